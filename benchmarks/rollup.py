@@ -18,11 +18,12 @@ from typing import Any, NamedTuple
 from unittest.mock import patch
 
 from benchmarks.report import conclude, print_table
-from tierline import keys, settings
-from tierline.clock import SECOND, millis
+from tierline.counting import stored_keys
 from tierline.counting.counter import TOKENS_KEPT, Counter
 from tierline.lambdas.rollup import RESERVE, Rollup
 from tierline.policy.periods import Calendar
+from tierline.runtime import settings
+from tierline.runtime.clock import SECOND, millis
 from tierline.stores.dynamodb import items
 from tierline_cli import project
 from tierline_cli.local.aws import sdk_settings
@@ -55,8 +56,8 @@ class Table:
         self._counters = counters
         self._bill: list[tuple[float, int]] = []
         now = millis(time.time())
-        slot = keys.quota_slot(Calendar().period_at("day", now), f"user:{0:036}", now)
-        tokens = tuple(keys.new_token() for _ in range(TOKENS_KEPT))
+        slot = stored_keys.quota_slot(Calendar().period_at("day", now), f"user:{0:036}", now)
+        tokens = tuple(stored_keys.new_token() for _ in range(TOKENS_KEPT))
         self._item = items.counter_item(slot, Counter(120, 120, 0, "free", now, tokens=tokens))
         self._item_bytes = _size_of(self._item)
 

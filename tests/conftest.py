@@ -10,10 +10,10 @@ from hypothesis import settings
 
 from tests.support import builders
 from tests.support.servers import FaultyAws, RedisServer
+from tierline.accounts.support import Support
 from tierline.limiter import Limiter
 from tierline.stores import open_store
 from tierline.stores.memory import MemoryStore
-from tierline.support import Support
 from tierline_cli.local.aws import sdk_settings
 from tierline_cli.local.http import LoopbackServer
 from tierline_cli.main import cli

@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.builders import bearer
 from tests.support.servers import ROOT, TIERLINE, dev_server
-from tierline.answers import EXPOSED_HEADERS
+from tierline.adapters.answers import EXPOSED_HEADERS
 
 SEARCH = "/api/search?q=padaria"
 

@@ -7,8 +7,8 @@ from botocore.awsrequest import AWSPreparedRequest, AWSResponse
 from botocore.httpsession import URLLib3Session
 
 from functions.authorizer.app import handler
-from tierline.clock import DAY, Expiry
 from tierline.counting.counter import TOKENS_KEPT, Counter, Slot
+from tierline.runtime.clock import DAY, Expiry
 from tierline.stores.dynamodb.items import counter_item
 
 __all__ = ["handler"]

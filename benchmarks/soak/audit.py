@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from benchmarks.soak.instance import SKEWS, Record
 from benchmarks.soak.traffic import PLANS, ROUTES, Rate, true_time
-from tierline.clock import SECOND
 from tierline.counting.counter import TOKENS_KEPT
+from tierline.runtime.clock import SECOND
 
 UnitsByDay = Mapping[int, int]  # a day is named by its end, in epoch seconds
 

@@ -10,10 +10,10 @@ from botocore.exceptions import ReadTimeoutError
 
 from benchmarks.soak import traffic
 from tests.support.builders import make_policy, request
-from tierline.clock import SECOND
 from tierline.counting.counter import Write
 from tierline.errors import StoreError, StoreUnavailable
 from tierline.limiter import Limiter
+from tierline.runtime.clock import SECOND
 from tierline.stores.base import Written
 from tierline.stores.dynamodb import DynamoDBStore
 

@@ -15,10 +15,10 @@ from benchmarks.table.emulator import Emulator
 from benchmarks.table.faults import FAULTS, Faulty
 from benchmarks.table.wire import serving
 from tests.support.builders import JWT_SECRET, make_policy
-from tierline.clock import DAY, SECOND
+from tierline.accounts.support import Support
+from tierline.runtime.clock import DAY, SECOND
+from tierline.runtime.retries import Retries
 from tierline.stores import Store, open_store
-from tierline.stores.retries import Retries
-from tierline.support import Support
 from tierline_cli.table import create_table
 
 DECISIONS = 21_000

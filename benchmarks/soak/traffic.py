@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from ipaddress import IPv4Address
 from typing import NamedTuple
 
-from tierline.clock import DAY, millis
+from tierline.runtime.clock import DAY, millis
 
 STEP = 50  # milliseconds on the clock from one request to the next
 NIGHT = 3000  # requests around each midnight; then the clock jumps to the next

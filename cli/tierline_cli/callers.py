@@ -6,13 +6,13 @@ from ipaddress import IPv6Network
 import click
 
 from tierline.identity.addresses import UNKNOWN, caller_at, parse_address
-from tierline.identity.callers import ADDRESS, USER, Caller, user_id
+from tierline.identity.callers import ADDRESS, Caller, account_named
 from tierline.policy import Policy
 
 
 def parse_caller(text: str, policy: Policy) -> Caller:
-    if text.startswith(USER) and (user := user_id(text.removeprefix(USER))):
-        return Caller.for_user(user)
+    if account := account_named(text):
+        return account
     if text == UNKNOWN:
         return caller_at(None, policy.addresses)
     if text.startswith(ADDRESS):

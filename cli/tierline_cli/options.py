@@ -8,12 +8,12 @@ from typing import Any, TypeVar
 
 import click
 
-from tierline import settings
-from tierline.clock import millis
 from tierline.errors import SettingsError
 from tierline.policy import Policy, load_policy
-from tierline.stores import Store
-from tierline.stores.retries import Retries
+from tierline.runtime import settings
+from tierline.runtime.clock import millis
+from tierline.runtime.retries import Retries
+from tierline.stores import Store, configured_store
 from tierline_cli import project
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -71,7 +71,7 @@ def store_url() -> str:
 
 
 def chosen_store() -> Store:
-    return settings.configured_store(STORE_TIMEOUT, store_url())
+    return configured_store(STORE_TIMEOUT, store_url())
 
 
 def now() -> int:

@@ -6,7 +6,7 @@ from datetime import datetime, tzinfo
 
 import click
 
-from tierline.clock import SECOND
+from tierline.runtime.clock import SECOND
 
 
 def printable(text: str) -> str:

@@ -6,8 +6,8 @@ from typing import Any
 
 from botocore.exceptions import BotoCoreError, ClientError, NoRegionError
 
-from tierline import aws
 from tierline.errors import SettingsError, StoreError
+from tierline.runtime import aws
 from tierline_cli import project
 from tierline_cli.template import Template
 

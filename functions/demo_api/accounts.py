@@ -5,13 +5,13 @@ import urllib.request
 import uuid
 from datetime import UTC, datetime
 
-from tierline import settings
-from tierline.clock import HOUR, SECOND
 from tierline.identity.signatures import sign_token
 from tierline.payments.providers import standard
-from tierline.secrets import find_secret, setting_name
+from tierline.policy import configured_policy
+from tierline.runtime.clock import HOUR, SECOND
+from tierline.runtime.secrets import find_secret, setting_name
 
-policy = settings.configured_policy()
+policy = configured_policy()
 _secrets = {name: find_secret(name) for name in ("jwt", "standard")}
 
 

@@ -9,8 +9,8 @@ import accounts
 import companies
 
 from tierline.apigw import quota_headers
-from tierline.clock import millis
 from tierline.identity.callers import user_id
+from tierline.runtime.clock import millis
 
 Event = dict[str, Any]
 Answer = tuple[int, dict[str, Any]]

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from tierline import settings
 from tierline.lambdas.events import header_lines
 from tierline.pages import limit_page
+from tierline.policy import configured_policy
 from tierline.request import Headers
 
-policy = settings.configured_policy()
+policy = configured_policy()
 
 
 def handler(event: dict[str, Any], _context: object) -> dict[str, Any]:

@@ -6,7 +6,8 @@ from urllib.parse import parse_qsl, urlsplit
 
 from tests.support.builders import make_policy
 from tests.support.servers import ROOT
-from tierline import Limiter, Request, answers
+from tierline import Limiter, Request
+from tierline.adapters import answers
 from tierline.pages import limit_page
 from tierline.stores.memory import MemoryStore
 from tierline_cli.local.http import HttpResponse

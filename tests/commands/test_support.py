@@ -4,8 +4,8 @@ import pytest
 
 from tests.support.builders import request
 from tests.support.deliveries import PERIOD
-from tierline.plans.book import PlanBook
-from tierline.plans.entitlements import Entitlement
+from tierline.accounts.book import PlanBook
+from tierline.accounts.entitlements import Entitlement
 
 
 @pytest.fixture(params=["dynamodb", "redis"])

@@ -5,8 +5,8 @@ import pytest
 from tests.support.builders import NO_WAITING, make_policy, request
 from tierline.errors import StoreBusy, StoreUnavailable
 from tierline.limiter import Limiter
+from tierline.runtime.retries import Retries
 from tierline.stores import open_store
-from tierline.stores.retries import Retries
 
 ROUTES = [
     {"paths": ["/api/search"]},

@@ -7,10 +7,10 @@ from collections import Counter
 import pytest
 
 from tests.support.builders import NO_WAITING, Clock, make_policy, request
+from tierline.accounts.support import Support
 from tierline.errors import StoreBusy, StoreUnavailable
-from tierline.identity.callers import Caller
+from tierline.identity.callers import Account, Anonymous
 from tierline.limiter import Limiter
-from tierline.support import Support
 
 DAY = 86_400_000
 PLANS = {"anon": (6, 3, 5000), "free": (10, 4, 10_000), "pro": (40, 6, 2000)}  # quota, burst
@@ -25,8 +25,8 @@ POLICY = make_policy(
         for path, (cost, rate) in ROUTES.items()
     ],
 )
-ADDRESS = Caller("ip:203.0.113.7", "anon")
-CALLERS = [ADDRESS, Caller.for_user("1"), Caller.for_user("2")]
+ADDRESS = Anonymous("ip:203.0.113.7", "anon")
+CALLERS = [ADDRESS, Account("user", "1"), Account("user", "2")]
 
 
 class Model:
@@ -38,7 +38,7 @@ class Model:
         """The reason, the wait, the plan and what remains."""
         cost, rate = ROUTES[path]
         plan, until = self.plans.get(caller, (None, 0))
-        plan = caller.plan or (plan if now < until else "free")
+        plan = "anon" if caller is ADDRESS else (plan if now < until else "free")
         quota, burst, window = PLANS[plan]
         day = caller, now // DAY
         left = max(0, quota + self.granted[day] - self.used[day])
@@ -93,10 +93,10 @@ def play(store, seed, steps):
     for step in range(steps):
         store.fault = chance.choice([None, None, None, StoreUnavailable, StoreBusy])
         caller, roll = chance.choice(CALLERS), chance.random()
-        day = caller, clock.now // DAY
+        day, user = (caller, clock.now // DAY), None if caller is ADDRESS else caller.id
         if roll < 0.75:
             path = chance.choice(list(ROUTES))
-            got = chance.choice(instances).decide(request(path, user=caller.user))
+            got = chance.choice(instances).decide(request(path, user=user))
             expected = model.decide(caller, path, clock.now)
             assert (got.reason, got.retry_after, got.plan, got.remaining) == expected, (seed, step)
             reasons.add(got.reason)
@@ -104,12 +104,12 @@ def play(store, seed, steps):
             clock.advance(chance.choice([0.001, 0.25, 1, 2, 5, 10, 301]))
         elif roll < 0.90:
             clock.advance(max(0, -clock() % 86400 - chance.choice([0, 0.5, 3])))
-        elif roll < 0.95 and caller.user:
+        elif roll < 0.95 and user:
             model.plans[caller] = "pro", clock.now + chance.choice([1000, 400_000, DAY])
-            support.set_plan(caller.user, *model.plans[caller], clock.now)
-        elif roll < 0.96 and caller.user:
+            support.set_plan(user, *model.plans[caller], clock.now)
+        elif roll < 0.96 and user:
             model.plans.pop(caller, None)
-            support.clear_plan(caller.user, clock.now)
+            support.clear_plan(user, clock.now)
         else:
             if chance.random() < 0.7:
                 model.granted[day] += 3
@@ -117,7 +117,7 @@ def play(store, seed, steps):
             else:
                 model.used[day] = 0
                 support.reset(caller, clock.now)
-            clock.advance(0 if caller.user else 10)  # an instance may remember an address's denial
+            clock.advance(0 if user else 10)  # an instance may remember an address's denial
     return reasons
 
 

@@ -5,9 +5,9 @@ from itertools import cycle
 import pytest
 
 from tests.support.builders import ADDRESS, Clock, request
-from tierline.identity.callers import Caller
+from tierline.identity.callers import Account, Anonymous
 
-USER = Caller.for_user("42")
+USER = Account("user", "42")
 COSTLY = [{"paths": ["/api/search"]}, {"paths": ["/api/leads"], "cost": 2}]
 
 
@@ -81,7 +81,7 @@ def test_a_plan_that_the_policy_has_dropped_means_free(deploy, support_for, cloc
 def test_a_grant_reaches_a_denied_address_within_ten_seconds(deploy, support_for, clock):
     limiter = deploy(plans={"anon": {"quota": "0/day"}})
     assert not limiter.decide(request()).allowed
-    support_for(limiter).grant(Caller(f"ip:{ADDRESS}", "anon"), 2, clock.now)
+    support_for(limiter).grant(Anonymous(f"ip:{ADDRESS}", "anon"), 2, clock.now)
     clock.advance(10)
     assert [limiter.decide(request()).status for _ in range(3)] == [200, 200, 429]
 

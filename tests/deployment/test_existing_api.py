@@ -10,7 +10,7 @@ import pytest
 from tests.support.builders import bearer
 from tests.support.projects import use_http_backend
 from tests.support.servers import ROOT, dev_server, free_port, program
-from tierline.answers import EXPOSED_HEADERS, QUOTA_HEADERS, headers_from
+from tierline.adapters.answers import EXPOSED_HEADERS, QUOTA_HEADERS, headers_from
 from tierline_cli.local.proxy import HttpProxy
 from tierline_cli.template import Template
 

@@ -10,7 +10,7 @@ import pytest
 
 from tests.support import builders
 from tests.support.servers import ROOT
-from tierline import aws as sdk
+from tierline.runtime import aws as sdk
 from tierline_cli.local.functions import Function, functions_in, variables
 from tierline_cli.local.http import HttpResponse, LoopbackServer
 from tierline_cli.table import create_table
@@ -57,8 +57,8 @@ class Stack:
         parameters |= {"DemoSignIn": "true", "DemoCheckout": "true", "AWS::StackName": "roles"}
         self.functions = functions_in(Template(ROOT / "template.yaml", parameters))
         monkeypatch.setenv("TIERLINE_STORE_TIMEOUT", "30")
-        monkeypatch.setattr("tierline.plans.sources.TIMEOUT", 30)
-        monkeypatch.setattr("tierline.secrets._client", lambda: secrets)
+        monkeypatch.setattr("tierline.accounts.sources.TIMEOUT", 30)
+        monkeypatch.setattr("tierline.runtime.secrets._client", lambda: secrets)
         monkeypatch.delitem(sys.modules, "accounts", raising=False)  # it reads settings once
         aws.reset()
 

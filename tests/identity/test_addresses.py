@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from tests.support.builders import PROXY_SECRET, make_policy, request
 from tierline.identity.addresses import AddressReader
-from tierline.secrets import FixedSecret
+from tierline.runtime.secrets import FixedSecret
 
 RANGE = {"trusted_proxies": ["192.0.2.0/24"]}
 SECRET = {"proxy_secret_header": "X-Origin-Secret"}

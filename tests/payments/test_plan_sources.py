@@ -6,8 +6,8 @@ import pytest
 
 from tests.support.deliveries import standard_event, stripe_event
 from tests.support.service import serving
-from tierline.identity.callers import Caller
-from tierline.plans import sources
+from tierline.accounts import sources
+from tierline.identity.callers import Account
 
 
 @pytest.fixture
@@ -107,7 +107,7 @@ def test_an_id_stays_text_in_the_url(shops, source):
 def test_usage_names_the_source_and_asks_it_only_when_the_cache_is_stale(
     shops, source, support_for, clock
 ):
-    support, user = support_for(shops[0].limiter), Caller.for_user("42")
+    support, user = support_for(shops[0].limiter), Account("user", "42")
     assert support.usage(user, clock.now).standing.source == "http"
     shops[0].plan()
     assert support.usage(user, clock.now).standing.source == "http"

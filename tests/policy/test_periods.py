@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.builders import Clock
-from tierline.clock import HOUR
 from tierline.policy.periods import Calendar
+from tierline.runtime.clock import HOUR
 
 
 @pytest.mark.parametrize(

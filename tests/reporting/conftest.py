@@ -52,7 +52,7 @@ def site_with(deploy, support_for, policy_file, store, clock):
 def shared_store(monkeypatch, store):
     """Gives commands and handlers the test's store, which a memory:// URL could not."""
     monkeypatch.setenv("TIERLINE_STORE", "memory://")
-    monkeypatch.setattr("tierline.settings.open_store", lambda _url, _timeout: store)
+    monkeypatch.setattr("tierline.stores.opener.open_store", lambda _url, _timeout: store)
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from tests.support.builders import make_policy
 from tierline.counting.counter import Counter
-from tierline.identity.callers import Caller
+from tierline.identity.callers import Account
 from tierline.reporting.figures import TOP, PlanFigures, TopCaller
 from tierline.reporting.totals import empty_reading, joined, with_counters
 
@@ -37,10 +37,10 @@ def test_each_plan_has_its_callers_requests_units_and_spread(site_with, clock):
 def test_a_counter_with_no_allowed_request_is_no_caller(site_with, clock):
     site = site_with(plans={"anon": {"quota": "0/day"}})
     site.visit()
-    site.support.grant(Caller.for_user("granted"), 5, clock.now)
+    site.support.grant(Account("user", "granted"), 5, clock.now)
     site.support.set_plan("paid", "pro", None, clock.now)
     site.visit(user="cleared")
-    site.support.reset(Caller.for_user("cleared"), clock.now)
+    site.support.reset(Account("user", "cleared"), clock.now)
 
     today = site.today()
 
@@ -51,7 +51,7 @@ def test_a_counter_with_no_allowed_request_is_no_caller(site_with, clock):
 def test_a_limit_includes_grants_and_an_unlimited_plan_has_none(site_with, clock):
     site = site_with(plans={"free": {"quota": "2/day"}, "pro": {"quota": "unlimited"}})
     site.support.set_plan("big", "pro", None, clock.now)
-    site.support.grant(Caller.for_user("topped up"), 8, clock.now)
+    site.support.grant(Account("user", "topped up"), 8, clock.now)
     for user in ("big", "topped up", "plain"):
         site.visit(2, user=user)
 

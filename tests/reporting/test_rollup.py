@@ -5,9 +5,9 @@ from datetime import date
 
 import pytest
 
-from tierline.clock import DAY
 from tierline.errors import StoreUnavailable
 from tierline.reporting.scan import SEGMENTS
+from tierline.runtime.clock import DAY
 
 JAN_15, JAN_16 = date(2030, 1, 15), date(2030, 1, 16)
 MONTHLY = {"free": {"quota": "100/month"}, "pro": {"quota": "900/month"}}

@@ -9,7 +9,7 @@ from boto3.dynamodb.types import TypeSerializer
 
 from tests.support.builders import request
 from tierline import StoreError
-from tierline.identity.callers import Caller
+from tierline.identity.callers import Account
 
 COUNTER, PLAN = "quota#2030-01-15#user:42", "plan#user:42"
 RATE = "rate#/api/auth#sliding#ip:203.0.113.7"
@@ -83,4 +83,4 @@ def test_a_later_format_is_refused_by_name(fill, deploy, support_for, clock):
     limiter = deploy()
     assert limiter.decide(request(user="42")).degraded
     with pytest.raises(StoreError, match=r"holds format 2.*Upgrade tierline"):
-        support_for(limiter).usage(Caller.for_user("42"), clock.now)
+        support_for(limiter).usage(Account("user", "42"), clock.now)

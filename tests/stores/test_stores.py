@@ -4,12 +4,12 @@ import random
 
 import pytest
 
-from tierline import keys
-from tierline.clock import Expiry
+from tierline.counting import stored_keys
 from tierline.counting.counter import Allowance, Amend, Counter, Slot, Spend, Swap
-from tierline.counting.history import Recall
+from tierline.counting.history import HistorySpec
 from tierline.errors import SettingsError
 from tierline.policy.rates import Rate
+from tierline.runtime.clock import Expiry
 from tierline.stores import Document, open_store, update_document
 from tierline.stores.memory import MemoryStore
 
@@ -19,7 +19,7 @@ PLANS = {
     "large": Allowance(None, Rate(61, 1000)),
     "huge": Allowance(10**12, None),
 }
-RECALL = Recall.for_rates(each.sliding for each in PLANS.values() if each.sliding)
+RECALL = HistorySpec.for_rates(each.sliding for each in PLANS.values() if each.sliding)
 
 
 def slot(key="quota#day#user:é 1*"):
@@ -28,11 +28,11 @@ def slot(key="quota#day#user:é 1*"):
 
 def spend(where, quota=2, token=None):
     allowances = {"plan": Allowance(quota, None)}
-    return Spend(where, token or keys.new_token(), NOW, 1, "plan", allowances, Recall())
+    return Spend(where, token or stored_keys.new_token(), NOW, 1, "plan", allowances, HistorySpec())
 
 
 def random_write(chance, counter, at):
-    token = chance.choice([keys.new_token()] * 9 + list(counter.tokens[-1:]))
+    token = chance.choice([stored_keys.new_token()] * 9 + list(counter.tokens[-1:]))
     plan = chance.choice([None, None, *PLANS])
     request = Spend(
         slot(), token, at, chance.randint(1, 3), plan, PLANS, RECALL, chance.random() < 0.1

@@ -7,9 +7,9 @@ import jwt
 import tomli_w
 
 from tierline import Request
-from tierline.clock import millis
 from tierline.policy import parse_policy
-from tierline.stores.retries import Retries
+from tierline.runtime.clock import millis
+from tierline.runtime.retries import Retries
 
 JWT_SECRET = "a-jwt-secret-for-tests-0123456789abcdef"
 PROXY_SECRET = "a-proxy-secret-for-tests"

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import click
 
 from tierline.errors import SettingsError
-from tierline.extras import missing_extra
+from tierline.runtime.extras import missing_extra
 from tierline_cli import options, project
 from tierline_cli.output import print_fields, printable
 

@@ -5,11 +5,12 @@ from typing import Any
 
 import click
 
-from tierline.clock import SECOND, millis, parse_time
-from tierline.counting.denials import TRUSTED_FOR
-from tierline.plans.entitlements import DEFAULT, HAND, Standing
+from tierline.accounts.entitlements import DEFAULT, HAND, Standing
+from tierline.accounts.support import BY_ADDRESS, CACHE, Support, Usage
+from tierline.identity.callers import Anonymous
+from tierline.metering.denials import TRUSTED_FOR
 from tierline.policy.rates import MAX_COUNT
-from tierline.support import BY_ADDRESS, CACHE, Support, Usage
+from tierline.runtime.clock import SECOND, millis, parse_time
 from tierline_cli import options
 from tierline_cli.callers import parse_caller
 from tierline_cli.output import local_time, print_fields, print_json
@@ -37,10 +38,10 @@ class _Case:
 
     @property
     def user(self) -> str:
-        if self.caller.user is None:
+        if isinstance(self.caller, Anonymous):
             fix = "Only a user can be given a plan. For an address, use addresses.plans."
             raise click.BadParameter(fix, param_hint="CALLER")
-        return self.caller.user
+        return self.caller.id
 
     def show(self, as_json: bool) -> None:
         usage = self.support.usage(self.caller, self.now)
@@ -51,7 +52,7 @@ class _Case:
 
     def show_top_up(self, as_json: bool) -> None:
         self.show(as_json)
-        if self.caller.user is None and not as_json:
+        if isinstance(self.caller, Anonymous) and not as_json:
             click.echo(f"\nA denied address may take {TRUSTED_FOR // SECOND} s to see this.")
 
     def _as_json(self, usage: Usage) -> dict[str, Any]:

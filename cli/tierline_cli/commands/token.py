@@ -1,11 +1,11 @@
 import click
 
-from tierline.clock import SECOND
 from tierline.errors import RemoteError, SettingsError
 from tierline.identity.callers import MAX_USER_ID, USER, user_id
 from tierline.identity.signatures import sign_token
 from tierline.policy.rates import parse_duration
-from tierline.secrets import find_secret
+from tierline.runtime.clock import SECOND
+from tierline.runtime.secrets import find_secret
 from tierline_cli import options
 from tierline_cli.output import print_json
 

@@ -8,10 +8,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from tierline import settings
 from tierline.errors import TierlineError
 from tierline.policy import load_policy
-from tierline.secrets import setting_name
+from tierline.runtime import settings
+from tierline.runtime.secrets import setting_name
+from tierline.stores import configured_store
 from tierline_cli import project
 from tierline_cli.local.admin import AdminPanel
 from tierline_cli.local.api import Api
@@ -53,7 +54,7 @@ def local_stack(
 
         served = {name for route in api.routes for name in (route.function, route.authorizer)}
         functions = {n: Function(n, spec, root) for n, spec in declared.items() if n in served}
-        admin = AdminPanel(policy, settings.configured_store())
+        admin = AdminPanel(policy, configured_store())
 
         def observe(exchange: Exchange) -> None:
             admin.observe(exchange)

@@ -9,7 +9,7 @@ from socket import AF_INET, AF_INET6, inet_ntop, inet_pton
 from typing import Any
 
 from tierline.identity.addresses import AddressReader, caller_at, parse_address
-from tierline.identity.callers import ADDRESS, Caller, user_id
+from tierline.identity.callers import ADDRESS, Account, Anonymous, user_id
 from tierline.policy.model import ANON, AddressPolicy
 from tierline.request import Request
 from tierline_cli.replay.memo import Memo
@@ -62,7 +62,7 @@ class Callers:
         """Their names as callers, with "" for nobody. None if nobody at all is signed in."""
         return None if _NOBODY.issuperset(logged) else self._users.each(logged)
 
-    def _caller(self, origin: Origin) -> Caller:
+    def _caller(self, origin: Origin) -> Anonymous:
         if isinstance(origin, str):
             return caller_at(parse_address(origin), self._policy)
         address, header = origin
@@ -81,7 +81,7 @@ class Callers:
     def _plan(self, origin: Origin) -> str:
         if (packed := _ordinary(origin)) and not packed.startswith(self._near_a_plan):
             return ANON
-        return self._caller(origin).plan or ANON
+        return self._caller(origin).plan
 
     def _believes_header_from(self, address: str) -> bool:
         anyone_else = "unknown" if parse_address(address) else "192.0.2.1"
@@ -110,4 +110,4 @@ def _are_ipv4(origins: Sequence[Any]) -> bool:
 
 def _user_name(logged: str) -> str:
     user = None if logged in _NOBODY else user_id(logged)
-    return "" if user is None else Caller.for_user(user).name
+    return "" if user is None else Account("user", user).name

@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections.abc import Mapping
 from typing import Protocol
 
-from tierline.counting.history import History, Recall
+from tierline.counting.history import History, HistorySpec
 from tierline.policy.periods import Calendar
 from tierline.policy.rates import Rate
 
@@ -37,7 +37,7 @@ class SlidingGate:
     def __init__(self, rate: Rate, requests_from: Mapping[str, int]) -> None:
         self.closed_until: dict[str, int] = {}
         self._rate = rate
-        self._recall = Recall.for_rates([rate])
+        self._recall = HistorySpec.for_rates([rate])
         self._most, self._duration = rate.requests, self._recall.duration
         self._admitted = {
             caller: array("q") for caller, total in requests_from.items() if total > rate.requests

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import click
 
-from tierline.clock import SECOND
 from tierline.counting.spread import BANDS
 from tierline.policy import Plan
+from tierline.runtime.clock import SECOND
 from tierline_cli.output import local_time, print_fields, printable
 from tierline_cli.replay.simulation import Outcome
 from tierline_cli.replay.traffic import Traffic

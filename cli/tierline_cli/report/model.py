@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 from datetime import date
 from typing import Any, NamedTuple
 
-from tierline.clock import DAY, SECOND
+from tierline.counting.stored_keys import COUNTER_RETENTION
 from tierline.errors import TierlineError
-from tierline.keys import COUNTER_RETENTION
 from tierline.policy import Policy
 from tierline.policy.rates import PeriodKind
 from tierline.reporting.archive import CALLERS_RETENTION, FIGURES_RETENTION
 from tierline.reporting.figures import PlanFigures, Summary, TopCaller
 from tierline.reporting.ledger import Ledger
+from tierline.runtime.clock import DAY, SECOND
 from tierline.stores import Store
 from tierline_cli.options import RETRIES
 from tierline_cli.output import local_time

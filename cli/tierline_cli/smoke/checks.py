@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Literal, NamedTuple
 
-from tierline.clock import SECOND
+from tierline.runtime.clock import SECOND
 from tierline_cli.smoke import address, cross_origin, quota, webhooks
 from tierline_cli.smoke.verdicts import Failed, NotChecked
 from tierline_cli.smoke.visit import Visit

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 from urllib.error import URLError
 from urllib.parse import quote
 
-from tierline.answers import QUOTA_HEADERS
+from tierline.adapters.answers import QUOTA_HEADERS
 from tierline.errors import RemoteError
-from tierline.remote import within
+from tierline.runtime.remote import within
 from tierline_cli.smoke.verdicts import Failed, NotChecked
 
 REQUEST_SECONDS = 20.0  # room for two cold starts

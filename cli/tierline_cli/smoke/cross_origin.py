@@ -1,6 +1,6 @@
 """Whether a page on another origin may call the API, and read what it answers."""
 
-from tierline.answers import QUOTA_HEADERS
+from tierline.adapters.answers import QUOTA_HEADERS
 from tierline_cli.smoke.client import Reply
 from tierline_cli.smoke.quota import success
 from tierline_cli.smoke.verdicts import Failed

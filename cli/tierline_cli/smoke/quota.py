@@ -1,6 +1,6 @@
 """The quota as a caller sees it: headers on success, and a 429 at the limit."""
 
-from tierline.answers import QUOTA_HEADERS
+from tierline.adapters.answers import QUOTA_HEADERS
 from tierline_cli.smoke.client import Reply
 from tierline_cli.smoke.verdicts import Failed, NotChecked
 from tierline_cli.smoke.visit import Visit, is_served

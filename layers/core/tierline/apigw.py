@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from tierline.answers import headers_from
+from tierline.adapters.answers import headers_from
 
 __all__ = ["quota_headers"]
 

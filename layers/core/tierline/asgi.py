@@ -7,12 +7,12 @@ from collections.abc import Awaitable, Callable, Mapping, MutableMapping
 from typing import Any, TypeVar
 from urllib.parse import quote, unquote
 
-from tierline import answers
+from tierline.accounts.callback import app_loop
+from tierline.adapters import answers
 from tierline.decision import Decision
 from tierline.limiter import Limiter
-from tierline.plans.callback import app_loop
 from tierline.request import Request
-from tierline.threads import Threads
+from tierline.runtime.threads import Threads
 
 __all__ = ["QuotaMiddleware"]
 

@@ -7,28 +7,29 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Self
 
-from tierline import keys, settings
-from tierline.breaker import Breaker
-from tierline.clock import SECOND, millis, seconds_until
+from tierline.accounts.book import PlanBook
+from tierline.accounts.sources import PlanSource, source_for
+from tierline.counting import stored_keys
 from tierline.counting.counter import Amend
-from tierline.counting.meter import Charge, Meter, Tally
 from tierline.counting.tariff import Denial, Tariff
 from tierline.decision import Decision
 from tierline.errors import StoreContended, StoreError, StoreUnavailable
 from tierline.identity.addresses import AddressReader
-from tierline.identity.callers import Caller, user_id
+from tierline.identity.callers import Account, user_id
 from tierline.identity.tokens import TokenReader
-from tierline.plans.book import PlanBook
-from tierline.plans.sources import PlanSource, source_for
+from tierline.metering.meter import Charge, Meter, Tally
 from tierline.policy import Policy, load_policy
 from tierline.policy.routes import Rule
 from tierline.request import Request
-from tierline.secrets import find_secret
-from tierline.stores import Store
-from tierline.stores.retries import Retries
+from tierline.runtime import settings
+from tierline.runtime.breaker import Breaker
+from tierline.runtime.clock import SECOND, millis, seconds_until
+from tierline.runtime.retries import Retries
+from tierline.runtime.secrets import find_secret
+from tierline.stores import Store, configured_store
 
 if TYPE_CHECKING:
-    from tierline.plans.callback import PlanFor
+    from tierline.accounts.callback import PlanFor
 
 log = logging.getLogger("tierline")
 
@@ -66,11 +67,11 @@ class Limiter:
         policy = load_policy(path)
         source = None
         if plan_for:
-            from tierline.plans.callback import callback_source  # asyncio is slow to import
+            from tierline.accounts.callback import callback_source  # asyncio is slow to import
 
             source = callback_source(plan_for)
         url = store or os.environ.get(settings.STORE) or "memory://"
-        return cls(policy, settings.configured_store(url=url), source, clock)
+        return cls(policy, configured_store(url=url), source, clock)
 
     def decide(self, request: Request) -> Decision:
         """Counts the request if it is allowed. Blocks on the store, but never fails with it."""
@@ -78,14 +79,14 @@ class Limiter:
         rule = self.policy.router.rule_for(request.method, request.path)
         user, claims, token_error = self._tokens.sign_in(request.headers, now)
         address = self._addresses.caller(request, now)
-        caller = address if user is None else Caller.for_user(user)
+        caller = address if user is None else Account("user", user)
         decision = Decision(caller=caller.name, user=user, claims=claims, token_error=token_error)
 
         if user is None and (rule.token_required or (token_error and rule.rejects_bad_tokens)):
             return decision._with(status=401)
         if not rule.is_limited:
             return decision
-        charge = Charge(rule, caller, address, now, keys.new_token())
+        charge = Charge(rule, caller, address, now, stored_keys.new_token())
         try:
             tally = self._meter.recall_denial(charge) or self._charge(charge)
         except StoreContended:  # or a flood of parallel requests would pass as an outage

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from operator import add
 
-from tierline.clock import HOUR, MINUTE, SECOND, millis, parse_time
+from tierline.runtime.clock import HOUR, MINUTE, SECOND, millis, parse_time
 from tierline_cli.replay.memo import Memo
 
 NO_TIME = -(2**60)  # still negative when the other part is added

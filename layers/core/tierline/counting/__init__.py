@@ -1,1 +1,1 @@
-"""Counters, the pure rules over them, and the meter that applies them through a store."""
+"""Counters, and the pure rules over them. Nothing here calls a store or reads a clock."""

@@ -7,9 +7,9 @@ same in its own language, and one test suite holds every store to it.
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from tierline.clock import Expiry
-from tierline.counting.history import History, Recall
+from tierline.counting.history import History, HistorySpec
 from tierline.policy.rates import Rate
+from tierline.runtime.clock import Expiry
 
 TOKENS_KEPT = 8
 
@@ -76,7 +76,7 @@ class Spend(NamedTuple):
     cost: int
     plan: str | None
     allowances: Mapping[str, Allowance]
-    recall: Recall
+    recall: HistorySpec
     needs_carry: bool = False
 
     def plan_in(self, counter: Counter) -> str | None:

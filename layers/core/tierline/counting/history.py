@@ -25,7 +25,7 @@ class Load(NamedTuple):
         return ahead + (0,) * (SPAN - len(ahead))
 
 
-class Recall(NamedTuple):
+class HistorySpec(NamedTuple):
     """How much history some limits need between them."""
 
     stamps: int = 0
@@ -33,7 +33,7 @@ class Recall(NamedTuple):
     duration: int = 0
 
     @classmethod
-    def for_rates(cls, rates: Iterable[Rate]) -> "Recall":
+    def for_rates(cls, rates: Iterable[Rate]) -> "HistorySpec":
         rates = list(rates)
         large = {rate.window for rate in rates if not rate.is_exact}
         durations = [rate.window for rate in rates] + [SPAN * bucket_width(w) for w in large]
@@ -60,12 +60,12 @@ class History(NamedTuple):
         full_buckets = sum(count >= rate.requests for count in load.counts)
         return (load.bucket + full_buckets) * bucket_width(rate.window) if full_buckets else 0
 
-    def not_before(self, recall: Recall) -> int:
+    def not_before(self, recall: HistorySpec) -> int:
         """Buckets only move forward, so a slow clock has to record its request no earlier."""
         starts = (self.loads.get(w, _NO_LOAD).bucket * bucket_width(w) for w in recall.windows)
         return max(starts, default=0)
 
-    def with_request(self, at: int, recall: Recall) -> "History":
+    def with_request(self, at: int, recall: HistorySpec) -> "History":
         loads = {}
         for window in recall.windows:
             bucket = at // bucket_width(window)

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
-from tierline import keys
+from tierline.counting import stored_keys
 from tierline.counting.counter import Allowance, Counter, Slot, Spend
-from tierline.counting.history import Recall
-from tierline.identity.callers import Caller
+from tierline.counting.history import HistorySpec
+from tierline.identity.callers import Anonymous, Caller
 from tierline.policy import FREE, Plan, Policy
 from tierline.policy.periods import Period
 from tierline.policy.routes import RouteRate, Rule
@@ -41,17 +41,17 @@ class Denial(NamedTuple):
 class Tariff:
     def __init__(self, policy: Policy) -> None:
         self._policy = policy
-        self._terms: dict[str | None, tuple[dict[str, Allowance], Recall]] = {
+        self._terms: dict[str | None, tuple[dict[str, Allowance], HistorySpec]] = {
             name: _terms([plan]) for name, plan in policy.plans.items()
         }
         self._terms[None] = _terms(policy.user_plans.values())
 
     def period(self, caller: Caller, now: int) -> Period:
-        kind = self._policy.plans[caller.plan or FREE].period
+        kind = self._policy.plans[_plan_of(caller) or FREE].period
         return self._policy.calendar.period_at(kind, now)
 
     def slot(self, caller: Caller, now: int) -> Slot:
-        return keys.quota_slot(self.period(caller, now), caller.name, now)
+        return stored_keys.quota_slot(self.period(caller, now), caller.name, now)
 
     def previous_slot(self, caller: Caller, now: int) -> Slot:
         return self.slot(caller, self.period(caller, now).start - 1)
@@ -68,21 +68,21 @@ class Tariff:
 
     def _quota_claim(self, caller: Caller, cost: int, at: int, token: str) -> Claim:
         period = self.period(caller, at)
-        allowances, recall = self._terms[caller.plan]
-        slot = keys.quota_slot(period, caller.name, at)
+        allowances, recall = self._terms[_plan_of(caller)]
+        slot = stored_keys.quota_slot(period, caller.name, at)
         needs_carry = at < period.start + recall.duration
-        spend = Spend(slot, token, at, cost, caller.plan, allowances, recall, needs_carry)
+        spend = Spend(slot, token, at, cost, _plan_of(caller), allowances, recall, needs_carry)
         return Claim(spend, caller, is_quota=True, ends=period.end)
 
     def _rate_claim(self, route: RouteRate, caller: Caller, at: int, token: str) -> Claim:
         if route.window == "fixed":
             window = self._policy.calendar.window_at(route.rate.window, at)
             label, ends = window.label, window.end
-            allowance, recall = Allowance(route.rate.requests, None), Recall()
+            allowance, recall = Allowance(route.rate.requests, None), HistorySpec()
         else:
-            allowance, recall = Allowance(None, route.rate), Recall.for_rates([route.rate])
+            allowance, recall = Allowance(None, route.rate), HistorySpec.for_rates([route.rate])
             label, ends = "sliding", at + recall.duration
-        slot = keys.rate_slot(route.name, label, caller.name, ends, at)
+        slot = stored_keys.rate_slot(route.name, label, caller.name, ends, at)
         spend = Spend(slot, token, at, 1, _ROUTE, {_ROUTE: allowance}, recall)
         return Claim(spend, caller, is_quota=False, ends=ends)
 
@@ -101,7 +101,11 @@ def longest_denial(claims: Sequence[Claim], counters: Mapping[str, Counter]) -> 
     return max(denials, key=lambda denial: denial.until, default=None)
 
 
-def _terms(plans: Iterable[Plan]) -> tuple[dict[str, Allowance], Recall]:
+def _plan_of(caller: Caller) -> str | None:
+    return caller.plan if isinstance(caller, Anonymous) else None
+
+
+def _terms(plans: Iterable[Plan]) -> tuple[dict[str, Allowance], HistorySpec]:
     allowances = {plan.name: Allowance(plan.quota, plan.burst) for plan in plans}
     bursts = (allowance.sliding for allowance in allowances.values() if allowance.sliding)
-    return allowances, Recall.for_rates(bursts)
+    return allowances, HistorySpec.for_rates(bursts)

@@ -6,10 +6,10 @@ from contextlib import suppress
 from functools import lru_cache
 from ipaddress import IPv4Address, IPv6Address, IPv6Network, ip_address
 
-from tierline.identity.callers import ADDRESS, Caller
+from tierline.identity.callers import ADDRESS, Anonymous
 from tierline.policy.model import ANON, AddressPolicy
 from tierline.request import Request
-from tierline.secrets import Secret
+from tierline.runtime.secrets import Secret
 
 Address = IPv4Address | IPv6Address
 
@@ -43,13 +43,15 @@ def _parsed(host: str) -> Address | None:
     return None
 
 
-def caller_at(address: Address | None, policy: AddressPolicy) -> Caller:
+def caller_at(address: Address | None, policy: AddressPolicy) -> Anonymous:
     if address is None:
-        return Caller(UNKNOWN, ANON)
+        return Anonymous(UNKNOWN, ANON)
     plan = next((plan for network, plan in policy.plans if address in network), ANON)
     if isinstance(address, IPv6Address):
-        return Caller(f"{ADDRESS}{IPv6Network((address, policy.ipv6_prefix), strict=False)}", plan)
-    return Caller(f"{ADDRESS}{address}", plan)
+        return Anonymous(
+            f"{ADDRESS}{IPv6Network((address, policy.ipv6_prefix), strict=False)}", plan
+        )
+    return Anonymous(f"{ADDRESS}{address}", plan)
 
 
 class AddressReader:
@@ -62,7 +64,7 @@ class AddressReader:
                 "callers behind the proxy count as one. Set the secret."
             )
 
-    def caller(self, request: Request, now: int) -> Caller:
+    def caller(self, request: Request, now: int) -> Anonymous:
         return caller_at(self._address(request, now), self._policy)
 
     def _address(self, request: Request, now: int) -> Address | None:

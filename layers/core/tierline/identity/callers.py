@@ -1,23 +1,37 @@
-"""The name under which someone is counted."""
+"""Whom a request is counted against: an account, or an address that has none."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 USER = "user:"
 ADDRESS = "ip:"
 MAX_USER_ID = 8192
 
 
-class Caller(NamedTuple):
-    name: str
-    plan: str | None = None  # the policy gives an address its plan; a user's has to be looked up
+class Account(NamedTuple):
+    """Its terms are on record in the store, and have to be looked up."""
 
-    @classmethod
-    def for_user(cls, user: str) -> "Caller":
-        return cls(USER + user)
+    kind: Literal["user"]
+    id: str
 
     @property
-    def user(self) -> str | None:
-        return self.name.removeprefix(USER) if self.name.startswith(USER) else None
+    def name(self) -> str:
+        return f"{self.kind}:{self.id}"
+
+
+class Anonymous(NamedTuple):
+    """An address, or an IPv6 prefix. The policy alone gives it its plan."""
+
+    name: str
+    plan: str
+
+
+Caller = Account | Anonymous
+
+
+def account_named(name: str) -> Account | None:
+    """The account that has this name, or None if it is no account's."""
+    kind, _, rest = name.partition(":")
+    return Account("user", rest) if kind == "user" and user_id(rest) else None
 
 
 def user_id(value: object) -> str | None:

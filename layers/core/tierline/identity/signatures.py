@@ -8,11 +8,11 @@ from typing import Any, NamedTuple, Protocol
 
 import jwt
 
-from tierline.clock import MINUTE, SECOND
 from tierline.errors import RemoteError
 from tierline.policy.model import TokenPolicy
-from tierline.refreshing import Refreshing
-from tierline.secrets import Secret
+from tierline.runtime.clock import MINUTE, SECOND
+from tierline.runtime.refreshing import Refreshing
+from tierline.runtime.secrets import Secret
 
 Claims = dict[str, Any]
 
@@ -71,7 +71,7 @@ class KeySet:
         return next((claims for claims in verified if claims is not None), None)
 
     def _fetch(self) -> list[_Key]:
-        from tierline.remote import get_json, within
+        from tierline.runtime.remote import get_json, within
 
         published = within(_KEY_SET_TIMEOUT, lambda: get_json(self._url, _KEY_SET_TIMEOUT))
         entries = published.get("keys") if isinstance(published, dict) else None

@@ -7,11 +7,11 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from urllib.parse import unquote
 
-from tierline.clock import SECOND
 from tierline.identity.callers import user_id
 from tierline.policy.model import TokenPolicy
 from tierline.request import Headers
-from tierline.secrets import Secret
+from tierline.runtime.clock import SECOND
+from tierline.runtime.secrets import Secret
 
 if TYPE_CHECKING:
     from tierline.identity.signatures import Verifier

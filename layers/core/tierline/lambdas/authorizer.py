@@ -6,15 +6,16 @@ from typing import Any, Self
 
 from aws_lambda_powertools.metrics import MetricUnit
 
-from tierline import settings
-from tierline.answers import context_of, refusal_body
+from tierline.adapters.answers import context_of, refusal_body
 from tierline.decision import Decision
 from tierline.errors import StoreError
 from tierline.lambdas.events import Event, header_lines
 from tierline.lambdas.startup import import_pyjwt_without_cryptography
 from tierline.lambdas.telemetry import Telemetry
 from tierline.limiter import Limiter
+from tierline.policy import configured_policy
 from tierline.request import Request
+from tierline.stores import configured_store
 
 NO_PLAN = "(none)"  # the dimension for requests that no quota applied to; no plan has this name
 
@@ -34,10 +35,10 @@ class Authorizer:
     @classmethod
     def from_settings(cls) -> Self:
         telemetry = Telemetry()
-        policy = settings.configured_policy()
+        policy = configured_policy()
         if not policy.tokens.jwks_url:
             import_pyjwt_without_cryptography()
-        return cls(Limiter(policy, settings.configured_store()), telemetry)
+        return cls(Limiter(policy, configured_store()), telemetry)
 
     def handle(self, event: Event) -> dict[str, Any]:
         started = time.perf_counter()

@@ -3,12 +3,13 @@
 import time
 from typing import Any, Protocol, Self
 
-from tierline import settings
-from tierline.clock import SECOND, millis
 from tierline.lambdas.telemetry import Telemetry
+from tierline.policy import configured_policy
 from tierline.reporting.figures import Summary
 from tierline.reporting.ledger import Ledger
-from tierline.stores.retries import Retries
+from tierline.runtime.clock import SECOND, millis
+from tierline.runtime.retries import Retries
+from tierline.stores import configured_store
 
 RESERVE = 8 * SECOND  # of the function's time, for the page under way and for storing the result
 
@@ -28,7 +29,7 @@ class Rollup:
     @classmethod
     def from_settings(cls) -> Self:
         telemetry = Telemetry()
-        policy, store = settings.configured_policy(), settings.configured_store(_STORE_TIMEOUT)
+        policy, store = configured_policy(), configured_store(_STORE_TIMEOUT)
         return cls(Ledger(policy, store, Retries.outlasting(_STORE_TIMEOUT)), telemetry)
 
     def handle(self, context: Context) -> dict[str, Any]:

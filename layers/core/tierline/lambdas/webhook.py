@@ -5,14 +5,15 @@ import json
 import time
 from typing import Any, Self
 
-from tierline import settings
-from tierline.clock import millis
 from tierline.lambdas.events import Event, header_lines
 from tierline.lambdas.telemetry import Telemetry
 from tierline.payments.delivery import Delivery
 from tierline.payments.receiver import Receipt, Receiver
+from tierline.policy import configured_policy
 from tierline.request import Headers
-from tierline.stores.retries import Retries
+from tierline.runtime.clock import millis
+from tierline.runtime.retries import Retries
+from tierline.stores import configured_store
 
 _STORE_TIMEOUT = 2.0  # seconds: no visitor is waiting
 
@@ -25,7 +26,7 @@ class Webhook:
     @classmethod
     def from_settings(cls) -> Self:
         telemetry = Telemetry()
-        policy, store = settings.configured_policy(), settings.configured_store(_STORE_TIMEOUT)
+        policy, store = configured_policy(), configured_store(_STORE_TIMEOUT)
         return cls(Receiver(policy, store, Retries.outlasting(_STORE_TIMEOUT)), telemetry)
 
     def handle(self, event: Event) -> dict[str, Any]:

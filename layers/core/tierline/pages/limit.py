@@ -6,13 +6,13 @@ from datetime import datetime
 from urllib.parse import urlencode
 from xml.etree.ElementTree import Element
 
-from tierline.clock import SECOND, millis
 from tierline.pages.document import Page, asset, document
 from tierline.pages.markup import tag
 from tierline.pages.offers import plans_shown, steps_up
 from tierline.pages.visit import Visit, read_visit
 from tierline.pages.wording import WORDINGS
 from tierline.policy import ANON, FREE, Plan, Policy
+from tierline.runtime.clock import SECOND, millis
 
 # The site's front page, for a policy that names no better one. The demo page acts on `step`.
 _SIGNUP_URL = "/?step=signup"

@@ -6,9 +6,9 @@ from contextlib import suppress
 from typing import NamedTuple
 from urllib.parse import urlencode, urlsplit
 
-from tierline.clock import SECOND
 from tierline.pages.wording import Wording, choose_wording
 from tierline.policy import Plan, Policy, values
+from tierline.runtime.clock import SECOND
 
 
 class Visit(NamedTuple):

@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from tierline.clock import HOUR, MINUTE, SECOND
 from tierline.policy import ANON, FREE, Plan
 from tierline.policy.rates import PeriodKind, Rate
+from tierline.runtime.clock import HOUR, MINUTE, SECOND
 
 _PREFERENCE = re.compile(r"\s*([a-z]+)[\w-]*\s*(?:;\s*q=([01](?:\.[0-9]*)?))?\s*")
 _MAX_PREFERENCES = 50

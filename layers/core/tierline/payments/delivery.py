@@ -5,10 +5,10 @@ import json
 from collections.abc import Iterable
 from typing import Any, NamedTuple, Protocol
 
-from tierline.clock import MINUTE, SECOND
-from tierline.plans.entitlements import Entitlement
+from tierline.accounts.entitlements import Entitlement
 from tierline.policy import Policy
 from tierline.request import Headers
+from tierline.runtime.clock import MINUTE, SECOND
 
 TOLERANCE = 5 * MINUTE
 

@@ -6,14 +6,14 @@ from functools import partial
 from importlib import import_module
 from typing import NamedTuple, cast
 
+from tierline.accounts.book import PlanBook
 from tierline.errors import RemoteError, TierlineError
 from tierline.payments import providers
 from tierline.payments.delivery import Change, Delivery, Provider, Rejected
-from tierline.plans.book import PlanBook
 from tierline.policy import Policy
-from tierline.secrets import Secret, find_secret
+from tierline.runtime.retries import Retries
+from tierline.runtime.secrets import Secret, find_secret
 from tierline.stores import Store
-from tierline.stores.retries import Retries
 
 log = logging.getLogger("tierline")
 

@@ -11,8 +11,13 @@ from tierline.policy.model import Policy
 from tierline.policy.periods import Calendar
 from tierline.policy.routes import Rule
 from tierline.policy.section import Section
+from tierline.runtime import settings
 
 MAX_BYTES = 1024 * 1024
+
+
+def configured_policy() -> Policy:
+    return load_policy(settings.required(settings.POLICY, "the policy file's path"))
 
 
 def load_policy(file: str | os.PathLike[str]) -> Policy:

@@ -3,8 +3,8 @@
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from typing import NamedTuple
 
-from tierline.clock import DAY, SECOND, millis
 from tierline.policy.rates import PeriodKind
+from tierline.runtime.clock import DAY, SECOND, millis
 
 
 class Period(NamedTuple):

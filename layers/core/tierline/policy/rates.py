@@ -3,7 +3,7 @@
 import re
 from typing import Literal, NamedTuple
 
-from tierline.clock import DAY, HOUR, MINUTE, SECOND
+from tierline.runtime.clock import DAY, HOUR, MINUTE, SECOND
 
 PeriodKind = Literal["day", "month"]
 

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import get_args
 
-from tierline.clock import DAY, MINUTE
 from tierline.policy import values
 from tierline.policy.model import (
     ANON,
@@ -25,6 +24,7 @@ from tierline.policy.rates import (
 )
 from tierline.policy.routes import By, OnStoreError, Route, Router, RouteRate, Rule, Window
 from tierline.policy.section import Section, suggestion
+from tierline.runtime.clock import DAY, MINUTE
 
 ON_STORE_ERROR: tuple[OnStoreError, ...] = get_args(OnStoreError)
 _BY: tuple[By, ...] = get_args(By)

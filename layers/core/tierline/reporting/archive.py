@@ -7,13 +7,13 @@ from collections.abc import Mapping
 from datetime import date
 from typing import Any
 
-from tierline import keys
-from tierline.clock import DAY, Expiry
+from tierline.counting import stored_keys
 from tierline.policy.periods import Calendar
 from tierline.reporting.figures import PlanFigures, Reading, Summary, TopCaller
+from tierline.runtime.clock import DAY, Expiry
+from tierline.runtime.retries import Retries
 from tierline.stores import Store
 from tierline.stores.base import update_document
-from tierline.stores.retries import Retries
 
 CALLERS_RETENTION = 30 * DAY  # long enough to look into the abuse behind a month's bill
 FIGURES_RETENTION = 400 * DAY  # long enough to compare a month with the same one last year
@@ -54,7 +54,7 @@ class Archive:
 
 
 def _figures_key(day: date) -> str:
-    return keys.summary_key(day.isoformat())
+    return stored_keys.summary_key(day.isoformat())
 
 
 def _callers_key(day: date) -> str:

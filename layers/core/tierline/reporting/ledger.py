@@ -3,15 +3,15 @@
 from collections.abc import Callable, Mapping, Sequence
 from datetime import date, timedelta
 
-from tierline.clock import DAY, HOUR, MINUTE
-from tierline.keys import COUNTER_RETENTION
+from tierline.counting.stored_keys import COUNTER_RETENTION
 from tierline.policy import Policy
 from tierline.policy.rates import PeriodKind
 from tierline.reporting.archive import Archive
 from tierline.reporting.figures import Reading, Summary
 from tierline.reporting.scan import Scanner
+from tierline.runtime.clock import DAY, HOUR, MINUTE
+from tierline.runtime.retries import Retries
 from tierline.stores import Store
-from tierline.stores.retries import Retries
 
 _SETTLED_AFTER = MINUTE  # past midnight, for slow clocks and refunds
 _COUNTERS_LAST = COUNTER_RETENTION - HOUR  # none may expire in the middle of a scan

@@ -6,14 +6,14 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import reduce
 
-from tierline import keys
+from tierline.counting import stored_keys
 from tierline.policy import Policy
 from tierline.policy.periods import Period
 from tierline.policy.rates import PeriodKind
 from tierline.reporting.figures import Reading
 from tierline.reporting.totals import empty_reading, joined, with_counters
+from tierline.runtime.retries import Retries
 from tierline.stores import Store
-from tierline.stores.retries import Retries
 
 SEGMENTS = 4  # enough to keep one processor busy while the others wait for a page
 
@@ -51,7 +51,7 @@ class Scanner:
     def _read_segment(self, segment: int, empty: Readings, goes_on: Callable[[], bool]) -> Readings:
         """Starts from nothing, so that a second attempt counts nobody twice."""
         readings = dict(empty)
-        prefixes = {keys.quota_prefix(period): period for period in empty}
+        prefixes = {stored_keys.quota_prefix(period): period for period in empty}
         pages = self._store.scan(list(prefixes), segment, SEGMENTS)
         while goes_on():
             if (page := next(pages, None)) is None:

@@ -5,7 +5,7 @@ from operator import add
 
 from tierline.counting.counter import Allowance, Counter
 from tierline.counting.spread import BANDS, band
-from tierline.identity.callers import USER
+from tierline.identity.callers import account_named
 from tierline.policy import ANON, FREE, Plan, Policy
 from tierline.policy.rates import PeriodKind
 from tierline.reporting.figures import PlanFigures, Reading, TopCaller, heaviest
@@ -23,7 +23,7 @@ def with_counters(
     plans = dict(reading.plans)
     addresses, users = list(reading.top_addresses), list(reading.top_users)
     for caller, counter in counters:
-        is_user = caller.startswith(USER)
+        is_user = account_named(caller) is not None
         plan = policy.plans.get(counter.plan or "") or policy.plans[FREE if is_user else ANON]
         # A grant or a webhook makes a counter too, and a plan may have changed its period.
         if counter.requests and plan.name in plans:

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
-from tierline.clock import Expiry
 from tierline.counting.counter import Amend, Counter, Slot, Write
+from tierline.counting.stored_keys import FORMAT
 from tierline.errors import StoreBusy, StoreError
-from tierline.keys import FORMAT
+from tierline.runtime.clock import Expiry
 
 _MAX_CONFLICTS = 25
 

@@ -4,9 +4,9 @@ import logging
 import threading
 from collections.abc import Iterator, Sequence
 
-from tierline.bounded import Bounded
-from tierline.clock import Expiry
 from tierline.counting.counter import Amend, Counter, Slot, Write
+from tierline.runtime.bounded import Bounded
+from tierline.runtime.clock import Expiry
 from tierline.stores.base import Document, Written
 
 MAX_COUNTERS = 100_000

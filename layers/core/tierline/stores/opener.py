@@ -3,7 +3,15 @@
 import re
 
 from tierline.errors import SettingsError
+from tierline.runtime import settings
 from tierline.stores.base import Store
+
+REQUEST_TIMEOUT = 0.5  # seconds for one call to the store, in front of a request
+
+
+def configured_store(timeout: float = REQUEST_TIMEOUT, url: str | None = None) -> Store:
+    url = url or settings.required(settings.STORE, "dynamodb://<table>")
+    return open_store(url, settings.store_timeout(timeout))
 
 
 def open_store(url: str, timeout: float) -> Store:
@@ -15,7 +23,7 @@ def open_store(url: str, timeout: float) -> Store:
         try:
             from tierline.stores.redis import RedisStore
         except ModuleNotFoundError:
-            from tierline.extras import missing_extra
+            from tierline.runtime.extras import missing_extra
 
             raise SettingsError(f"The store needs redis-py. {missing_extra('redis')}") from None
         return RedisStore(url, timeout)

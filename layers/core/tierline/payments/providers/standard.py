@@ -4,7 +4,7 @@ import base64
 import hmac
 from typing import Any
 
-from tierline.clock import millis, parse_time
+from tierline.accounts.entitlements import Entitlement
 from tierline.errors import SettingsError
 from tierline.identity.callers import user_id
 from tierline.payments.delivery import (
@@ -17,8 +17,8 @@ from tierline.payments.delivery import (
     check_timestamp,
     type_of,
 )
-from tierline.plans.entitlements import Entitlement
 from tierline.policy import Policy
+from tierline.runtime.clock import millis, parse_time
 
 _SOURCE = "standard"
 

@@ -3,7 +3,7 @@
 import hmac
 from typing import Any
 
-from tierline.clock import DAY, SECOND
+from tierline.accounts.entitlements import Entitlement
 from tierline.identity.callers import user_id
 from tierline.payments.delivery import (
     Change,
@@ -15,8 +15,8 @@ from tierline.payments.delivery import (
     check_timestamp,
     type_of,
 )
-from tierline.plans.entitlements import Entitlement
 from tierline.policy import Policy
+from tierline.runtime.clock import DAY, SECOND
 
 # A subscription that is never heard of again stays paid this long after its period's end.
 GRACE = 14 * DAY

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from tierline.clock import SECOND
 from tierline.counting.counter import TOKENS_KEPT, Allowance, Amend, Slot, Spend
 from tierline.counting.history import SPAN, bucket_width
-from tierline.keys import FORMAT
+from tierline.counting.stored_keys import FORMAT
+from tierline.runtime.clock import SECOND
 from tierline.stores.dynamodb.items import NO_STAMP, TRUE, LoadLayout, Value, key_of, number, text
 
 Parameters = dict[str, Any]

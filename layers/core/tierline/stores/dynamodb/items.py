@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from itertools import count, takewhile
 from typing import Any
 
-from tierline.clock import SECOND, Expiry
 from tierline.counting.counter import Counter, Slot
 from tierline.counting.history import SPAN, History, Load, bucket_width
-from tierline.keys import FORMAT
+from tierline.counting.stored_keys import FORMAT
+from tierline.runtime.clock import SECOND, Expiry
 from tierline.stores.base import Document, check_format
 
 Value = dict[str, Any]

@@ -6,10 +6,10 @@ from typing import Any
 
 from botocore import exceptions as sdk
 
-from tierline import aws
-from tierline.clock import Expiry
 from tierline.counting.counter import Amend, Counter, Slot, Spend, Write
 from tierline.errors import SettingsError, StoreBusy, StoreContended, StoreError, StoreUnavailable
+from tierline.runtime import aws
+from tierline.runtime.clock import Expiry
 from tierline.stores.base import Document, Written
 from tierline.stores.dynamodb import expressions, items
 

@@ -10,9 +10,9 @@ from redis.backoff import NoBackoff
 from redis.exceptions import NoScriptError
 from redis.retry import Retry
 
-from tierline.clock import Expiry
 from tierline.counting.counter import Amend, Counter, Slot, Write
 from tierline.errors import SettingsError, StoreError, StoreUnavailable
+from tierline.runtime.clock import Expiry
 from tierline.stores.base import Document, Written
 from tierline.stores.redis import values
 from tierline.stores.redis.connections import Connections

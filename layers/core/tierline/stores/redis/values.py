@@ -5,7 +5,7 @@ from typing import Any
 
 from tierline.counting.counter import TOKENS_KEPT, Allowance, Amend, Counter, Spend, Write
 from tierline.counting.history import SPAN, History, Load, bucket_width
-from tierline.keys import FORMAT
+from tierline.counting.stored_keys import FORMAT
 from tierline.stores.base import Document, check_format
 
 _compact = json.JSONEncoder(separators=(",", ":")).encode

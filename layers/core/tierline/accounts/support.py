@@ -2,17 +2,17 @@
 
 from typing import NamedTuple
 
-from tierline import keys
+from tierline.accounts.book import PlanBook
+from tierline.accounts.entitlements import DEFAULT, Entitlement, Standing, standing_from
+from tierline.accounts.sources import source_for
+from tierline.counting import stored_keys
 from tierline.counting.counter import Allowance, Amend, Counter
 from tierline.counting.tariff import Tariff
-from tierline.identity.callers import Caller
-from tierline.plans.book import PlanBook
-from tierline.plans.entitlements import DEFAULT, Entitlement, Standing, standing_from
-from tierline.plans.sources import source_for
+from tierline.identity.callers import Anonymous, Caller
 from tierline.policy import ANON, Policy
 from tierline.policy.periods import Period
+from tierline.runtime.retries import Retries
 from tierline.stores import Store
-from tierline.stores.retries import Retries
 
 BY_ADDRESS = "addresses.plans"
 CACHE = "cache"
@@ -45,10 +45,10 @@ class Support:
         )
 
     def grant(self, caller: Caller, units: int, now: int) -> None:
-        self._amend(Amend(self._tariff.slot(caller, now), keys.new_token(), grant=units))
+        self._amend(Amend(self._tariff.slot(caller, now), stored_keys.new_token(), grant=units))
 
     def reset(self, caller: Caller, now: int) -> None:
-        self._amend(Amend(self._tariff.slot(caller, now), keys.new_token(), clear_use=True))
+        self._amend(Amend(self._tariff.slot(caller, now), stored_keys.new_token(), clear_use=True))
 
     def set_plan(self, user: str, plan: str, until: int | None, now: int) -> None:
         word = Entitlement(since=now, plan=plan, until=until)
@@ -61,12 +61,12 @@ class Support:
         self._retries.run(lambda: self._store.amend(amendment))
 
     def _standing(self, caller: Caller, counter: Counter, now: int) -> Standing:
-        if caller.user is None:
-            plan = self._policy.plans[caller.plan or ANON]
+        if isinstance(caller, Anonymous):
+            plan = self._policy.plans[caller.plan]
             return Standing(plan, DEFAULT if plan.name == ANON else BY_ADDRESS)
         cached = self._policy.user_plans.get(counter.plan or "")
         is_cached = cached is not None and counter.plan_until > now
-        standing = self._recorded(caller.user, now, may_ask=not is_cached)
+        standing = self._recorded(caller.id, now, may_ask=not is_cached)
         if cached and is_cached and cached != standing.plan:
             return Standing(cached, CACHE, until=counter.plan_until)
         return standing

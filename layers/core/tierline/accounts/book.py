@@ -4,14 +4,7 @@ import logging
 from collections.abc import Callable
 from typing import NamedTuple
 
-from tierline import keys
-from tierline.breaker import Breaker
-from tierline.clock import MAX_SKEW, SECOND
-from tierline.counting.counter import Amend
-from tierline.counting.tariff import Tariff
-from tierline.errors import RemoteError, RemoteUnavailable
-from tierline.identity.callers import Caller
-from tierline.plans.entitlements import (
+from tierline.accounts.entitlements import (
     HAND,
     Entitlement,
     Entitlements,
@@ -21,8 +14,15 @@ from tierline.plans.entitlements import (
     to_json,
     with_event,
 )
-from tierline.plans.sources import PlanSource
+from tierline.accounts.sources import PlanSource
+from tierline.counting import stored_keys
+from tierline.counting.counter import Amend
+from tierline.counting.tariff import Tariff
+from tierline.errors import RemoteError, RemoteUnavailable
+from tierline.identity.callers import Account
 from tierline.policy import FREE, Policy
+from tierline.runtime.breaker import Breaker
+from tierline.runtime.clock import MAX_SKEW, SECOND
 from tierline.stores import Store, update_document
 
 log = logging.getLogger("tierline")
@@ -74,9 +74,9 @@ class PlanBook:
     def invalidate(self, user: str, now: int) -> None:
         """Drops the cached plan; near midnight, on both sides of it."""
         moments = (now - MAX_SKEW, now + MAX_SKEW)
-        slots = (self._tariff.slot(Caller.for_user(user), moment) for moment in moments)
+        slots = (self._tariff.slot(Account("user", user), moment) for moment in moments)
         for slot in {slot.key: slot for slot in slots}.values():
-            self._store.amend(Amend(slot, keys.new_token(), drop_plan=True))
+            self._store.amend(Amend(slot, stored_keys.new_token(), drop_plan=True))
 
     def _ask(self, source: PlanSource, user: str, known: Entitlements, now: int) -> Entitlements:
         """Asks the source, and keeps its answer as the last known plan when that is news."""
@@ -118,4 +118,4 @@ def _replacing(source: str, word: Entitlement | None) -> Callable[[Entitlements]
 
 
 def _key(user: str) -> str:
-    return keys.plan_key(Caller.for_user(user).name)
+    return stored_keys.plan_key(Account("user", user).name)

@@ -4,8 +4,8 @@ import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from tierline.clock import DAY
 from tierline.policy import FREE, Plan, Policy
+from tierline.runtime.clock import DAY
 
 # Sources other than these are payment providers: "standard", or "stripe:<subscription>".
 HAND = "hand"

@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from tierline.bounded import Bounded
-from tierline.clock import SECOND
 from tierline.counting.counter import Counter
 from tierline.counting.tariff import Claim, longest_denial
+from tierline.runtime.bounded import Bounded
+from tierline.runtime.clock import SECOND
 
 TRUSTED_FOR = 10 * SECOND
 _CAPACITY = 2048

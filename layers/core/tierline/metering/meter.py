@@ -3,16 +3,16 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from tierline import keys
-from tierline.bounded import Bounded
-from tierline.clock import MAX_SKEW
+from tierline.accounts.book import PlanBook
+from tierline.counting import stored_keys
 from tierline.counting.counter import Amend, Counter, Swap, Write
-from tierline.counting.denials import RecentDenials
 from tierline.counting.tariff import Claim, Denial, Tariff, longest_denial
 from tierline.errors import StoreContended
-from tierline.identity.callers import Caller
-from tierline.plans.book import PlanBook
+from tierline.identity.callers import Account, Caller
+from tierline.metering.denials import RecentDenials
 from tierline.policy.routes import Rule
+from tierline.runtime.bounded import Bounded
+from tierline.runtime.clock import MAX_SKEW
 from tierline.stores import Store
 
 Counters = dict[str, Counter]
@@ -102,8 +102,8 @@ class Meter:
     def _renewed(self, claim: Claim, counter: Counter) -> Counter:
         """The counter as it should be before this request is judged. Not yet stored."""
         counter = counter._replace(sealed=False)  # if still sealed, the time zone has moved west
-        if claim.caller.user and claim.spend.plan_in(counter) is None:
-            standing, until = self._plans.look_up(claim.caller.user, claim.spend.at)
+        if isinstance(claim.caller, Account) and claim.spend.plan_in(counter) is None:
+            standing, until = self._plans.look_up(claim.caller.id, claim.spend.at)
             counter = counter._replace(plan=standing.plan.name, plan_until=until)
         if claim.spend.needs_carry and not counter.carried:
             history = counter.history if counter.requests else self._seal_previous(claim).history
@@ -135,7 +135,7 @@ class Meter:
     def _seal_previous(self, claim: Claim) -> Counter:
         """The previous period's counter, closed so that a slow clock cannot add to it unseen."""
         slot = self._tariff.previous_slot(claim.caller, claim.spend.at)
-        return self._store.amend(Amend(slot, keys.new_token(), seal=True))
+        return self._store.amend(Amend(slot, stored_keys.new_token(), seal=True))
 
     def _with_missing(self, claims: Sequence[Claim], seen: Counters) -> Counters:
         missing = (claim for claim in claims if claim.key not in seen)

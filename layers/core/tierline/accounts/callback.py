@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 
-from tierline.plans.sources import TIMEOUT, PlanSource
+from tierline.accounts.sources import TIMEOUT, PlanSource
 
 PlanFor = Callable[[str], str | Awaitable[str | None] | None]
 

@@ -5,8 +5,8 @@ import threading
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
-from tierline.clock import MINUTE, SECOND
 from tierline.errors import RemoteError
+from tierline.runtime.clock import MINUTE, SECOND
 
 T = TypeVar("T")
 

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any, Protocol
 
-from tierline.clock import MINUTE
 from tierline.errors import RemoteError
-from tierline.refreshing import Refreshing
+from tierline.runtime.clock import MINUTE
+from tierline.runtime.refreshing import Refreshing
 
 _MAX_AGE = 5 * MINUTE
 _TIMEOUT = 1.0
@@ -53,6 +53,6 @@ def _fetch(arn: str) -> str:
 
 @cache
 def _client() -> Any:
-    from tierline import aws
+    from tierline.runtime import aws
 
     return aws.client("secretsmanager", _TIMEOUT)

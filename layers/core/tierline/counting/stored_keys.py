@@ -3,9 +3,9 @@
 import hashlib
 import os
 
-from tierline.clock import DAY, MINUTE, Expiry
 from tierline.counting.counter import Slot
 from tierline.policy.periods import Period
+from tierline.runtime.clock import DAY, MINUTE, Expiry
 
 FORMAT = 1
 COUNTER_RETENTION = 3 * DAY  # after its period, for the rollup and for support

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from tierline.errors import RemoteError
 from tierline.policy.model import PlanSourcePolicy
-from tierline.secrets import find_secret
+from tierline.runtime.secrets import find_secret
 
 TIMEOUT = 0.8  # seconds, so that a source costs a request less than one
 
@@ -20,7 +20,7 @@ class PlanSource(NamedTuple):
 
     def plan_of(self, user: str, now: int) -> str | None:
         """A plan's name, or None for a user without one. Raises RemoteError when it is down."""
-        from tierline.remote import within
+        from tierline.runtime.remote import within
 
         answer = within(TIMEOUT, lambda: self.ask(user, now))
         if answer is None or isinstance(answer, str):
@@ -42,7 +42,7 @@ class _Endpoint:
         self._secret = find_secret("plan_source")
 
     def ask(self, user: str, now: int) -> object:
-        from tierline.remote import get_json
+        from tierline.runtime.remote import get_json
 
         if user in (".", ".."):  # no escaping keeps a server from reading these as a path
             return None
@@ -56,7 +56,7 @@ class _Endpoint:
 
 class _OwnTable:
     def __init__(self, policy: PlanSourcePolicy) -> None:
-        from tierline import aws
+        from tierline.runtime import aws
 
         self._policy = policy
         self._client = aws.client("dynamodb", TIMEOUT)

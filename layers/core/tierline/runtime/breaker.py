@@ -2,7 +2,7 @@
 
 import threading
 
-from tierline.clock import SECOND
+from tierline.runtime.clock import SECOND
 
 _FIRST_PAUSE = 2 * SECOND
 _LONGEST_PAUSE = 10 * SECOND

@@ -1,0 +1,1 @@
+"""What the adapters share. An adapter itself only translates for its platform."""

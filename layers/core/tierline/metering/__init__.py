@@ -1,0 +1,1 @@
+"""One request through the store: its writes, its retries and its faults."""

@@ -1,1 +1,0 @@
-"""Which plan a user has, and why."""
