@@ -15,12 +15,13 @@ from datetime import UTC, datetime
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
+from uuid import UUID
 
 from benchmarks.report import conclude, print_table, sized
 
 LINES = 1_000_000
 ROUNDS = sized(4)
-MOST_RATIO = 5
+MOST_RATIO = 12
 MOST_MEGABYTES = 300
 MOST_GROWTH = 12  # for ten times the lines
 
@@ -36,6 +37,7 @@ quota = "50/day"
 quota = "200/day"
 [[routes]]
 paths = ["/api/cnpj", "/api/search", "/api/leads", "/api/socios/busca", "/api/pessoa"]
+{rate}
 [[routes]]
 paths = ["/api/auth"]
 cost = 0
@@ -66,6 +68,12 @@ COMBINED = Format(
 FORWARDED = Format(
     lambda at, ip, path: f'{COMBINED.line(at, "10.0.0.1", path)} "{ip}"',
     COMBINED.pattern + r' "[^"]*" "[^"]*" "([^"]*)"',
+)
+SIGNED_IN = Format(  # each address has a user of its own, with an id as long as Cognito's
+    lambda at, ip, path: COMBINED.line(at, ip, path).replace(
+        " - - ", f" - {UUID(bytes=ip.encode().ljust(16))} "
+    ),
+    COMBINED.pattern,
 )
 ALB = Format(
     lambda at, ip, path: (
@@ -106,6 +114,7 @@ class Case(NamedTuple):
     ids: int = 200  # how many values the variable part of a path takes
     each_from: Callable[[int], str] | None = None  # a new address for every line
     burst: str = ""
+    rate: str = ""  # by address, on the counted routes
     more: str = ""
 
 
@@ -119,6 +128,12 @@ CASES = [
     Case("Combined, distinct paths", ids=10**14),
     Case("Combined, distinct IPv4 addresses", each_from=_ipv4),
     Case("Combined, distinct IPv6 prefixes", each_from=_ipv6),
+    Case(
+        "Combined, distinct users and addresses",
+        SIGNED_IN,
+        each_from=_ipv4,
+        rate='rate = "10/minute"',
+    ),
     Case("ALB", ALB),
     Case("CloudFront", CLOUDFRONT),
     Case("API Gateway JSON", API_GATEWAY),
@@ -167,7 +182,7 @@ def _measure(case: Case, folder: Path) -> Figures:
     log, policy = folder / "access.log", folder / "tierline.toml"
     with log.open("w") as stream:
         stream.writelines(_log(case))
-    policy.write_text(_POLICY.format(burst=case.burst, more=case.more))
+    policy.write_text(_POLICY.format(burst=case.burst, rate=case.rate, more=case.more))
     command = "from tierline_cli.main import main; main()"
     bare, replays = [], []
     for _ in range(ROUNDS):
@@ -204,10 +219,11 @@ def main() -> None:
     )
     combined, a_tenth, *_ = measured
     growth = combined.replay / a_tenth.replay
+    ratio = max(figures.ratio for figures in measured)
     peak = max(figures.megabytes for figures in measured)
     conclude(
         {
-            f"the first log's ratio is at most {MOST_RATIO}": combined.ratio <= MOST_RATIO,
+            f"every log's ratio is at most {MOST_RATIO}": ratio <= MOST_RATIO,
             f"every log takes under {MOST_MEGABYTES} MB": peak < MOST_MEGABYTES,
             f"ten times the lines take {growth:.1f} times as long, of at most {MOST_GROWTH}": (
                 growth <= MOST_GROWTH

@@ -21,7 +21,7 @@ def parse_caller(text: str, policy: Policy) -> Caller:
         with suppress(ValueError):
             network = IPv6Network(text.removeprefix(ADDRESS), strict=False)
             if network.prefixlen >= policy.addresses.ipv6_prefix:
-                return caller_at(network.network_address, policy.addresses)
+                return caller_at(network.network_address.packed, policy.addresses)
     raise click.BadParameter(
         f"{text!r:.80} is not a caller. Write user:42, ip:203.0.113.7 or "
         f"ip:2001:db8::/{policy.addresses.ipv6_prefix}.",

@@ -1,3 +1,5 @@
+from ipaddress import IPv6Network
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -28,11 +30,20 @@ def caller(settings, address, headers=None):
         ("fe80::1%eth0", "ip:fe80::/56"),
         ("test-invoke-source-ip", "ip:unknown"),
         ("", "ip:unknown"),
+        ("1.2.3", "ip:unknown"),
+        ("1.2.3.4\0\ud800", "ip:unknown"),
         ("1" * 10_000, "ip:unknown"),
     ],
 )
 def test_the_connections_own_address(address, name):
     assert caller({}, address).name == name
+
+
+@given(st.lists(st.sampled_from(["0", "1", "DB8"]), min_size=7, max_size=7), st.integers(1, 128))
+def test_an_ipv6_prefix_has_its_standard_spelling(groups, length):
+    address = ":".join(["2001", *groups])
+    prefix = IPv6Network((address, length), strict=False)
+    assert caller({"ipv6_prefix": length}, address).name == f"ip:{prefix}"
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.builders import make_policy
+from tierline.policy.paths import MAX_PATH
 
 ROUTER = make_policy(
     routes=[
@@ -52,6 +53,10 @@ def test_the_most_specific_entry_wins(method, path, cost):
         "/api/search;v=1",
         "/api/search%0A",
         "/api/search%20/",
+        "/api/search%20",
+        "/api/%20/search",
+        "/api/\x01search",
+        "./api/search",
         "/api/search%00.css",
         "/api/./search",
         "/api/health/../search",
@@ -78,3 +83,46 @@ def test_every_reading_adds_its_own_demands():
 @given(st.text("/.%2eEfF5\\;#?ax\x00é", max_size=30))
 def test_nothing_appended_to_a_counted_path_makes_it_free(suffix):
     assert ROUTER.rule_for("GET", f"/api/search/{suffix}").cost >= 1
+
+
+SEGMENTS = st.lists(st.sampled_from(["a", "b", "*"]), max_size=4).map(tuple)
+
+
+@given(st.lists(st.tuples(SEGMENTS, st.sampled_from(["", "GET", "PUT"])), unique=True), SEGMENTS)
+def test_the_winner_is_the_one_that_the_manual_names(entries, asked):
+    routes = [
+        {"paths": ["/" + "/".join(pattern)], "cost": cost} | ({"methods": [only]} if only else {})
+        for cost, (pattern, only) in enumerate(entries, 1)
+    ]
+    covering = [
+        (len(pattern), [part != "*" for part in pattern], only, cost)
+        for cost, (pattern, only) in enumerate(entries, 1)
+        if only != "PUT"
+        and len(pattern) <= len(asked)
+        and all(part in ("*", segment) for part, segment in zip(pattern, asked, strict=False))
+    ]
+    rule = make_policy(routes=routes).router.rule_for("GET", "/" + "/".join(asked))
+    assert rule.cost == max(covering, default=[0])[-1]
+
+
+def test_a_long_segment_is_not_taken_for_a_name_that_it_starts_with():
+    router = make_policy(routes=[{"paths": ["/\u1f82"]}]).router
+    spelled_out = "/\u03b1\u0313\u0300\u0345"
+    assert [router.rule_for("GET", spelled_out + "a" * n).cost for n in (0, 1, 99)] == [1, 0, 0]
+
+
+def test_a_path_past_the_limit_pays_the_strictest_rule():
+    longest = "/health/".ljust(MAX_PATH, "a")
+    assert not ROUTER.rule_for("GET", f"{longest}?q={longest}").is_limited
+    rule = ROUTER.rule_for("GET", longest + "a")
+    assert (rule.cost, rule.token_required, rule.on_store_error) == (20, True, "deny")
+
+
+def test_a_path_past_the_limit_meets_only_the_slowest_rate_of_each_kind():
+    routes = [
+        {"paths": [f"/{by}/{n}"], "rate": f"{n}/hour", "by": by}
+        for by in ("address", "caller")
+        for n in range(5, 200)
+    ]
+    rates = make_policy(routes=routes).router.rule_for("GET", "/" * (MAX_PATH + 1)).rates
+    assert {rate.name for rate in rates} == {"/address/5", "/caller/5"}

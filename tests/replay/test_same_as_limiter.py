@@ -1,4 +1,4 @@
-"""Replay takes shortcuts. On random policies and logs, it must still decide as the limiter does."""
+"""Replay has no store. On random policies and logs, it must decide as the limiter does."""
 
 import json
 import random
@@ -10,12 +10,9 @@ import pytest
 from tests.replay.logs import Hit, api_gateway_in_millis, log_of, nginx
 from tests.support import builders
 from tierline.counting.spread import band
-from tierline.identity.addresses import caller_at, parse_address
 from tierline.limiter import Limiter
 from tierline.policy import load_policy
 from tierline.stores.memory import MemoryStore
-from tierline_cli.replay.callers import Callers
-from tierline_cli.replay.rules import Rulebook
 
 ADDRESSES = [
     *("203.0.113.7", "::ffff:203.0.113.7", "203.0.113.8", "198.51.100.9", "10.0.0.1", "unix:"),
@@ -137,55 +134,3 @@ def test_replay_decides_as_the_limiter_does(seed, policy_file, run):
     top = {entry["caller"]: entry["denied"] for entry in figures["top_denied"]}
     assert top.items() <= denied.items()
     assert list(top.values()) == [count for _, count in denied.most_common(10)]
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_blanking_segments_out_never_changes_the_rule(seed):
-    rng = random.Random(seed)
-    names = ["api", "search", "v1.0", "straße", "a b", "*"]
-    paths = sorted({"/" + "/".join(rng.choices(names, k=rng.randint(1, 3))) for _ in range(25)})
-    routes = [{"paths": [path], "cost": cost} for cost, path in enumerate(paths, 1)]
-    router = builders.make_policy(routes=routes).router
-    odd = ["API", "searching", "v1x0", "STRASSE", "a%20b", "7", "", ".", "..", "%2e%2e", "%61pi"]
-    odd += ["x;y", "api;x", "x%2Fapi", "x\\api", "x#", "x%3F", "stra%C3%9Fe", "Jo%C3%A3o", "x%20y"]
-    odd += ["api%20", "%20api", "%20", "a%20b%20", "api\t", "\x01..", "..%20"]
-    asked = ["/" + "/".join(rng.choices(names * 3 + odd, k=rng.randint(1, 5))) for _ in range(3000)]
-
-    rulebook = Rulebook(router)
-    numbers = rulebook.numbers([f"GET {path}" for path in asked])
-
-    rules = rulebook.rules
-    assert [rules[n] for n in numbers] == [router.rule_for("GET", path) for path in asked]
-
-
-@pytest.mark.parametrize(
-    "path",
-    [
-        *("/api/search%20", "/api/search%20%20/1", "/api/%20/search", "/api/search\t"),
-        *("/api/\x01search", "/api/so%CC%81cios", "/api/SO\N{COMBINING ACUTE ACCENT}CIOS/1"),
-    ],
-)
-def test_a_spelling_that_the_authorizer_counts_is_counted(path):
-    router = builders.make_policy(routes=[{"paths": ["/api/search", "/api/sócios"]}]).router
-    rulebook = Rulebook(router)
-
-    numbers = rulebook.numbers([f"GET {path}", "GET /api/other"])
-
-    assert [rulebook.rules[n].cost for n in numbers] == [1, 0]
-    assert rulebook.rules[numbers[0]] == router.rule_for("GET", path)
-
-
-@pytest.mark.parametrize("prefix", [1, 32, 56, 64, 100, 128])
-def test_ordinary_addresses_get_the_authorizers_names_and_plans(prefix):
-    rng = random.Random(prefix)
-    ranges = {"198.51.96.0/20": "pro", "2001:db8::/33": "free"}
-    policy = builders.make_policy(addresses={"ipv6_prefix": prefix, "plans": ranges}).addresses
-    groups = ["0", "0", "0", "1", "DB8", "ffff", "00a0"]
-    addresses = [*ADDRESSES, "203.0.113.07", "1.2.3", "[2001:db8::1]:443", "203.0.113.7:80", "é"]
-    addresses += [f"198.51.{rng.randrange(300)}.1" for _ in range(200)]
-    addresses += [":".join(["2001", *rng.choices(groups, k=7)]) for _ in range(500)]
-
-    callers = Callers(policy)
-
-    found = zip(callers.names(addresses), callers.plans(addresses), strict=True)
-    assert list(found) == [caller_at(parse_address(address), policy) for address in addresses]

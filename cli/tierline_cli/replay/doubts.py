@@ -8,6 +8,7 @@ from ipaddress import ip_network
 from tierline.identity.addresses import UNKNOWN, parse_address
 from tierline.identity.callers import ADDRESS
 from tierline.policy import FREE, Policy
+from tierline.policy.ranges import Ranges
 from tierline_cli.replay.logs.reader import Reader
 from tierline_cli.replay.traffic import Traffic
 from tierline_cli.replay.trials import Trial
@@ -20,7 +21,7 @@ _PRIVATE = "10.0.0.0/8 172.16.0.0/12 192.168.0.0/16 127.0.0.0/8 100.64.0.0/10 fc
 # Only their busiest ranges: enough for a warning, and never used to decide.
 _CLOUDFLARE = "162.158.0.0/15 172.64.0.0/13 108.162.192.0/18 141.101.64.0/18 2400:cb00::/32"
 _CLOUDFRONT = "130.176.0.0/16 15.158.0.0/16 3.172.0.0/17 18.68.0.0/16 70.132.0.0/18"
-_PROXY_RANGES = [ip_network(text) for text in f"{_PRIVATE} {_CLOUDFLARE} {_CLOUDFRONT}".split()]
+_PROXIES = Ranges((ip_network(t), True) for t in f"{_PRIVATE} {_CLOUDFLARE} {_CLOUDFRONT}".split())
 
 _PROXY_FIX = (
     "If that is a proxy, its visitors share one quota here and the denials are overstated. "
@@ -72,5 +73,5 @@ def _about_addresses(traffic: Traffic, policy: Policy) -> Iterator[str]:
 
 def _is_a_proxy(name: str, policy: Policy) -> bool:
     address = parse_address(name.removeprefix(ADDRESS).partition("/")[0])
-    ranges = (*_PROXY_RANGES, *policy.addresses.trusted_proxies)
-    return address is not None and any(address in network for network in ranges)
+    known = _PROXIES, policy.addresses.trusted_proxies
+    return address is not None and any(ranges.get(address) for ranges in known)

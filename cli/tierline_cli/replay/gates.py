@@ -28,6 +28,7 @@ class FixedGate:
         if at >= self._ends:
             self._ends = self._calendar.window_at(self._rate.window, at).end
             self._admitted.clear()
+            self.closed_until.clear()
         self._admitted[caller] = count = self._admitted.get(caller, 0) + 1
         if count >= self._rate.requests:
             self.closed_until[caller] = self._ends

@@ -158,4 +158,6 @@ class _Simulation:
     def _route_gate(self, route: RouteRate) -> Gate:
         if route.window == "fixed":
             return FixedGate(route.rate, self._policy.calendar)
-        return SlidingGate(route.rate, self._traffic.requests_from)
+        traffic = self._traffic
+        requests = traffic.requests_at if route.by == "address" else traffic.requests_from
+        return SlidingGate(route.rate, requests)

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from tierline.policy import ANON, Policy
-from tierline_cli.replay.callers import Callers
+from tierline_cli.replay.callers import address_reader, user_name
 from tierline_cli.replay.logs.entries import Entries
 from tierline_cli.replay.rules import Rulebook
 
@@ -26,39 +26,37 @@ class Traffic:
         self.plans: list[str | None] = []  # None for a user, as in a Caller
         self.addresses: list[str] = []  # a user's address, where a route's rate counts by it
 
-        rulebook, callers = Rulebook(policy.router), Callers(policy.addresses)
+        self._rulebook, self._caller_at = Rulebook(policy.router), address_reader(policy.addresses)
         is_in_order = True
         for entries in log:
             start = bisect_right(self.times, min(entries.times))
             is_in_order = is_in_order and len(self) - start <= _STRAGGLERS
-            self._add(entries, rulebook, callers)
+            self._add(entries)
             if is_in_order:
                 self._sort_from(start)
         if not is_in_order:
             self._sort_from(0)
 
-        self.rules = rulebook.rules
-        self.requests_from = Counter(self.names)
-        self.callers = len(self.requests_from)
-        self.requests_from.update(filter(None, self.addresses))
+        self.rules = list(self._rulebook.rules)
+        self.callers, self.requests_from = _tally(self.names)
+        self.requests_at = self.requests_from  # the same, as a rate by address sees them
+        if any(self.addresses):
+            pairs = zip(self.addresses, self.names, strict=True)
+            _, self.requests_at = _tally(address or name for address, name in pairs)
         self.address_plans = self._address_plans() if policy.addresses.plans else {}
 
     def __len__(self) -> int:
         return len(self.times)
 
-    def _add(self, entries: Entries, rulebook: Rulebook, callers: Callers) -> None:
-        numbers = rulebook.numbers(entries.targets)
-        origins = callers.origins(entries.addresses, entries.forwarded)
+    def _add(self, entries: Entries) -> None:
+        numbers = list(map(self._rulebook.number, entries.targets))
+        rules = self._rulebook.rules
+        by_address = [any(rate.by == "address" for rate in rule.rates) for rule in rules]
         self.times.fromlist(entries.times)
         self.rule_numbers += numbers
-        if (users := callers.users(entries.users)) is None:
-            self.names += callers.names(origins)
-            self.plans += callers.plans(origins)
-            self.addresses += [""] * len(numbers)
-            return
-        by_address = [any(rate.by == "address" for rate in rule.rates) for rule in rulebook.rules]
-        rows = zip(users, numbers, callers.names(origins), callers.plans(origins), strict=True)
-        for user, rule, address, plan in rows:
+        origins = map(self._caller_at, entries.addresses, entries.forwarded)
+        rows = zip(map(user_name, entries.users), numbers, origins, strict=True)
+        for user, rule, (address, plan) in rows:
             self.names.append(user or address)
             self.plans.append(None if user else plan)
             self.addresses.append(address if user and by_address[rule] else "")
@@ -77,3 +75,9 @@ class Traffic:
     def _address_plans(self) -> dict[str, str]:
         pairs = zip(self.names, self.plans, strict=True)
         return {name: plan for name, plan in pairs if plan and plan != ANON}
+
+
+def _tally(names: Iterable[str]) -> tuple[int, dict[str, int]]:
+    """How many callers there are, and the requests of those who came more than once."""
+    requests = Counter(names)
+    return len(requests), {name: count for name, count in requests.items() if count > 1}

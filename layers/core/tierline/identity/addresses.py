@@ -2,56 +2,74 @@
 
 import hmac
 import logging
-from contextlib import suppress
-from functools import lru_cache
-from ipaddress import IPv4Address, IPv6Address, IPv6Network, ip_address
+from socket import AF_INET, AF_INET6, inet_ntop, inet_pton
 
 from tierline.identity.callers import ADDRESS, Anonymous
 from tierline.policy.model import ANON, AddressPolicy
+from tierline.policy.ranges import Address
 from tierline.request import Request
 from tierline.runtime.secrets import Secret
-
-Address = IPv4Address | IPv6Address
 
 UNKNOWN = ADDRESS + "unknown"
 MAX_FORWARDED = 64  # entries read from the right; the rest is never reached by honest traffic
 MAX_ADDRESS_LENGTH = 100
 
-_NAT64 = IPv6Network("64:ff9b::/96")
+_CARRY_IPV4 = {inet_pton(AF_INET6, prefix)[:12] for prefix in ("::ffff:0:0", "64:ff9b::")}
 _ALWAYS_HAS_PORT = "cloudfront-viewer-address"
 
 
 def parse_address(text: str) -> Address | None:
     """Reads an address with or without a port, brackets or a zone."""
     host = text.strip()
-    return _parsed(host) if len(host) <= MAX_ADDRESS_LENGTH else None
-
-
-@lru_cache(maxsize=1024)
-def _parsed(host: str) -> Address | None:
+    if len(host) > MAX_ADDRESS_LENGTH:
+        return None
     if host.startswith("["):
         host = host[1:].partition("]")[0]
     elif host.count(":") == 1:
         host = host.partition(":")[0]
-    with suppress(ValueError):
-        address = ip_address(host.partition("%")[0])
-        if isinstance(address, IPv4Address):
-            return address
-        if address in _NAT64:
-            return IPv4Address(address.packed[-4:])
-        return address.ipv4_mapped or address
-    return None
+    try:
+        address = inet_pton(AF_INET6 if ":" in host else AF_INET, host.partition("%")[0])
+    except (OSError, ValueError):
+        return None
+    return address[12:] if address[:12] in _CARRY_IPV4 else address
 
 
 def caller_at(address: Address | None, policy: AddressPolicy) -> Anonymous:
     if address is None:
         return Anonymous(UNKNOWN, ANON)
-    plan = next((plan for network, plan in policy.plans if address in network), ANON)
-    if isinstance(address, IPv6Address):
-        return Anonymous(
-            f"{ADDRESS}{IPv6Network((address, policy.ipv6_prefix), strict=False)}", plan
-        )
-    return Anonymous(f"{ADDRESS}{address}", plan)
+    if len(address) == 4:
+        name = inet_ntop(AF_INET, address)
+    else:
+        open_bits = 128 - policy.ipv6_prefix
+        prefix = int.from_bytes(address) >> open_bits << open_bits
+        name = f"{inet_ntop(AF_INET6, prefix.to_bytes(16))}/{policy.ipv6_prefix}"
+    return Anonymous(ADDRESS + name, policy.plans.get(address) or ANON)
+
+
+def forwarded_address(
+    connection: Address | None, header: str, policy: AddressPolicy, has_secret: bool = False
+) -> Address | None:
+    """The address in the policy's header if a trusted proxy sent it, else the connection's."""
+    if not (has_secret or policy.trusted_hops or _is_proxy(connection, policy)):
+        return connection
+    entries = list(filter(str.strip, header.rsplit(",", MAX_FORWARDED)[-MAX_FORWARDED:]))
+    if not entries:
+        return connection
+    if policy.header == _ALWAYS_HAS_PORT:  # and no brackets round an IPv6 address
+        return parse_address(entries[-1].rpartition(":")[0]) or parse_address(entries[-1])
+    if policy.header != "x-forwarded-for":
+        return parse_address(entries[-1])
+
+    address, hops = parse_address(entries.pop()), 1
+    if connection and address == connection:
+        hops = 0  # API Gateway appends it; most servers do not
+    while entries and (hops < max(policy.trusted_hops, 1) or _is_proxy(address, policy)):
+        address, hops = parse_address(entries.pop()), hops + 1
+    return address
+
+
+def _is_proxy(address: Address | None, policy: AddressPolicy) -> bool:
+    return bool(address and policy.trusted_proxies.get(address))
 
 
 class AddressReader:
@@ -65,41 +83,11 @@ class AddressReader:
             )
 
     def caller(self, request: Request, now: int) -> Anonymous:
-        return caller_at(self._address(request, now), self._policy)
-
-    def _address(self, request: Request, now: int) -> Address | None:
-        connection = parse_address(request.address)
-        lines = request.headers.all(self._policy.header)
-        entries = ",".join(lines).rsplit(",", MAX_FORWARDED)[-MAX_FORWARDED:]
-        entries = [entry for entry in entries if entry.strip()]
-        if not entries or not self._comes_from_a_proxy(request, connection, now):
-            return connection
-        if self._policy.header == "x-forwarded-for":
-            return self._first_untrusted(entries, connection)
-        if self._policy.header == _ALWAYS_HAS_PORT:  # and no brackets round an IPv6 address
-            return parse_address(entries[-1].rpartition(":")[0]) or parse_address(entries[-1])
-        return parse_address(entries[-1])
-
-    def _first_untrusted(self, entries: list[str], connection: Address | None) -> Address | None:
-        if connection is not None and parse_address(entries[-1]) == connection:
-            entries = entries[:-1]  # API Gateway appends it; most servers do not
-        address = connection
-        for hops_passed, entry in enumerate(reversed(entries), 1):
-            address = parse_address(entry)
-            if hops_passed >= self._policy.trusted_hops and not self._is_proxy(address):
-                break
-        return address
-
-    def _comes_from_a_proxy(self, request: Request, connection: Address | None, now: int) -> bool:
-        return (
-            self._policy.trusted_hops > 0
-            or self._is_proxy(connection)
-            or self._carries_secret(request, now)
-        )
-
-    def _is_proxy(self, address: Address | None) -> bool:
-        ranges = self._policy.trusted_proxies
-        return address is not None and any(address in network for network in ranges)
+        address = parse_address(request.address)
+        if header := ",".join(request.headers.all(self._policy.header)):
+            has_secret = self._carries_secret(request, now)
+            address = forwarded_address(address, header, self._policy, has_secret)
+        return caller_at(address, self._policy)
 
     def _carries_secret(self, request: Request, now: int) -> bool:
         sent = (

@@ -2,17 +2,16 @@
 
 import math
 from collections.abc import Mapping
-from ipaddress import IPv4Network, IPv6Network
 from typing import Literal, NamedTuple
 
 from tierline.policy.periods import Calendar
+from tierline.policy.ranges import Ranges
 from tierline.policy.rates import PeriodKind, Rate
 from tierline.policy.routes import Router
 
 ANON = "anon"
 FREE = "free"
 
-Network = IPv4Network | IPv6Network
 SourceKind = Literal["builtin", "dynamodb", "http"]
 
 
@@ -42,12 +41,12 @@ class TokenPolicy(NamedTuple):
 
 
 class AddressPolicy(NamedTuple):
-    trusted_proxies: tuple[Network, ...]
+    trusted_proxies: Ranges[bool]
     proxy_secret_header: str
     trusted_hops: int
     header: str
     ipv6_prefix: int
-    plans: tuple[tuple[Network, str], ...]  # the narrowest range first
+    plans: Ranges[str]
 
     @property
     def trusts_a_proxy(self) -> bool:

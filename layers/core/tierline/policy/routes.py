@@ -1,14 +1,17 @@
 """Which limits apply to a method and a path."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Literal, NamedTuple
 
-from tierline.policy.paths import Segments, readings_of, split_path
+from tierline.policy.paths import MAX_PATH, Segments, fold, readings_of, split_path
 from tierline.policy.rates import Rate
 
 OnStoreError = Literal["allow", "deny"]
 By = Literal["address", "caller"]
 Window = Literal["sliding", "fixed"]
+
+_ANY = "*"  # segment, or method
+_MOST_COMPOSED = 4  # characters that folding can turn into one
 
 
 class RouteRate(NamedTuple):
@@ -38,25 +41,64 @@ class Route(NamedTuple):
     rule: Rule
 
 
+class _Node:
+    """A place in the tree of the routes' segments."""
+
+    def __init__(self) -> None:
+        self.named: dict[str, _Node] = {}
+        self.wildcard: _Node | None = None
+        self.rules: dict[str, Rule] = {}  # by method
+
+    def grow(self, segment: str) -> "_Node":
+        if segment != _ANY:
+            return self.named.setdefault(segment, _Node())
+        self.wildcard = self.wildcard or _Node()
+        return self.wildcard
+
+
 class Router:
     def __init__(self, routes: Sequence[Route], unlisted: Rule) -> None:
         self.routes = tuple(routes)
         self.unlisted = unlisted
-        patterns = [(split_path(path), route) for route in routes for path in route.paths]
-        self._patterns = sorted(patterns, key=lambda entry: _specificity(*entry), reverse=True)
+        self._overlong = _for_any_route({unlisted, *(route.rule for route in routes)})
+        self._root = _Node()
+        self._root.rules[_ANY] = unlisted
+        longest_name = 0
+        for route in routes:
+            for path in route.paths:
+                node = self._root
+                for segment in split_path(path):
+                    node, longest_name = node.grow(segment), max(longest_name, len(segment))
+                node.rules |= dict.fromkeys(route.methods or [_ANY], route.rule)
+        # Folding a run of accents takes quadratic time, and a segment this long is no name.
+        self._enough = longest_name * _MOST_COMPOSED + 1
 
     def rule_for(self, method: str, path: str) -> Rule:
-        method = counted_method(method)
+        method, path = counted_method(method), path.partition("?")[0]
         if method == "OPTIONS":
             return Rule()
-        rules = {self._match(method, segments) for segments in readings_of(path)}
+        if len(path) > MAX_PATH:
+            return self._overlong
+        if len(readings := readings_of(path)) == 1:
+            return self._match(method, readings.pop())
+        rules = {self._match(method, segments) for segments in readings}
         return rules.pop() if len(rules) == 1 else _strictest(rules)
 
     def _match(self, method: str, segments: Segments) -> Rule:
-        for pattern, route in self._patterns:
-            if (not route.methods or method in route.methods) and _covers(pattern, segments):
-                return route.rule
-        return self.unlisted
+        """More segments win, then a name over `*` from the left, then a named method."""
+        rule = self._root.rules.get(method) or self._root.rules[_ANY]
+        level = [self._root]  # the weakest first
+        for segment in segments:
+            name, above, level = fold(segment[: self._enough]), level, []
+            for parent in above:
+                for node in (parent.wildcard, parent.named.get(name)):
+                    if node and node.rules:
+                        rule = node.rules.get(method) or node.rules.get(_ANY, rule)
+                    if node and (node.named or node.wildcard):
+                        level.append(node)
+            if not level:
+                break
+        return rule
 
 
 def counted_method(method: str) -> str:
@@ -64,18 +106,14 @@ def counted_method(method: str) -> str:
     return "GET" if method == "HEAD" else method
 
 
-def _specificity(pattern: Segments, route: Route) -> tuple[int, list[bool], bool]:
-    """More segments win, then a name over `*` from the left, then named methods."""
-    return len(pattern), [part != "*" for part in pattern], bool(route.methods)
+def _for_any_route(rules: Collection[Rule]) -> Rule:
+    """Keeps only the slowest rate of each kind: a store cannot count them all in one write."""
+    rule = _strictest(rules)
+    by_speed = sorted(rule.rates, key=lambda route: route.rate.window / route.rate.requests)
+    return rule._replace(rates=tuple({route.by: route for route in by_speed}.values()))
 
 
-def _covers(pattern: Segments, segments: Segments) -> bool:
-    return len(pattern) <= len(segments) and all(
-        wanted in (segment, "*") for wanted, segment in zip(pattern, segments, strict=False)
-    )
-
-
-def _strictest(rules: set[Rule]) -> Rule:
+def _strictest(rules: Collection[Rule]) -> Rule:
     denies = any(rule.on_store_error == "deny" for rule in rules if rule.is_limited)
     return Rule(
         cost=max(rule.cost for rule in rules),

@@ -14,6 +14,7 @@ from tierline.policy.model import (
     TokenPolicy,
 )
 from tierline.policy.paths import Segments, split_path
+from tierline.policy.ranges import Ranges
 from tierline.policy.rates import (
     EXACT_UP_TO,
     MAX_COUNT,
@@ -170,13 +171,14 @@ def read_addresses(section: Section, plans: Mapping[str, Plan]) -> AddressPolicy
     for key in ranges:
         if (name := ranges.text(key)) not in plans:
             ranges.refuse(key, name, f"There is no such plan. {suggestion(name, tuple(plans))}")
+    proxies = section.each("trusted_proxies", values.proxy_range)
     return AddressPolicy(
-        trusted_proxies=section.each("trusted_proxies", values.proxy_range),
+        trusted_proxies=Ranges((network, True) for network in proxies),
         proxy_secret_header=section.parsed("proxy_secret_header", values.http_name, "").lower(),
         trusted_hops=section.number("trusted_hops", 0, 0, MAX_HOPS),
         header=section.parsed("header", values.http_name, "X-Forwarded-For").lower(),
         ipv6_prefix=section.number("ipv6_prefix", 56, 1, 128),
-        plans=tuple(sorted(by_range, key=lambda entry: -entry[0].prefixlen)),
+        plans=Ranges(by_range),
     )
 
 

@@ -5,8 +5,8 @@ from datetime import UTC, tzinfo
 from ipaddress import ip_address, ip_network
 from urllib.parse import unquote, urlsplit
 
-from tierline.policy.model import Network
 from tierline.policy.paths import split_path
+from tierline.policy.ranges import Network
 from tierline.policy.routes import counted_method
 from tierline.policy.section import suggestion
 
