@@ -18,6 +18,7 @@ from typing import Any, NamedTuple
 from unittest.mock import patch
 
 from benchmarks.report import conclude, print_table
+from tests.support.loopback import loopback
 from tierline.counting import stored_keys
 from tierline.counting.counter import TOKENS_KEPT, Counter
 from tierline.lambdas.rollup import RESERVE, Rollup
@@ -28,7 +29,7 @@ from tierline.stores.dynamodb import items
 from tierline_cli import project
 from tierline_cli.local.aws import sdk_settings
 from tierline_cli.local.functions import functions_in
-from tierline_cli.local.http import HttpRequest, HttpResponse, LoopbackServer
+from tierline_cli.local.http import HttpRequest, HttpResponse
 from tierline_cli.template import Template
 
 SIZES = (10_000, 100_000)
@@ -108,7 +109,7 @@ def _size_of(item: items.Item) -> int:
 
 def _serve(counters: int, parent: Connection) -> None:
     table = Table(counters)
-    with LoopbackServer().serving(table) as url:
+    with loopback(table) as url:
         parent.send(url)
         while parent.recv():
             parent.send(table.take_bill())

@@ -12,9 +12,10 @@ import pytest
 
 from e2e.ministack import ANY, adapt, ministack
 from e2e.programs import ARCHITECTURE, PATIENCE, SAM, replace, run
+from tests.support.loopback import loopback
 from tests.support.projects import use_http_backend
 from tests.support.servers import ROOT, TIERLINE
-from tierline_cli.local.http import HttpResponse, LoopbackServer
+from tierline_cli.local.http import HttpResponse
 
 HERE = Path(__file__).parent
 ATTACH = ROOT / "examples/existing-api/attach.yaml"
@@ -235,7 +236,7 @@ def test_an_owners_project_with_an_http_backend_and_its_deletion(aws, host_build
     replace(template, "arm64", ARCHITECTURE)
     replace(template, '"layers/core"', json.dumps(str(host_build / "CoreLayer")))
 
-    with LoopbackServer().serving(lambda r: HttpResponse(200, {}, r.path.encode())) as backend:
+    with loopback(lambda r: HttpResponse(200, {}, r.path.encode())) as backend:
         stack = aws.deploy("owners", template, BackendUrl=backend)
         with httpx.Client(base_url=aws.api_url(stack.ids["Api"]), timeout=PATIENCE) as api:
             replies = [api.get("/api/search") for _ in range(5)]

@@ -9,7 +9,7 @@ import httpx
 import pytest
 
 from e2e.programs import LAMBDA_PYTHON, SAM, run
-from tests.support.servers import dev_server
+from tests.support.servers import at_noon, dev_server
 from tierline_cli.main import cli
 from tierline_cli.scaffold import project_files
 
@@ -56,6 +56,7 @@ def refusals(plain, tmp_path_factory):
     }
     plain.follow(said["local"])
     plain.follow(said["redis"])
+    run(plain.bin / "pip", "install", "time-machine")  # for `at_noon`
     return said
 
 
@@ -65,7 +66,7 @@ def tierline(plain, refusals):
 
 
 def test_the_plain_install_is_light_and_names_what_it_lacks(plain, refusals):
-    assert not re.search(r"^(moto|flask|redis) ", refusals["packages"], re.I | re.M)
+    assert not re.search(r"^(moto|flask|uvicorn|redis) ", refusals["packages"], re.I | re.M)
     assert "smoke" in refusals["help"]
     for extra in ("local", "redis"):
         assert f"pip install 'tierline[{extra}] @ " in refusals[extra]
@@ -77,7 +78,7 @@ def test_every_command_works_in_an_empty_folder(tierline, tmp_path):
     (tmp_path / "access.log").write_text(LOG_LINE * 51)
     with dev_server(cwd=tmp_path, tierline=str(tierline)) as server:
         lines = server.settings_file.read_text().splitlines()
-        env = dict(shlex.split(line)[1].split("=", 1) for line in lines)
+        env = at_noon() | dict(shlex.split(line)[1].split("=", 1) for line in lines)
         commands = {
             "check": "is valid",
             f"smoke {server.url}": "\n8 passed.",

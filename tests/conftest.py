@@ -9,13 +9,13 @@ from click.testing import CliRunner
 from hypothesis import settings
 
 from tests.support import builders
+from tests.support.loopback import loopback
 from tests.support.servers import FaultyAws, RedisServer
 from tierline.accounts.support import Support
 from tierline.limiter import Limiter
 from tierline.stores import open_store
 from tierline.stores.memory import MemoryStore
 from tierline_cli.local.aws import sdk_settings
-from tierline_cli.local.http import LoopbackServer
 from tierline_cli.main import cli
 from tierline_cli.table import create_table
 
@@ -29,7 +29,7 @@ PATIENT = 30  # seconds for a call: moto on a busy machine is no DynamoDB
 def _moto():
     """For the whole session, so that no test can reach anything else."""
     aws = FaultyAws()
-    with LoopbackServer().serving(aws) as aws.url, pytest.MonkeyPatch.context() as patch:
+    with loopback(aws) as aws.url, pytest.MonkeyPatch.context() as patch:
         for name in [n for n in os.environ if n.startswith(("TIERLINE_", "AWS_PROFILE"))]:
             patch.delenv(name)
         for name, value in sdk_settings(aws.url).items():

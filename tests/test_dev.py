@@ -7,7 +7,7 @@ import httpx
 import pytest
 
 from tests.support.builders import bearer
-from tests.support.servers import ROOT, TIERLINE, dev_server
+from tests.support.servers import ROOT, TIERLINE, at_noon, dev_server
 from tierline.adapters.answers import EXPOSED_HEADERS
 
 SEARCH = "/api/search?q=padaria"
@@ -35,7 +35,7 @@ def test_the_51st_anonymous_search_gets_429(shipped):
         "upgrade_url": "/limite",
         "token_error": "",
     }
-    assert 1 <= int(denied.headers["Retry-After"]) <= 86400
+    assert 11 * 3600 < int(denied.headers["Retry-After"]) <= 12 * 3600
     for reply in (replies[0], denied):
         assert (reply.headers["X-RateLimit-Limit"], reply.headers["X-RateLimit-Plan"]) == (
             "50",
@@ -83,7 +83,8 @@ def test_refusals_decisions_commands_and_ctrl_c(policy_file):
 
         httpx.get(server.url + SEARCH, headers={"Authorization": bearer("\x1b[2J")})
         script = f". {server.settings_file} && {TIERLINE} grant ip:127.0.0.1 7"
-        assert "0 of 7" in subprocess.check_output(["sh", "-c", script], text=True)
+        granted = subprocess.check_output(["sh", "-c", script], env=at_noon(), text=True)
+        assert "0 of 7" in granted
         assert server.stop() == 0
 
     printed = "".join(server.lines)

@@ -7,6 +7,7 @@ import tomllib
 import click
 import httpx
 import pytest
+import time_machine
 
 from tests.support.builders import STANDARD_SECRET, bearer, make_policy
 from tests.support.servers import ROOT, dev_server
@@ -71,11 +72,11 @@ def test_the_support_commands_run(page, run, dynamodb_url):
         assert result.exit_code == 0, result.output
 
 
-def test_the_billing_example_changes_a_plan():
+def test_the_billing_example_changes_a_plan(clock):
     (example,) = (each for each in blocks("docs/payments.md", "python") if "announce_plan" in each)
     names = {}
     exec(example, names)
-    with dev_server() as server:
+    with dev_server() as server, time_machine.travel(clock(), tick=False):
         names["announce_plan"](server.url, STANDARD_SECRET, "42", "pro")
         reply = httpx.get(f"{server.url}/api/search", headers={"Authorization": bearer("42")})
     assert reply.headers["X-RateLimit-Plan"] == "pro"

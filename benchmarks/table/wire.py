@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from tests.support.loopback import loopback
 from tierline_cli.local.aws import sdk_settings
-from tierline_cli.local.http import App, HttpRequest, HttpResponse, LoopbackServer
+from tierline_cli.local.http import App, HttpRequest, HttpResponse
 
 Json = dict[str, Any]
 
@@ -33,6 +34,6 @@ def serving(app: App) -> Iterator[None]:
         # zae-limiter asks STS who is setting its limits, and does without an answer.
         return app(request) if operation_of(request) else HttpResponse(403, {})
 
-    with LoopbackServer().serving(only_dynamodb) as url:
+    with loopback(only_dynamodb) as url:
         os.environ |= sdk_settings(url) | {"no_proxy": "127.0.0.1"}
         yield

@@ -1,6 +1,5 @@
 """The example app under uvicorn, with two workers and a real Redis."""
 
-import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -9,7 +8,7 @@ import httpx
 import pytest
 
 from tests.support.builders import bearer
-from tests.support.servers import ROOT, free_port
+from tests.support.servers import ROOT, at_noon, free_port
 
 
 @pytest.fixture
@@ -17,7 +16,7 @@ def url(redis_url):
     port = free_port()
     command = [sys.executable, "-m", "uvicorn", "app:app", "--no-proxy-headers", "--no-access-log"]
     command += ["--host", "127.0.0.1", "--port", str(port), "--workers", "2"]
-    env = os.environ | {"TIERLINE_STORE": redis_url, "TIERLINE_STORE_TIMEOUT": "30"}
+    env = at_noon() | {"TIERLINE_STORE": redis_url, "TIERLINE_STORE_TIMEOUT": "30"}
     with subprocess.Popen(
         command, cwd=ROOT / "examples/fastapi", env=env, stderr=subprocess.PIPE, text=True
     ) as server:

@@ -3,7 +3,7 @@ from playwright.sync_api import expect
 
 from tests.browser.site import Site
 from tests.support.chromium import chromium
-from tierline_cli.local.http import LoopbackServer
+from tests.support.loopback import loopback
 
 expect.set_options(timeout=30_000)  # for a busy machine; a passing check does not wait
 
@@ -44,5 +44,5 @@ def new_page(browser, faults):
 @pytest.fixture
 def site(new_page, clock):
     site = Site(new_page, clock)
-    with LoopbackServer().serving(site.answer) as site.url:
+    with loopback(site.answer) as site.url:
         yield site

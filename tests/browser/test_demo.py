@@ -1,7 +1,5 @@
 """The demo page of `tierline dev`, over the real handlers."""
 
-from datetime import UTC, datetime
-
 import pytest
 from playwright.sync_api import expect
 
@@ -17,13 +15,22 @@ MARKUP = "<img src=x onerror=alert(1)>"
 def dev(tmp_path):
     policy = tmp_path / "tierline.toml"
     text = policy_text(
-        timezone=f"Etc/GMT{datetime.now(UTC).hour - 12:+}",  # where midnight is far off
         upgrade_url="/limite",
         plans={"anon": {"quota": "7/day"}, "free": {"quota": "9/day"}, "pro": {"price": MARKUP}},
     )
     policy.write_text(text, encoding="utf-8")
     with dev_server("--policy", policy) as server:
         yield server
+
+
+@pytest.fixture
+def new_page(new_page, clock):
+    def at_the_servers_time(**settings):
+        page = new_page(**settings)
+        page.clock.set_system_time(clock())
+        return page
+
+    return at_the_servers_time
 
 
 def test_search_reach_the_limit_sign_in_pay_and_carry_on(dev, new_page):

@@ -8,9 +8,11 @@ import httpx
 import pytest
 
 from tests.support.builders import bearer
+from tests.support.loopback import loopback
 from tests.support.projects import use_http_backend
 from tests.support.servers import ROOT, dev_server, free_port, program
 from tierline.adapters.answers import EXPOSED_HEADERS, QUOTA_HEADERS, headers_from
+from tierline_cli.local.http import HttpResponse
 from tierline_cli.local.proxy import HttpProxy
 from tierline_cli.template import Template
 
@@ -96,6 +98,20 @@ def test_an_http_backend_behind_tierline_dev(run, tmp_path, node_server, policy_
     assert reply.headers["X-RateLimit-Plan"] == "free"
     assert reply.headers["Access-Control-Expose-Headers"] == EXPOSED_HEADERS
     assert "\n8 passed." in smoke.stdout
+
+
+def test_an_http_backend_gets_the_path_as_it_came_and_its_answer_goes_back_as_it_is():
+    event = json.loads((ROOT / "events/backend.json").read_text())
+    event["multiValueQueryStringParameters"] = None
+
+    def backend(request):
+        return HttpResponse(302, {"Location": request.path, "Content-Encoding": "gzip"}, b"abc")
+
+    with loopback(backend) as url:
+        answer = HttpProxy({"uri": f"{url}/a/../b%2Fc"})(event)
+
+    assert (answer["statusCode"], answer["headers"]["location"]) == (302, "/a/../b%2Fc")
+    assert answer["body"] == "YWJj"
 
 
 def test_an_http_backend_that_is_not_running_is_named():

@@ -7,7 +7,7 @@ import httpx
 import pytest
 
 from tests.support.builders import bearer
-from tests.support.servers import ROOT, TIERLINE, dev_server, program
+from tests.support.servers import ROOT, TIERLINE, at_noon, dev_server, program
 from tierline.errors import SettingsError
 from tierline_cli import scaffold
 from tierline_cli.commands import init
@@ -52,7 +52,8 @@ def test_dev_and_smoke_work_inside_it(project):
 
     with dev_server(cwd=project) as server:
         mine = httpx.post(f"{server.url}/api/checkout", headers={"Authorization": bearer("7")})
-        smoke = subprocess.check_output([TIERLINE, "smoke", server.url], cwd=project, text=True)
+        command = [TIERLINE, "smoke", server.url]
+        smoke = subprocess.check_output(command, cwd=project, env=at_noon(), text=True)
 
     assert mine.json() == {"path": "/api/checkout", "user": "7"}
     assert "GET /mine answered 200" in smoke

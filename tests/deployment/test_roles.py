@@ -9,10 +9,11 @@ from fnmatch import fnmatchcase
 import pytest
 
 from tests.support import builders
-from tests.support.servers import ROOT
+from tests.support.loopback import loopback
+from tests.support.servers import ROOT, at_noon
 from tierline.runtime import aws as sdk
 from tierline_cli.local.functions import Function, functions_in, variables
-from tierline_cli.local.http import HttpResponse, LoopbackServer
+from tierline_cli.local.http import HttpResponse
 from tierline_cli.table import create_table
 from tierline_cli.template import Template
 
@@ -121,7 +122,7 @@ def test_the_authorizer(stack, aws):
     authorizer = stack.start("Authorizer", routes=routes, addresses=proxy, plan_source=own_table)
     call(authorizer, X_Secret=builders.PROXY_SECRET, X_Forwarded_For="198.51.100.1")
     call(authorizer, Authorization=builders.bearer("1"))
-    with LoopbackServer().serving(lambda _: HttpResponse(200, {}, b'{"plan": "pro"}')) as url:
+    with loopback(lambda _: HttpResponse(200, {}, b'{"plan": "pro"}')) as url:
         authorizer = stack.start("Authorizer", plan_source={"kind": "http", "url": url + "/{user}"})
         call(authorizer, Authorization=builders.bearer("2"))
 
@@ -129,18 +130,19 @@ def test_the_authorizer(stack, aws):
     stack.assert_role_fits("Authorizer")
 
 
-def test_the_webhook(stack):
+def test_the_webhook(stack, frozen):
     webhook = stack.start("PaymentWebhook")
 
     for provider in ("stripe", "standard"):
-        signed = subprocess.check_output([sys.executable, ROOT / "events/sign.py", provider])
+        command = [sys.executable, ROOT / "events/sign.py", provider]
+        signed = subprocess.check_output(command, env=at_noon())
         assert webhook(json.loads(signed))["statusCode"] == 200
         assert webhook(sample(f"webhook-{provider}"))["statusCode"] == 400
 
     stack.assert_role_fits("PaymentWebhook")
 
 
-def test_the_rollup(stack, aws):
+def test_the_rollup(stack, aws, frozen):
     stack.start("Authorizer")(sample("authorizer-anonymous"))
     aws.reset()
 
@@ -157,7 +159,7 @@ def test_the_limit_page(stack):
 
 def test_the_demo(stack):
     demo, event = stack.start("DemoApi"), sample("backend") | {"httpMethod": "POST"}
-    with LoopbackServer().serving(lambda _: HttpResponse(200, {})) as url:
+    with loopback(lambda _: HttpResponse(200, {})) as url:
         event["requestContext"] |= {"domainName": url.removeprefix("http://")}
         for path in ("api/auth/login", "api/checkout"):
             request = event | {"pathParameters": {"proxy": path}, "body": '{"user": "42"}'}

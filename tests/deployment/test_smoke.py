@@ -7,13 +7,14 @@ from contextlib import ExitStack
 import pytest
 
 from tests.support import builders
+from tests.support.loopback import loopback
 from tests.support.servers import ROOT, dev_server, free_port
 from tierline.apigw import quota_headers
 from tierline.lambdas.authorizer import Authorizer
 from tierline.lambdas.webhook import Webhook
 from tierline_cli.local.api import Api
 from tierline_cli.local.gateway import Gateway
-from tierline_cli.local.http import HttpResponse, LoopbackServer
+from tierline_cli.local.http import HttpResponse
 from tierline_cli.smoke import client
 from tierline_cli.template import Template
 
@@ -72,7 +73,7 @@ def serve(deployment, policy_file, monkeypatch, frozen):
 
         def start():
             policy_file(**deployment.policy)
-            return servers.enter_context(LoopbackServer().serving(deployment.app()))
+            return servers.enter_context(loopback(deployment.app()))
 
         yield start
 
@@ -314,7 +315,7 @@ def test_a_server_that_never_denies_gets_no_more_than_the_bound(deployment, serv
 
 def test_a_redirect_is_not_followed_and_its_text_stays_text(deployment, serve, run):
     reached = []
-    with LoopbackServer().serving(reached.append) as elsewhere:
+    with loopback(reached.append) as elsewhere:
         moved = HttpResponse(307, {"Location": f"{elsewhere}/\x1b[2J"})
         deployment.in_front = lambda _request, _gateway: moved
         done = run("smoke", serve())
@@ -333,6 +334,19 @@ def test_a_server_that_is_down_or_hangs_is_asked_once(deployment, serve, smoke, 
         assert unpassed(found) == {"preflight": "failed"} | skipped(*CHECKS[1:])
         assert "Check the URL" in found["preflight"][1]
     over.set()
+
+
+def test_it_goes_through_the_proxy_that_the_environment_names(smoke, monkeypatch):
+    seen, url = [], f"http://127.0.0.1:{free_port()}"
+    with loopback(lambda request: seen.append(request) or HttpResponse(200, {})) as proxy:
+        monkeypatch.setenv("http_proxy", proxy.replace("//", "//ana:p%40ss@"))
+        smoke(url)
+        assert seen == []
+        monkeypatch.setenv("no_proxy", "")
+        smoke(url, "--max-requests", 10)
+
+    assert seen[0].path.startswith(f"{url}/api/")
+    assert seen[0].header("Proxy-Authorization") == "Basic YW5hOnBAc3M="
 
 
 def test_nothing_is_sent_once_the_time_is_up(deployment, serve, smoke, monkeypatch):

@@ -1,7 +1,5 @@
 """The HTML report and the admin panel, in a real browser."""
 
-import time
-
 import httpx
 import pytest
 
@@ -102,8 +100,7 @@ def test_an_empty_day_in_the_dark(site_with, open_report, page):
 
 
 def test_dev_serves_the_report_with_its_429s(policy_file, page):
-    where_it_is_noon = f"Etc/GMT{time.gmtime().tm_hour - 12:+}"
-    policy = policy_file(timezone=where_it_is_noon, routes=[{"paths": ["/api/search"], "cost": 51}])
+    policy = policy_file(routes=[{"paths": ["/api/search"], "cost": 51}])
     with dev_server("--policy", policy) as server:
         assert httpx.get(f"{server.url}/api/search?q=a", timeout=30).status_code == 429
         page.goto(f"{server.url}/admin")

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.builders import Clock
 from tierline_cli.local.aws import Moto
 from tierline_cli.local.http import HttpResponse
 
@@ -28,6 +29,13 @@ def program(*names):
         return found
     complain = pytest.fail if os.environ.get("CI") else pytest.skip
     return complain(f"{names[0]} is not installed")
+
+
+def at_noon():
+    """The environment of a Python process whose clock starts where the tests' `Clock` does."""
+    folders = [str(Path(__file__).with_name("at_noon")), os.environ.get("PYTHONPATH")]
+    path = os.pathsep.join(filter(None, folders))
+    return os.environ | {"PYTHONPATH": path, "CLOCK_STARTS_AT": str(Clock().seconds)}
 
 
 def free_port():
@@ -120,7 +128,7 @@ def dev_server(*arguments, cwd=ROOT, env=None, tierline=TIERLINE):
     with subprocess.Popen(
         [tierline, "dev", "--port", "0", *map(str, arguments)],
         cwd=cwd,
-        env=os.environ | (env or {}),
+        env=at_noon() | (env or {}),
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,

@@ -3,7 +3,8 @@
 import json
 from contextlib import contextmanager
 
-from tierline_cli.local.http import HttpResponse, LoopbackServer
+from tests.support.loopback import loopback
+from tierline_cli.local.http import HttpResponse
 
 
 class Service:
@@ -22,5 +23,5 @@ class Service:
 @contextmanager
 def serving(reply):
     service = Service(reply)
-    with LoopbackServer().serving(service) as service.url:
+    with loopback(service) as service.url:
         yield service

@@ -1,18 +1,27 @@
-"""A threaded HTTP server on loopback, for a function from a request to a response."""
+"""A function from a request to a response, and uvicorn to serve it on loopback."""
 
-import sys
+import socket
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+import uvicorn
+from starlette.concurrency import run_in_threadpool
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import request_response
+from starlette.types import ASGIApp
+
+from tierline.errors import TierlineError
 
 MAX_BODY_BYTES = 10 * 1024 * 1024  # API Gateway's own limit
 
 
 class HttpRequest(NamedTuple):
     method: str
-    path: str
+    path: str  # as it was sent, with its escapes and dots
     query: str
     headers: list[tuple[str, str]]
     body: bytes
@@ -31,78 +40,49 @@ class HttpResponse(NamedTuple):
 App = Callable[[HttpRequest], HttpResponse]
 
 
-class LoopbackServer(ThreadingHTTPServer):
-    """Holds its port from the start, and answers while `serving`.
+def as_asgi(app: App) -> ASGIApp:
+    async def answer(request: Request) -> Response:
+        scope = request.scope
+        path, query = scope["raw_path"].decode(), scope["query_string"].decode()
+        # ASGI lowers the names, but a backend may look for `Authorization` as clients write it.
+        lines = [(name.title(), value) for name, value in request.headers.items()]
+        asked = HttpRequest(
+            request.method, path, query, lines, await request.body(), scope["client"][0]
+        )
+        status, headers, body = await run_in_threadpool(app, asked)
+        sent = {
+            name: " ".join(value.split()).encode().decode("latin-1")
+            for name, value in headers.items()
+            if name.lower() != "content-length"
+        }
+        return Response(b"" if status in (204, 304) else body, status, sent)
 
-    An app that raises ConnectionError hangs up without an answer.
-    """
-
-    request_queue_size = 128
-    app: App
-
-    def __init__(self, port: int = 0) -> None:
-        super().__init__(("127.0.0.1", port), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
-
-    @contextmanager
-    def serving(self, app: App) -> Iterator[str]:
-        """Yields the server's URL."""
-        self.app = app
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
-        try:
-            yield self.url
-        finally:
-            self.shutdown()
-            self.server_close()
-
-    def handle_error(self, request: Any, client_address: Any) -> None:
-        if not isinstance(sys.exception(), ConnectionError):
-            super().handle_error(request, client_address)
+    return RequestBodyLimitMiddleware(request_response(answer), MAX_BODY_BYTES)
 
 
-class _Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-    server: LoopbackServer
-
-    def _serve(self) -> None:
-        try:
-            body = self._read_body()
-        except ValueError as error:
-            self.send_error(413 if isinstance(error, _TooLarge) else 400)
-            return
-        path, _, query = self.path.partition("?")
-        headers, address = self.headers.items(), self.client_address[0]
-        response = self.server.app(HttpRequest(self.command, path, query, headers, body, address))
-        self.send_response_only(response.status)
-        for name, value in response.headers.items():
-            if name.lower() != "content-length":
-                self.send_header(name, " ".join(value.split()).encode().decode("latin-1"))
-        self.send_header("Content-Length", str(len(response.body)))
-        self.end_headers()
-        if self.command != "HEAD":
-            self.wfile.write(response.body)
-
-    do_GET = do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = do_OPTIONS = _serve
-
-    def _read_body(self) -> bytes:
-        if self.headers.get("Transfer-Encoding", "").lower() != "chunked":
-            return self._read(int(self.headers.get("Content-Length", 0)), MAX_BODY_BYTES)
-        body = bytearray()
-        while size := int(self.rfile.readline(100).partition(b";")[0], 16):
-            body += self._read(size, MAX_BODY_BYTES - len(body))
-            self.rfile.readline(2)
-        self.rfile.readline(2)
-        return bytes(body)
-
-    def _read(self, size: int, room: int) -> bytes:
-        if not 0 <= size <= room:
-            raise _TooLarge
-        return self.rfile.read(size)
-
-    def log_message(self, format: str, *args: Any) -> None:
-        """The app says what matters."""
+def listen(port: int = 0) -> socket.socket:
+    try:
+        listener = socket.create_server(("127.0.0.1", port))
+    except OSError as error:
+        fix = "Choose another with --port."
+        raise TierlineError(f"Cannot listen on port {port}: {error.strerror}. {fix}") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)  # or an answer takes 40 ms
+    return listener
 
 
-class _TooLarge(ValueError):
-    pass
+@contextmanager
+def serving(app: ASGIApp, listener: socket.socket) -> Iterator[str]:
+    """Yields the server's URL. Leaving does not wait for a request that hangs."""
+    config = uvicorn.Config(
+        app,
+        lifespan="off",
+        log_config=None,
+        proxy_headers=False,  # whom to believe is for the policy to say
+        timeout_keep_alive=3600,
+    )
+    server, port = uvicorn.Server(config), listener.getsockname()[1]
+    threading.Thread(target=server.run, args=([listener],), daemon=True).start()
+    try:
+        yield f"http://127.0.0.1:{port}"
+    finally:
+        server.should_exit = True

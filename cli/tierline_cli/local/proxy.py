@@ -3,10 +3,10 @@
 import base64
 import json
 from collections.abc import Iterable, Mapping
-from contextlib import closing
-from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from typing import Any
 from urllib.parse import urlencode, urlsplit
+
+import urllib3
 
 from tierline_cli.local.functions import Event
 from tierline_cli.local.mapping import mapped_value
@@ -23,7 +23,7 @@ class HttpProxy:
     def __call__(self, event: Event) -> dict[str, Any]:
         try:
             return _forward(event, *self._mapped(event))
-        except (OSError, HTTPException) as error:
+        except urllib3.exceptions.HTTPError as error:
             message = f"The backend at {self._uri} did not answer: {error}"
             return {"statusCode": 504, "body": json.dumps({"message": message})}
 
@@ -42,22 +42,22 @@ class HttpProxy:
 
 
 def _forward(event: Event, uri: str, headers: Mapping[str, str]) -> dict[str, Any]:
-    url = urlsplit(uri)
     query = urlencode(event["multiValueQueryStringParameters"] or {}, doseq=True)
     text = event["body"] or ""
     body = base64.b64decode(text) if event["isBase64Encoded"] else text.encode()
 
-    connect = HTTPSConnection if url.scheme == "https" else HTTPConnection
-    with closing(connect(url.netloc, timeout=_TIMEOUT)) as connection:
-        target = f"{url.path}?{query}" if query else url.path
-        connection.request(event["httpMethod"], target, body or None, headers)
-        answer = connection.getresponse()
-        return {
-            "statusCode": answer.status,
-            "headers": _passed_on(answer.getheaders()),
-            "body": base64.b64encode(answer.read()).decode(),
-            "isBase64Encoded": True,
-        }
+    target = (urlsplit(uri).path or "/") + (f"?{query}" if query else "")
+    # A pool sends the path with its dots, which `urllib3.request` would resolve.
+    with urllib3.connection_from_url(uri, timeout=_TIMEOUT, retries=False) as backend:
+        answer = backend.urlopen(
+            event["httpMethod"], target, body or None, headers, redirect=False, decode_content=False
+        )
+    return {
+        "statusCode": answer.status,
+        "headers": _passed_on(answer.headers.items()),
+        "body": base64.b64encode(answer.data).decode(),
+        "isBase64Encoded": True,
+    }
 
 
 def _passed_on(headers: Iterable[tuple[str, str]]) -> dict[str, str]:

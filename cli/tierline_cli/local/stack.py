@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from tierline.errors import TierlineError
 from tierline.policy import load_policy
 from tierline.runtime import settings
 from tierline.runtime.secrets import setting_name
@@ -20,7 +19,7 @@ from tierline_cli.local.aws import Moto, sdk_settings
 from tierline_cli.local.demo import demo_pages
 from tierline_cli.local.functions import Function, functions_in, variables
 from tierline_cli.local.gateway import Exchange, Gateway
-from tierline_cli.local.http import App, HttpRequest, HttpResponse, LoopbackServer
+from tierline_cli.local.http import App, HttpRequest, HttpResponse, as_asgi, listen, serving
 from tierline_cli.table import create_table
 from tierline_cli.template import Template
 
@@ -42,7 +41,8 @@ def local_stack(
     policy = load_policy(policy_file)
     template = Template(root / project.TEMPLATE, _PARAMETERS)
     api, declared = Api(template), functions_in(template)
-    with _listen(port) as server, LoopbackServer().serving(Moto()) as aws:
+    listener = listen(port)
+    with serving(as_asgi(Moto()), listen()) as aws:
         ours = sdk_settings(aws) | _secrets()
         ours |= {
             settings.POLICY: str(policy_file.resolve()),
@@ -61,17 +61,9 @@ def local_stack(
             on_exchange(exchange)
 
         pages = demo_pages(policy, template) | {"/admin": admin}
-        gateway = Gateway(api, functions, server.url.removeprefix("http://"), observe)
-        with server.serving(_with_pages(pages, gateway)) as url:
+        gateway = Gateway(api, functions, f"127.0.0.1:{listener.getsockname()[1]}", observe)
+        with serving(as_asgi(_with_pages(pages, gateway)), listener) as url:
             yield LocalStack(url, ours, tuple(pages))
-
-
-def _listen(port: int) -> LoopbackServer:
-    try:
-        return LoopbackServer(port=port)
-    except OSError as error:
-        fix = "Choose another with --port."
-        raise TierlineError(f"Cannot listen on port {port}: {error.strerror}. {fix}") from None
 
 
 def _secrets() -> dict[str, str]:

@@ -2,16 +2,15 @@
 
 import json
 import time
-import urllib.request
 from collections.abc import Mapping
-from email.message import Message
+from multiprocessing.pool import ThreadPool
 from typing import Any, NamedTuple
-from urllib.error import URLError
-from urllib.parse import quote
+from urllib.parse import quote, unquote, urlsplit
+from urllib.request import getproxies, proxy_bypass
+
+import urllib3
 
 from tierline.adapters.answers import QUOTA_HEADERS
-from tierline.errors import RemoteError
-from tierline.runtime.remote import within
 from tierline_cli.smoke.verdicts import Failed, NotChecked
 
 REQUEST_SECONDS = 20.0  # room for two cold starts
@@ -20,11 +19,11 @@ _MAX_BODY_BYTES = 64 * 1024
 
 class Reply(NamedTuple):
     status: int
-    headers: Message
+    headers: Mapping[str, str]
     body: bytes
 
     def header(self, name: str) -> str:
-        return ", ".join(self.headers.get_all(name, [])).strip()
+        return self.headers.get(name, "").strip()
 
     def number(self, name: str) -> int | None:
         text = self.header(name)
@@ -64,34 +63,39 @@ class Client:
         if self._has_stopped or not self.requests_left:
             raise NotChecked("No more requests were sent.")
         url = self.url + quote(path, safe="/?&=%:@+,;")
-        request = urllib.request.Request(
-            url, body, {"User-Agent": "tierline-smoke", **headers}, method=method
-        )
         seconds = round(min(REQUEST_SECONDS, self._deadline - time.monotonic()), 1)
-        try:
-            if seconds <= 0:
-                raise RemoteError("the time for the whole run is up")
+        cause = "the time for the whole run is up"
+        if seconds > 0:
             self.sent += 1
-            return within(seconds, lambda: _exchange(request, seconds))
-        except RemoteError as error:
-            self._has_stopped = True
-            raise Failed(
-                f"{method} {url} failed ({error}). Check the URL, and that the API is up."
-            ) from None
+            # A socket's time-out covers neither DNS nor an answer that drips in.
+            with ThreadPool(1) as thread:
+                reply = thread.apply_async(_exchange, (method, url, headers, body))
+                reply.wait(seconds)
+            try:
+                if reply.ready():
+                    return reply.get()
+                cause = f"no answer within {seconds} s"
+            except (urllib3.exceptions.HTTPError, ValueError) as error:
+                cause = str(error.__cause__ or error)
+        self._has_stopped = True
+        raise Failed(f"{method} {url} failed ({cause}). Check the URL, and that the API is up.")
 
 
-def _exchange(request: urllib.request.Request, seconds: float) -> Reply:
-    try:
-        with urllib.request.build_opener(_AnyStatus).open(request, timeout=seconds) as answer:
-            return Reply(answer.status, answer.headers, answer.read(_MAX_BODY_BYTES))
-    except URLError as error:
-        raise RemoteError(str(error.reason)) from None
+def _exchange(method: str, url: str, headers: Mapping[str, str], body: bytes | None) -> Reply:
+    headers = {"User-Agent": "tierline-smoke", **headers}
+    with _route_to(url).request(
+        method, url, body, headers=headers, retries=False, redirect=False, preload_content=False
+    ) as answer:
+        return Reply(answer.status, answer.headers, answer.read(_MAX_BODY_BYTES))
 
 
-class _AnyStatus(urllib.request.HTTPErrorProcessor):
-    """Hands every answer back as it is, where urllib would raise or follow a redirect."""
-
-    def http_response(self, request: urllib.request.Request, response: Any) -> Any:
-        return response
-
-    https_response = http_response
+def _route_to(url: str) -> urllib3.PoolManager:
+    """Through the proxy that the environment names, if any."""
+    scheme, host, *_ = urlsplit(url)
+    if proxy_bypass(host) or not (proxy := getproxies().get(scheme)):
+        return urllib3.PoolManager()
+    login = urllib3.util.parse_url(proxy).auth
+    headers = urllib3.make_headers(proxy_basic_auth=login and unquote(login))
+    return urllib3.ProxyManager(
+        proxy if "://" in proxy else f"http://{proxy}", proxy_headers=headers
+    )

@@ -1,0 +1,7 @@
+"""Python runs this at start-up in a process that has `at_noon()` in its environment."""
+
+import os
+
+import time_machine
+
+time_machine.travel(float(os.environ["CLOCK_STARTS_AT"]), tick=True).start()
