@@ -11,6 +11,7 @@ from tierline.policy import load_policy, parse_policy
 from tierline.policy.rates import Rate
 
 SHIPPED = ROOT / "layers/policy/tierline.toml"
+PLANS = 'plans = { anon.quota = "1/day", free.quota = "2/day" }'
 
 
 def plan(**keys):
@@ -47,6 +48,28 @@ def test_a_policy_saved_on_windows_reads_like_any_other(tmp_path, save):
     file.write_bytes(save(SHIPPED.read_text(encoding="utf-8")))
     assert load_policy(file).plans == load_policy(SHIPPED).plans
     assert load_policy(file).plans["pro"].price == "R$39/mês"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@given(words=st.text(st.sampled_from("aZ 1éãçñßÿ€£©™½§¿…"), max_size=12))
+def test_a_short_policy_keeps_its_few_accents(tmp_path_factory, encoding, words):
+    file = tmp_path_factory.getbasetemp() / "short.toml"
+    file.write_bytes(f'# coding: cp1252\nmessage = "<{words}é>"\n{PLANS}'.encode(encoding))
+    assert load_policy(file).message == f"<{words}é>"
+
+
+@pytest.mark.parametrize("message", ["§¶©®½¼", "上限に達しました", "🙂🚫", "Лимит", "É"])
+def test_utf_8_is_never_taken_for_a_code_page(tmp_path, message):
+    file = tmp_path / "tierline.toml"
+    file.write_bytes(f'message="{message}"\n{PLANS}'.encode())
+    assert load_policy(file).message == message
+
+
+def test_a_policy_in_another_encoding_is_refused(tmp_path):
+    file = tmp_path / "tierline.toml"
+    file.write_bytes('message = "上限です。"'.encode("shift_jis"))
+    with pytest.raises(PolicyError, match="Save it as UTF-8"):
+        load_policy(file)
 
 
 @pytest.mark.parametrize(
@@ -145,7 +168,7 @@ def test_a_wrong_policy_names_the_file_the_key_and_the_fix(changes, message):
         (b"", "plans.anon is missing"),
         (b"[plans.anon]\nquota = 50/day", "line 2"),
         ("message = “hi”".encode(), "curly quotes"),
-        (b"\x00\xff\x81", "not valid TOML"),
+        (b"\x00\xff\x81", "Save it as UTF-8"),
         (b"x = " + b"[" * 100_000, "not valid TOML"),
         (b"#" * (1024 * 1024 + 1), "over 1 MB"),
         (None, "cannot be read"),

@@ -14,11 +14,12 @@ SAVED_AS = {
     "CRLF": lambda log: log.replace(b"\n", b"\r\n"),
     "CR": lambda log: log.replace(b"\n", b"\r"),
     "UTF-16": lambda log: log.decode().encode("utf-16"),
+    "UTF-16, big-endian": lambda log: codecs.BOM_UTF16_BE + log.decode().encode("utf-16-be"),
     "no last line break": lambda log: log.rstrip(),
     "blank lines": lambda log: log.replace(b"\n", b"\n \n\n"),
     "indented": lambda log: b"  " + log.replace(b"\n", b"\n\t"),
-    "truncated while in use": lambda log: bytes(2_000_000) + log,
-    "stray bytes before lines": lambda log: b"\xff\xfe" + log.replace(b"\n", b"\n\x80\x1a"),
+    "truncated while in use": lambda log: bytes(200_000) + log,
+    "stray bytes before lines": lambda log: b"\xff\x00" + log.replace(b"\n", b"\n\x80\x1a"),
     "stray bytes in a field": lambda log: log.replace(b"l/8", b"\xe9").replace(b"X11", b"\xff\x85"),
     "gzip": gzip.compress,
     "gzip twice": lambda log: gzip.compress(gzip.compress(log)),
@@ -64,6 +65,15 @@ def test_the_first_unreadable_lines_are_shown_with_their_numbers(run, saved):
     assert f"Skipped 7 unreadable lines:\n{shown}  and 2 more\n" in result.stderr
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_long_log_keeps_its_characters_and_line_numbers(encoding, replayed):
+    log = log_of([Hit()] * 1000 + [Hit(user="é🙂" * 60)] * 1000) + "oops\n"
+    figures = replayed(log.replace("\n", "\r\n").encode(encoding))
+    assert figures["callers"] == 2
+    assert figures["top_denied"][1] == {"caller": "user:" + "é🙂" * 60, "denied": 996}
+    assert [skipped["line"] for skipped in figures["skipped_lines"]] == [2001]
+
+
 def damaged(archive):
     return archive[:20] + bytes(20) + archive[40:]
 
@@ -78,6 +88,7 @@ def damaged(archive):
         (damaged(gzip.compress(log_of(HITS).encode())), "gzip archive is"),
         (bz2.compress(b"anything"), "bzip2"),
         (b"x" * 2_000_000, "line 1 is over 1 MB"),
+        (bytes(2_000_000) + log_of(HITS).encode(), "tr -d"),
         (b"#Fields: date time cs-method cs-uri-stem\n", "lacks c-ip"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

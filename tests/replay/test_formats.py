@@ -52,7 +52,7 @@ def test_formats_may_be_mixed_in_one_stream(replayed):
         api_gateway(Hit()).replace("c6af", r"it\'s"),
         api_gateway(Hit()).replace("}", ",}"),
         api_gateway(Hit(), httpMethod=" GET ", path="/prod/api/search "),
-        f"\x1b[32m{logs.cloudfront(Hit())}\x1b[0m",
+        f"\x1b[32mweb-1  |\x1b[0m {combined(Hit())}",
         api_gateway(Hit(), ip=None, source_ip="203.0.113.7"),
         api_gateway(Hit(), requestTime="2030-01-15T09:00:00-03:00"),
         api_gateway(Hit(), requestTime=None, requestTimeEpoch="1894708800000"),

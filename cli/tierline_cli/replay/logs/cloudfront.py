@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from tierline_cli.replay.logs.entries import Entries, blanks, capture
+from tierline_cli.replay.logs.entries import MARGIN, Entries, blanks, capture
 from tierline_cli.replay.logs.times import any_times, iso_times
 
 HEADER = "#Fields:"
@@ -41,7 +41,7 @@ class CloudFront:
             wanted.pop("x-forwarded-for", None)
         last = max(map(names.index, wanted))
         columns = [wanted.pop(name, r"[^\t]*+") for name in names[: last + 1]]
-        self._pattern = re.compile("\t".join(columns), re.ASCII)
+        self._pattern = re.compile(MARGIN + "\t".join(columns), re.ASCII)
 
     def parse(self, lines: Sequence[str]) -> Entries:
         found = capture(self._pattern, lines)

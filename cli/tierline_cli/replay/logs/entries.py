@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 MAYBE_STAGE = "~"  # before a path whose first segment may be API Gateway's stage or base path
+MARGIN = "[^!-~]*+"  # a line's first field starts at its first visible ASCII character
 
 
 class Entries(NamedTuple):

@@ -4,12 +4,12 @@ import re
 from collections.abc import Sequence
 from operator import add
 
-from tierline_cli.replay.logs.entries import Entries, blanks, capture
+from tierline_cli.replay.logs.entries import MARGIN, Entries, blanks, capture
 from tierline_cli.replay.logs.times import iso_times
 from tierline_cli.replay.memo import Memo
 
 _LINE = re.compile(
-    r"\w++ (?P<hour>[-\d]{10}T\d\d):(?P<rest>\d\d:\d\d)\.(?P<millis>\d\d\d)\d*+Z [^ ]++ "
+    MARGIN + r"\w++ (?P<hour>[-\d]{10}T\d\d):(?P<rest>\d\d:\d\d)\.(?P<millis>\d\d\d)\d*+Z [^ ]++ "
     r'(?P<address>[^ ]+):\d++ [^"]*+"(?P<method>[A-Za-z]++ )\w++://[^/]*+(?P<path>/[^ ?]*+).*?" "',
     re.ASCII,
 )

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol
 
 from tierline.errors import TierlineError
 from tierline_cli.replay.logs.cloudfront import HEADER, CloudFront
-from tierline_cli.replay.logs.entries import Entries
+from tierline_cli.replay.logs.entries import MARGIN, Entries
 from tierline_cli.replay.logs.json_lines import JsonLines
 from tierline_cli.replay.logs.load_balancer import LoadBalancer
 from tierline_cli.replay.logs.source import Source
@@ -16,8 +16,7 @@ from tierline_cli.replay.logs.web_server import WebServer
 EXAMPLES_KEPT = 5
 
 _EXAMPLE_LENGTH = 100
-_COLOUR = r"\x1b\[[\d;]*m"
-_NOISE = re.compile(rf"^(?:{_COLOUR}|\\x[\da-f]{{2}}|[^!-~])+|{_COLOUR}|[\x00-\x08\x0b-\x1f\x7f]")
+_BLANK_OR_COMMENT = re.compile(f"{MARGIN}(#|$)")
 
 
 class Format(Protocol):
@@ -67,12 +66,12 @@ class Reader:
             return entries, []
 
         columns: list[list[Any]] = [list(column) for column in entries]
-        tidied = {row: _NOISE.sub("", lines[row]) for row, at in enumerate(entries.times) if at < 0}
-        unread = [row for row, line in tidied.items() if line and not line.startswith("#")]
+        failed = (row for row, at in enumerate(entries.times) if at < 0)
+        unread = [row for row in failed if not _BLANK_OR_COMMENT.match(lines[row])]
         for format in self._formats.copy():
             if not unread:
                 break
-            retried = format.parse([tidied[row] for row in unread])
+            retried = format.parse([lines[row] for row in unread])
             for column, values in zip(columns, retried, strict=True):
                 for row, value in zip(unread, values, strict=True):
                     column[row] = value

@@ -1,6 +1,5 @@
 """The lines of a file or of standard input, however they are compressed and encoded."""
 
-import codecs
 import gzip
 import io
 import zlib
@@ -9,6 +8,7 @@ from pathlib import Path
 from typing import IO, Any
 
 import click
+import webencodings
 
 from tierline.errors import TierlineError
 
@@ -36,7 +36,8 @@ class Source:
     def blocks(self) -> Iterator[list[str]]:
         try:
             with click.open_file(self._file, "rb") as stream:
-                yield from self._split(self._decoded(stream))
+                texts, _ = webencodings.iter_decode(self._unpacked(stream), "utf-8")
+                yield from self._split(texts)
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
             state = "cut off" if isinstance(error, EOFError) else "damaged"
             raise TierlineError(
@@ -46,45 +47,31 @@ class Source:
         except OSError as error:
             raise TierlineError(f"{self.name}: cannot be read ({error.strerror}).") from None
 
-    def _decoded(self, stream: IO[bytes]) -> IO[str]:
+    def _unpacked(self, stream: IO[bytes]) -> Iterator[bytes]:
         content: Any = io.BufferedReader(_Metered(stream, self), _BLOCK)
         for _ in range(2):  # some log shippers compress twice
             if content.peek(2).startswith(_GZIP):
                 content = gzip.GzipFile(fileobj=content, mode="rb")
-        start = content.peek(8)
         for magic, archive in _OTHER_ARCHIVES.items():
-            if start.startswith(magic):
+            if content.peek(8).startswith(magic):
                 raise TierlineError(f"{self.name}: is a {archive} archive. Unpack it first.")
-        is_utf16 = start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) and 0 in start[:8]
-        # A stray byte becomes "\xff", which is how a web server would have logged it.
-        return io.TextIOWrapper(
-            content, "utf-16" if is_utf16 else "utf-8", "backslashreplace", "\n"
-        )
+        return iter(lambda: content.read(_BLOCK), b"")
 
-    def _split(self, stream: IO[str]) -> Iterator[list[str]]:
+    def _split(self, texts: Iterator[str]) -> Iterator[list[str]]:
         unfinished, count = "", 0
-        while text := stream.read(_BLOCK):
-            *lines, unfinished = (unfinished + _plain(text)).split("\n")
+        for text in map(io.IncrementalNewlineDecoder(None, translate=True).decode, texts):
+            *lines, unfinished = (unfinished + text).split("\n")
             count += len(lines)
             if len(unfinished) > MAX_LINE:
                 raise TierlineError(
                     f"{self.name}: line {count + 1} is over 1 MB, the limit for a line. "
-                    "A log has one request on each line."
+                    "A log has one request on each line. If rotation left NUL bytes there, pipe "
+                    "it through: tr -d '\\000'"
                 )
             if lines:
                 yield lines
         if unfinished:
             yield [unfinished]
-
-
-def _plain(text: str) -> str:
-    """Joined files have byte-order marks inside, and a log truncated while in use has NULs."""
-    if "\n" not in text:
-        text = text.replace("\r", "\n")
-    for noise in "\N{BYTE ORDER MARK}\0\r":
-        if noise in text:  # much quicker than a replace that finds nothing
-            text = text.replace(noise, "")
-    return text
 
 
 class _Metered(io.RawIOBase):

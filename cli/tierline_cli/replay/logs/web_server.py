@@ -4,12 +4,13 @@ import re
 from collections.abc import Sequence
 from urllib.parse import quote
 
-from tierline_cli.replay.logs.entries import Entries, blanks, capture
+from tierline_cli.replay.logs.entries import MARGIN, Entries, blanks, capture
 from tierline_cli.replay.logs.times import COMMON_TIME, common_times
 from tierline_cli.replay.memo import Memo
 
 _LINE = (
-    r"(?:|(?!#)(?:[^ ]* ){1,12}?)"  # a virtual host, or a prefix from syslog or a container
+    rf"{MARGIN}(?!#)"
+    r"(?:|(?:[^ ]* ){1,12}?)"  # a virtual host, or a prefix from syslog or a container
     r"(?P<address>[-0-9A-Za-z_.:%\[\]]++) (?:-|[^ ]++(?= [^ ]++ \[)) "
     r"(?:\[[^\]]*+\] - )?+"  # ingress-nginx used to repeat the address here
     r"(?P<user>-|.{1,1024}?) "
@@ -45,9 +46,5 @@ def _unescaped(escape: re.Match[str]) -> str:
     """What the client sent. Left alone, the backslash could be read as a slash in a path."""
     text = escape[0][1]
     if text == "x":
-        sent = bytes.fromhex(escape[0].replace("\\x", ""))
-        try:
-            text = sent.decode()
-        except UnicodeDecodeError:
-            text = sent.decode("latin-1")
+        text = bytes.fromhex(escape[0].replace("\\x", "")).decode(errors="replace")
     return _WOULD_END_A_FIELD.sub(lambda char: quote(char[0]), text)

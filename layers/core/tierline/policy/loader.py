@@ -1,9 +1,10 @@
 """From a file on disk to a checked `Policy`: the one loader for Lambda, ASGI and the CLI."""
 
-import codecs
 import os
 import tomllib
 from pathlib import Path
+
+from charset_normalizer import from_bytes
 
 from tierline.errors import PolicyError
 from tierline.policy import schema, values
@@ -14,6 +15,8 @@ from tierline.policy.section import Section
 from tierline.runtime import settings
 
 MAX_BYTES = 1024 * 1024
+
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 def configured_policy() -> Policy:
@@ -28,7 +31,13 @@ def load_policy(file: str | os.PathLike[str]) -> Policy:
         raise PolicyError(f"{file}: cannot be read ({error.strerror}). Check the path.") from None
     if len(content) > MAX_BYTES:
         raise PolicyError(f"{file}: is over 1 MB, the limit for a policy. Is it the right file?")
-    return parse_policy(_decode(content), str(file))
+    # With no sample to judge, an encoding only has to fit, and unusual text cannot mislead it.
+    text = from_bytes(
+        content, cp_isolation=_ENCODINGS, steps=1, chunk_size=0, preemptive_behaviour=False
+    ).best()
+    if text is None:
+        raise PolicyError(f"{file}: is not UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
+    return parse_policy(str(text), str(file))
 
 
 def parse_policy(text: str, file: str = "tierline.toml") -> Policy:
@@ -63,16 +72,6 @@ def parse_policy(text: str, file: str = "tierline.toml") -> Policy:
         addresses=schema.read_addresses(root.section("addresses"), plans),
         plan_source=schema.read_plan_source(root.section("plan_source")),
     )
-
-
-def _decode(content: bytes) -> str:
-    """Windows editors save UTF-8 with a byte-order mark, UTF-16, or their own code page."""
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return content.decode("utf-16", errors="replace")
-    try:
-        return content.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return content.decode("cp1252", errors="replace")
 
 
 def _toml_hint(text: str) -> str:

@@ -1,6 +1,7 @@
 """Days, months and fixed windows in the owner's time zone."""
 
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from itertools import pairwise
 from typing import NamedTuple
 
 from tierline.policy.rates import PeriodKind
@@ -19,7 +20,7 @@ class Period(NamedTuple):
 class Calendar:
     def __init__(self, zone: tzinfo = UTC) -> None:
         self.zone = zone
-        self._latest: dict[PeriodKind, Period] = {}
+        self._latest: dict[PeriodKind | int, Period] = {}
 
     def date_at(self, now: int) -> date:
         return self._local(now).date()
@@ -43,12 +44,32 @@ class Calendar:
         return Period(label, start, end, origin=_midnight(first, UTC))
 
     def window_at(self, length: int, now: int) -> Period:
-        """The fixed window around `now`, aligned to the local clock."""
+        """The fixed window around `now`. One in which the clocks change is longer or shorter."""
         if length == DAY:
             return self.period_at("day", now)
-        offset = millis((self._local(now).utcoffset() or timedelta()).total_seconds())
-        start = now - (now + offset) % length
-        return Period(f"{start // SECOND}+{length // SECOND}", start, start + length, start)
+        window = self._latest.get(length)
+        if window is None or not window.start <= now < window.end:
+            near = now - (now + self._offset(now - 3 * length)) % length
+            edges = [self._edge(near + step * length, length) for step in (-1, 0, 1, 2)]
+            start, end = next(pair for pair in pairwise(edges) if now < pair[1])
+            window = Period(f"{start // SECOND}+{length // SECOND}", start, end, start)
+            self._latest[length] = window
+        return window
+
+    def _edge(self, near: int, length: int) -> int:
+        """Where a window ends: when it was due to, unless the clocks have changed by then."""
+
+        def aligned(moment: int, clock_of: int) -> int:
+            latest = moment + length // 2
+            return latest - (latest + self._offset(clock_of)) % length
+
+        due = aligned(near, clock_of=near - min(length, DAY))
+        moved = aligned(due, clock_of=due)
+        is_skipped = self._offset(moved) != self._offset(due)  # the clocks jumped over that time
+        return due if is_skipped else moved
+
+    def _offset(self, now: int) -> int:
+        return millis((self._local(now).utcoffset() or timedelta()).total_seconds())
 
     def _local(self, now: int) -> datetime:
         return datetime.fromtimestamp(now // SECOND, self.zone)
