@@ -5,7 +5,7 @@ import io
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import click
 import webencodings
@@ -47,15 +47,17 @@ class Source:
         except OSError as error:
             raise TierlineError(f"{self.name}: cannot be read ({error.strerror}).") from None
 
-    def _unpacked(self, stream: IO[bytes]) -> Iterator[bytes]:
-        content: Any = io.BufferedReader(_Metered(stream, self), _BLOCK)
+    def _unpacked(self, stream: Any) -> Iterator[bytes]:
+        content: Any = io.BufferedReader(stream, _BLOCK)
         for _ in range(2):  # some log shippers compress twice
             if content.peek(2).startswith(_GZIP):
                 content = gzip.GzipFile(fileobj=content, mode="rb")
         for magic, archive in _OTHER_ARCHIVES.items():
             if content.peek(8).startswith(magic):
                 raise TierlineError(f"{self.name}: is a {archive} archive. Unpack it first.")
-        return iter(lambda: content.read(_BLOCK), b"")
+        while block := content.read(_BLOCK):
+            self.position = stream.tell() if self.size else 0
+            yield block
 
     def _split(self, texts: Iterator[str]) -> Iterator[list[str]]:
         unfinished, count = "", 0
@@ -72,18 +74,3 @@ class Source:
                 yield lines
         if unfinished:
             yield [unfinished]
-
-
-class _Metered(io.RawIOBase):
-    def __init__(self, stream: IO[bytes], source: Source) -> None:
-        self._stream = stream
-        self._source = source
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        data = self._stream.read(len(buffer))
-        buffer[: len(data)] = data
-        self._source.position += len(data)
-        return len(data)
