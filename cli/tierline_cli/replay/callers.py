@@ -7,8 +7,7 @@ from tierline.identity.addresses import caller_at, forwarded_address, parse_addr
 from tierline.identity.callers import Account, Anonymous, user_id
 from tierline.policy.model import AddressPolicy
 
-REMEMBERED = 50_000  # answers of each kind
-
+_CALLERS_KEPT = 10_000  # more would slow a log whose addresses are all new
 _NOBODY = frozenset(("", "-", '""'))
 
 
@@ -18,7 +17,7 @@ def address_reader(policy: AddressPolicy) -> Callable[[str, str], Anonymous]:
     hops = policy.trusted_hops or int(bool(policy.proxy_secret_header))
     as_logged = policy._replace(header="x-forwarded-for", trusted_hops=hops)
 
-    @lru_cache(REMEMBERED)
+    @lru_cache(_CALLERS_KEPT)
     def caller(connection: str, forwarded: str) -> Anonymous:
         address = parse_address(connection)
         if forwarded not in _NOBODY:
@@ -28,7 +27,6 @@ def address_reader(policy: AddressPolicy) -> Callable[[str, str], Anonymous]:
     return caller
 
 
-@lru_cache(REMEMBERED)
 def user_name(logged: str) -> str:
     """Empty for nobody."""
     user = None if logged in _NOBODY else user_id(logged)

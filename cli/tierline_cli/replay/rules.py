@@ -5,9 +5,9 @@ from functools import lru_cache
 
 from tierline.policy.paths import MAX_PATH, split_path
 from tierline.policy.routes import Router, Rule
-from tierline_cli.replay.callers import REMEMBERED
 from tierline_cli.replay.logs.entries import MAYBE_STAGE
 
+_TARGETS_KEPT = 2000  # more would slow a log whose paths are all new
 _ORIGIN = re.compile(r"^\w+://[^/]*")
 
 
@@ -19,7 +19,7 @@ class Rulebook:
         patterns = [split_path(path) for route in router.routes for path in route.paths]
         self._roots = {pattern[0] for pattern in patterns if pattern}
         self.rules: dict[Rule, int] = {}
-        self.number = lru_cache(REMEMBERED)(self._number)
+        self.number = lru_cache(_TARGETS_KEPT)(self._number)
 
     def _number(self, target: str) -> int:
         method, _, path = target.partition(" ")

@@ -13,7 +13,7 @@ _LINE = (
     r"(?:|(?:[^ ]* ){1,12}?)"  # a virtual host, or a prefix from syslog or a container
     r"(?P<address>[-0-9A-Za-z_.:%\[\]]++) (?:-|[^ ]++(?= [^ ]++ \[)) "
     r"(?:\[[^\]]*+\] - )?+"  # ingress-nginx used to repeat the address here
-    r"(?P<user>-|.{1,1024}?) "
+    r"(?P<user>[^ ]{1,1024}+|.{1,1024}?) "
     rf'\[{COMMON_TIME}\] "(?P<target>[A-Za-z]++ [^ ?"]++)[^"]*+" \d\d\d'
 )
 # After the user agent, nginx logs X-Forwarded-For. An owner may have put something else there.

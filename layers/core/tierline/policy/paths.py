@@ -26,12 +26,12 @@ def split_path(path: str) -> Segments:
     return tuple(fold(segment) for segment in path.split("/") if segment)
 
 
-def readings_of(path: str) -> set[Segments]:
+def readings_of(path: str) -> list[Segments]:
     """Nearly always one. More when servers disagree on what the path means. Not yet folded."""
     plain = _UNAVOIDABLE_ESCAPES.sub(_decoded, path) if "%" in path else path
     enclosed = f"/{plain}/"
     if not (_DISPUTED.search(plain) or "/." in enclosed or " /" in enclosed):
-        return {_tidy(plain.split("/"))}
+        return [_tidy(plain.split("/"))]
 
     spellings = [plain]
     for _ in range(_MAX_DECODINGS):
@@ -39,11 +39,8 @@ def readings_of(path: str) -> set[Segments]:
     splits = {tuple(unquote(part) for part in path.split("/"))}
     for spelling in set(spellings):
         splits |= {tuple(spelling.split("/")), tuple(_as_lenient_servers_do(spelling).split("/"))}
-    return {
-        reading
-        for parts in splits
-        for reading in (_tidy(parts), _tidy(_resolve(parts)), _resolve(_tidy(parts)))
-    }
+    readings = ((_tidy(each), _tidy(_resolve(each)), _resolve(_tidy(each))) for each in splits)
+    return list(set().union(*readings))
 
 
 def _decoded(escapes: re.Match[str]) -> str:

@@ -1,6 +1,7 @@
 """Which limits apply to a method and a path."""
 
 from collections.abc import Collection, Sequence
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from tierline.policy.paths import MAX_PATH, Segments, fold, readings_of, split_path
@@ -80,25 +81,32 @@ class Router:
         if len(path) > MAX_PATH:
             return self._overlong
         if len(readings := readings_of(path)) == 1:
-            return self._match(method, readings.pop())
+            return self._match(method, readings[0])
         rules = {self._match(method, segments) for segments in readings}
         return rules.pop() if len(rules) == 1 else _strictest(rules)
 
     def _match(self, method: str, segments: Segments) -> Rule:
         """More segments win, then a name over `*` from the left, then a named method."""
         rule = self._root.rules.get(method) or self._root.rules[_ANY]
-        level = [self._root]  # the weakest first
+        level: tuple[_Node, ...] = (self._root,)
         for segment in segments:
-            name, above, level = fold(segment[: self._enough]), level, []
-            for parent in above:
-                for node in (parent.wildcard, parent.named.get(name)):
-                    if node and node.rules:
-                        rule = node.rules.get(method) or node.rules.get(_ANY, rule)
-                    if node and (node.named or node.wildcard):
-                        level.append(node)
+            level, found = _descend(level, method, segment[: self._enough])
+            rule = found or rule
             if not level:
                 break
         return rule
+
+
+@lru_cache(maxsize=1024)
+def _descend(
+    level: tuple[_Node, ...], method: str, segment: str
+) -> tuple[tuple[_Node, ...], Rule | None]:
+    """The branches that a segment leads to, the strongest first, and the best rule there."""
+    name = fold(segment)
+    nodes = [node for parent in level for node in (parent.named.get(name), parent.wildcard) if node]
+    rules = (node.rules.get(method) or node.rules.get(_ANY) for node in nodes)
+    branches = tuple(node for node in nodes if node.named or node.wildcard)
+    return branches, next(filter(None, rules), None)
 
 
 def counted_method(method: str) -> str:
