@@ -1,4 +1,4 @@
-"""The payment webhook: a proxy event to a delivery, and a receipt to a response."""
+"""The payment webhook: a proxy event to a delivery, and a reply to a response."""
 
 import base64
 import json
@@ -8,7 +8,7 @@ from typing import Any, Self
 from tierline.lambdas.events import Event, header_lines
 from tierline.lambdas.telemetry import Telemetry
 from tierline.payments.delivery import Delivery
-from tierline.payments.receiver import Receipt, Receiver
+from tierline.payments.receiver import Reply, Receiver
 from tierline.policy import configured_policy
 from tierline.request import Headers
 from tierline.runtime.clock import millis
@@ -30,25 +30,25 @@ class Webhook:
         return cls(Receiver(policy, store, Retries.outlasting(_STORE_TIMEOUT)), telemetry)
 
     def handle(self, event: Event) -> dict[str, Any]:
-        receipt = self._receive(event)
+        reply = self._receive(event)
         counts = {
-            "Upgrades": receipt.upgrades,
-            "WebhookFailures": int(receipt.status >= 500 or receipt.needs_attention),
-            "WebhooksRefused": int(receipt.status == 400),  # apart, since any stranger can do it
+            "Upgrades": reply.upgrades,
+            "WebhookFailures": int(reply.status >= 500 or reply.needs_attention),
+            "WebhooksRefused": int(reply.status == 400),  # apart, since any stranger can do it
         }
         self._telemetry.emit(self._telemetry.metrics(counts))
         return {
-            "statusCode": receipt.status,
+            "statusCode": reply.status,
             "headers": {"Content-Type": "application/json"},
-            "body": json.dumps({"detail": receipt.detail}),
+            "body": json.dumps({"detail": reply.detail}),
         }
 
-    def _receive(self, event: Event) -> Receipt:
+    def _receive(self, event: Event) -> Reply:
         text = event.get("body") or ""
         try:
             body = base64.b64decode(text) if event.get("isBase64Encoded") else text.encode()
         except ValueError:
-            return Receipt(400, "The body is unreadable.")
+            return Reply(400, "The body is unreadable.")
         provider = (event.get("pathParameters") or {}).get("provider", "")
         delivery = Delivery(Headers(header_lines(event)), body)
         return self._receiver.receive(provider, delivery, millis(time.time()))

@@ -32,7 +32,7 @@ class Delivery(NamedTuple):
 class Change(NamedTuple):
     user: str
     source: str  # the provider's name, then ":<id>" if a user can have several subscriptions
-    word: Entitlement | None  # None only drops the cached plan
+    entitlement: Entitlement | None  # None only drops the cached plan
 
 
 class Reading(NamedTuple):

@@ -20,7 +20,7 @@ log = logging.getLogger("tierline")
 MAX_BODY_BYTES = 1024 * 1024
 
 
-class Receipt(NamedTuple):
+class Reply(NamedTuple):
     status: int
     detail: str
     upgrades: int = 0
@@ -38,9 +38,9 @@ class Receiver:
             if (secret := find_secret(name))
         }
 
-    def receive(self, provider_name: str, delivery: Delivery, now: int) -> Receipt:
+    def receive(self, provider_name: str, delivery: Delivery, now: int) -> Reply:
         if provider_name not in self._providers:
-            return Receipt(404, "There is no such provider, or it has no secret.")
+            return Reply(404, "There is no such provider, or it has no secret.")
         provider, secret = self._providers[provider_name]
         try:
             _verify(provider, secret, delivery, now)
@@ -48,17 +48,17 @@ class Receiver:
             upgrades = sum(self._retries.run(partial(self._apply, c, now)) for c in reading.changes)
         except Rejected as rejection:
             log.warning("A %s webhook was refused: %s", provider_name, rejection)
-            return Receipt(400, str(rejection))
+            return Reply(400, str(rejection))
         except TierlineError as error:
             log.error("A %s webhook could not be stored: %s", provider_name, error)
-            return Receipt(503, "The event could not be stored. Send it again.")
+            return Reply(503, "The event could not be stored. Send it again.")
         if reading.warning:
             log.warning("%s", reading.warning)
-        return Receipt(200, reading.warning or "Accepted.", upgrades, bool(reading.warning))
+        return Reply(200, reading.warning or "Accepted.", upgrades, bool(reading.warning))
 
     def _apply(self, change: Change, now: int) -> bool:
-        if change.word and self._policy.plan_source.kind == "builtin":
-            return self._book.record_event(change.user, change.source, change.word, now)
+        if change.entitlement and self._policy.plan_source.kind == "builtin":
+            return self._book.record_event(change.user, change.source, change.entitlement, now)
         self._book.invalidate(change.user, now)
         return False
 

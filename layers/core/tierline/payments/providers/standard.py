@@ -46,10 +46,10 @@ def read(event: dict[str, Any], policy: Policy) -> Reading:
     if type_of(event) != "plan.changed":
         return Reading()
     data = as_object(event.get("data"), "data")
-    word = _entitlement(event, data, policy) if "plan" in data else None
+    entitlement = _entitlement(event, data, policy) if "plan" in data else None
     if (user := user_id(data.get("user"))) is None:
         return Reading(warning="A plan.changed event names no user. Send the id as data.user.")
-    return Reading((Change(user, _SOURCE, word),))
+    return Reading((Change(user, _SOURCE, entitlement),))
 
 
 def _entitlement(event: dict[str, Any], data: dict[str, Any], policy: Policy) -> Entitlement:

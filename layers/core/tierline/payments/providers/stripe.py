@@ -49,13 +49,15 @@ def read(event: dict[str, Any], policy: Policy) -> Reading:
         raise Rejected("The event lacks its time, or the subscription's id or status.")
 
     source = f"stripe:{name}"
-    word = _entitlement(subscription, kind.removeprefix(_PREFIX), created)
+    entitlement = _entitlement(subscription, kind.removeprefix(_PREFIX), created)
     user, former_user = _user_of(subscription), _user_of(data.get("previous_attributes"))
-    changes = [Change(user, source, word)] if user else []
+    changes = [Change(user, source, entitlement)] if user else []
     if former_user and former_user != user:
-        left = word._replace(prices=(), until=created, order=(*word.order, 1))  # wins its second
+        left = entitlement._replace(
+            prices=(), until=created, order=(*entitlement.order, 1)
+        )  # wins its second
         changes.append(Change(former_user, source, left))
-    return Reading(tuple(changes), _warning(name, user, word, policy))
+    return Reading(tuple(changes), _warning(name, user, entitlement, policy))
 
 
 def _entitlement(subscription: dict[str, Any], action: str, created: int) -> Entitlement:
@@ -92,15 +94,19 @@ def _paid_until(subscription: dict[str, Any], items: list[Any], created: int) ->
     return min(lapses, _time(subscription.get("cancel_at")) or lapses)
 
 
-def _warning(name: str, user: str | None, word: Entitlement, policy: Policy) -> str:
+def _warning(name: str, user: str | None, entitlement: Entitlement, policy: Policy) -> str:
     if user is None:
         return (
             f"Stripe subscription {name!r} names no user, so nobody's plan changed. Set its "
             "metadata.user_id; in Checkout, pass subscription_data.metadata.user_id."
         )
-    if word.prices and policy.plan_source.kind == "builtin" and not word.plan_in(policy):
+    if (
+        entitlement.prices
+        and policy.plan_source.kind == "builtin"
+        and not entitlement.plan_in(policy)
+    ):
         return (
-            f"Stripe subscription {name!r} of user {user!r} has the prices {list(word.prices)}, "
+            f"Stripe subscription {name!r} of user {user!r} has the prices {list(entitlement.prices)}, "
             "which no plan lists. If it is for this API, add one to a plan's stripe_prices."
         )
     return ""
