@@ -11,10 +11,11 @@ test: .venv/.test  ## The test suite
 	scripts/install-programs
 	$(BIN)/pytest -n auto $(ARGS)
 
-lint: .venv/.test  ## ruff on all code, strict mypy on the source
+lint: .venv/.test  ## ruff on all code; strict mypy and the order of imports on the source
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 validate: .venv-sam/.installed  ## sam validate --lint
 	SAM_CLI_TELEMETRY=0 AWS_EC2_METADATA_DISABLED=true .venv-sam/bin/sam validate --lint --region us-east-1

@@ -31,16 +31,16 @@ BARE, OURS = "no limiter", "tierline"
 Headers = list[tuple[bytes, bytes]]
 
 
-class Load(NamedTuple):
+class Buckets(NamedTuple):
     name: str
     is_signed_in: bool
     is_concurrent: bool
 
 
 LOADS = (
-    Load("Anonymous", is_signed_in=False, is_concurrent=False),
-    Load("Signed in", is_signed_in=True, is_concurrent=False),
-    Load(f"Anonymous, {BATCH} at once", is_signed_in=False, is_concurrent=True),
+    Buckets("Anonymous", is_signed_in=False, is_concurrent=False),
+    Buckets("Signed in", is_signed_in=True, is_concurrent=False),
+    Buckets(f"Anonymous, {BATCH} at once", is_signed_in=False, is_concurrent=True),
 )
 
 
@@ -104,7 +104,7 @@ def _caller(request: Request) -> str:
     return request.client.host
 
 
-async def _added_times(apps: dict[str, FastAPI], load: Load) -> dict[str, float]:
+async def _added_times(apps: dict[str, FastAPI], load: Buckets) -> dict[str, float]:
     headers = [(b"host", b"api.example.com"), (b"accept", b"*/*"), (b"user-agent", b"benchmark")]
     if load.is_signed_in:
         headers.append((b"authorization", bearer("42").encode()))

@@ -20,7 +20,8 @@ from unittest.mock import patch
 from benchmarks.report import conclude, print_table
 from tests.support.loopback import loopback
 from tierline.counting import stored_keys
-from tierline.counting.counter import TOKENS_KEPT, Counter
+from tierline.counting.counter import WRITE_IDS_KEPT, Counter
+from tierline.counting.writes import new_write_id
 from tierline.lambdas.rollup import RESERVE, Rollup
 from tierline.policy.periods import Calendar
 from tierline.runtime import settings
@@ -57,9 +58,9 @@ class Table:
         self._counters = counters
         self._bill: list[tuple[float, int]] = []
         now = millis(time.time())
-        slot = stored_keys.quota_slot(Calendar().period_at("day", now), f"user:{0:036}", now)
-        tokens = tuple(stored_keys.new_token() for _ in range(TOKENS_KEPT))
-        self._item = items.counter_item(slot, Counter(120, 120, 0, "free", now, tokens=tokens))
+        slot = stored_keys.quota_key(Calendar().period_at("day", now), f"user:{0:036}", now)
+        tokens = tuple(new_write_id() for _ in range(WRITE_IDS_KEPT))
+        self._item = items.counter_item(slot, Counter(120, 120, 0, "free", now, write_ids=tokens))
         self._item_bytes = _size_of(self._item)
 
     def __call__(self, request: HttpRequest) -> HttpResponse:

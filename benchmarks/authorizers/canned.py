@@ -7,7 +7,7 @@ from botocore.awsrequest import AWSPreparedRequest, AWSResponse
 from botocore.httpsession import URLLib3Session
 
 from functions.authorizer.app import handler
-from tierline.counting.counter import TOKENS_KEPT, Counter, Slot
+from tierline.counting.counter import WRITE_IDS_KEPT, Counter, CounterKey
 from tierline.runtime.clock import DAY, Expiry
 from tierline.stores.dynamodb.items import counter_item
 
@@ -24,10 +24,10 @@ def _send(_session: URLLib3Session, request: AWSPreparedRequest) -> AWSResponse:
         used=10**9 if is_spent else 1,
         plan="free" if "user:" in key else "anon",
         plan_until=_FAR_OFF,
-        tokens=("0123456789",) * TOKENS_KEPT,
+        write_ids=("012345",) * WRITE_IDS_KEPT,
         revision=1,
     )
-    item = counter_item(Slot(key, Expiry(_FAR_OFF, DAY)), counter)
+    item = counter_item(CounterKey(key, Expiry(_FAR_OFF, DAY)), counter)
     refusal = {"__type": "#ConditionalCheckFailedException", "Item": item}
     status, body = (400, refusal) if is_spent else (200, {"Attributes": item})
     raw = SimpleNamespace(stream=lambda: [json.dumps(body).encode()])

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from benchmarks.soak.instance import SKEWS, Record
 from benchmarks.soak.traffic import PLANS, ROUTES, Rate, true_time
-from tierline.counting.counter import TOKENS_KEPT
+from tierline.counting.counter import WRITE_IDS_KEPT
 from tierline.runtime.clock import SECOND
 
 UnitsByDay = Mapping[int, int]  # a day is named by its end, in epoch seconds
@@ -54,7 +54,7 @@ def units_in_doubt(records: Sequence[Record]) -> int:
         """Enough other writes came before its retry to push its token out of the counter."""
         others = (r for r in records if r.wrote and r.visit.cost and r is not record)
         overlapping = sum(r.number <= record.latest and record.number <= r.latest for r in others)
-        return overlapping >= TOKENS_KEPT
+        return overlapping >= WRITE_IDS_KEPT
 
     return sum(record.visit.cost for record in records if is_in_doubt(record))
 

@@ -4,8 +4,9 @@ import pytest
 
 from tests.support.builders import request
 from tests.support.deliveries import PERIOD
-from tierline.accounts.book import PlanBook
 from tierline.accounts.entitlements import Entitlement
+from tierline.accounts.plans import Plans
+from tierline.identity.callers import Account
 
 
 @pytest.fixture(params=["dynamodb", "redis"])
@@ -69,7 +70,9 @@ def test_a_plan_by_hand_is_explained(run, ask, limiter):
 
 def test_a_subscription_is_explained(run, ask, store, limiter, clock):
     word = Entitlement(clock.now, prices=("price_pro",), until=clock.now + PERIOD * 1000)
-    PlanBook(limiter.policy, store).record_event("42", "stripe:sub_A", word, clock.now)
+    Plans(limiter.policy, store).record_event(
+        Account("user", "42"), "stripe:sub_A", word, clock.now
+    )
     assert "Stripe subscription sub_A, since 2030-01-15" in run("usage", "user:42").stdout
     assert ask("usage", "user:42")["until"] == clock() + PERIOD
 

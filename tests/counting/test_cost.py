@@ -4,11 +4,17 @@ import math
 import re
 from itertools import cycle
 
-import boto3
 import pytest
 
 from tests.support.builders import request
 from tests.support.servers import WRITES
+from tierline.counting import stored_keys
+from tierline.counting.counter import Counter
+from tierline.counting.history import HistorySpec
+from tierline.counting.writes import new_write_id
+from tierline.policy.periods import Calendar
+from tierline.policy.rates import parse_rate
+from tierline.stores.dynamodb.items import counter_item
 
 BURSTS = [{}, {"burst": "20/second"}, {"burst": "600/minute"}]
 
@@ -56,8 +62,8 @@ def test_an_address_with_a_large_burst_takes_one_more_call_to_start(calls):
 @pytest.mark.parametrize("burst", BURSTS)
 def test_a_user_is_one_write_until_the_plan_is_renewed(calls, burst):
     make = calls(plans={"free": burst})
-    for _ in range(2):
-        assert make(1, user="42", step=300) == ["UpdateItem", "GetItem", "PutItem"]
+    for renewal in ("PutItem", "UpdateItem"):
+        assert make(1, user="42", step=300) == ["UpdateItem", "GetItem", renewal]
         assert make(6, user="42") + make(3, user="42", step=90) == ["UpdateItem"] * 9
 
 
@@ -88,12 +94,21 @@ def size_of(value):
     return len(content.encode()) if kind == "S" else 1
 
 
-def test_a_full_counter_is_one_write_unit(calls, dynamodb_url, clock):
-    clock.set("2030-01-15T23:50:00.123Z")
-    make = calls(plans={"free": {"burst": "60/minute"}, "pro": {"burst": "600/minute"}})
-    make(61, user="é" * 1000, step=1.011)
-    (item,) = boto3.client("dynamodb").scan(TableName=dynamodb_url.split("/")[-1])["Items"]
-    assert 800 < sum(len(name) + size_of(value) for name, value in item.items()) <= 1024
+@pytest.mark.parametrize(
+    ("exact", "large", "plan", "most_used"),
+    [(60, None, "p" * 32, 10**12), (30, "second", "p" * 32, 10**12), (60, "minute", "pro", 10**4)],
+)
+def test_a_full_monthly_counter_is_one_write_unit(clock, exact, large, plan, most_used):
+    clock.set("2030-01-31T23:50:00.123Z")
+    rates = [parse_rate(f"{exact}/minute"), *([parse_rate(f"600/{large}")] if large else [])]
+    spec, month = HistorySpec.for_rates(rates), Calendar().period_at("month", clock.now)
+    counter = Counter(*[most_used - 1] * 3, plan, clock.now, revision=most_used - 1, carried=True)
+    for number in range(61):
+        history = counter.history.with_request(clock.now + 1010 * number, spec)
+        counter = counter.written_by(new_write_id())._replace(history=history)
+    item = counter_item(stored_keys.quota_key(month, "user:" + "é" * 1000, clock.now), counter)
+    assert 750 < sum(len(name) + size_of(value) for name, value in item.items()) <= 1024
+    assert spec.fits_a_kilobyte == (plan != "pro")  # which is said only of the very worst case
 
 
 def test_the_largest_policy_fits_dynamodbs_expression_limits(calls, aws):

@@ -72,7 +72,7 @@ class Flaky:
 
     def __getattr__(self, name):
         def call(*args, **kwargs):
-            fault = self.fault if name in ("write", "amend", "save") else None
+            fault = self.fault if name in ("write", "save") else None
             if fault is StoreBusy:
                 self.fault = None
                 raise StoreBusy

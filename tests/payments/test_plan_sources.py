@@ -108,9 +108,9 @@ def test_usage_names_the_source_and_asks_it_only_when_the_cache_is_stale(
     shops, source, support_for, clock
 ):
     support, user = support_for(shops[0].limiter), Account("user", "42")
-    assert support.usage(user, clock.now).standing.source == "http"
+    assert support.usage(user, clock.now).current.source == "http"
     shops[0].plan()
-    assert support.usage(user, clock.now).standing.source == "http"
+    assert support.usage(user, clock.now).current.source == "http"
     assert len(source.requests) == 2
 
 

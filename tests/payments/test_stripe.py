@@ -4,6 +4,7 @@ import random
 import pytest
 
 from tests.support.deliveries import PERIOD, stripe_event
+from tierline.stores import Document
 
 DAY = 86400
 
@@ -144,3 +145,13 @@ def test_long_ended_subscriptions_are_forgotten(shop, store, clock):
     clock.advance(91 * DAY)
     shop.deliver("stripe", stripe_event(clock(), id="sub_new"))
     assert list(store.load("plan#user:42").body) == ["stripe:sub_new"]
+
+
+def test_a_record_holds_the_subscriptions_that_matter_most(shop, store, clock):
+    ended = {"since": 1, "plan": None, "prices": [], "until": clock.now - 1, "order": [1]}
+    live = ended | {"prices": ["price_team"], "until": clock.now + 9000}
+    crowd = {f"stripe:sub_{number}": ended for number in range(2933)} | {"stripe:sub_live": live}
+    store.save("plan#user:42", Document(crowd, 1))
+    for action, plan in (("created", "pro"), ("deleted", "team")):
+        assert shop.deliver("stripe", stripe_event(clock(), action)).status == 200
+        assert (shop.plan(), len(store.load("plan#user:42").body)) == (plan, 500)

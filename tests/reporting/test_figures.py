@@ -5,7 +5,7 @@ from functools import reduce
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.support.builders import make_policy
+from tests.support.builders import make_policy, request
 from tierline.counting.counter import Counter
 from tierline.identity.callers import Account
 from tierline.reporting.figures import TOP, PlanFigures, TopCaller
@@ -39,8 +39,7 @@ def test_a_counter_with_no_allowed_request_is_no_caller(site_with, clock):
     site.visit()
     site.support.grant(Account("user", "granted"), 5, clock.now)
     site.support.set_plan("paid", "pro", None, clock.now)
-    site.visit(user="cleared")
-    site.support.reset(Account("user", "cleared"), clock.now)
+    site.limiter.refund(site.limiter.decide(request(user="refunded")))
 
     today = site.today()
 

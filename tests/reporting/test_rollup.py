@@ -8,6 +8,7 @@ import pytest
 from tierline.errors import StoreUnavailable
 from tierline.reporting.scan import SEGMENTS
 from tierline.runtime.clock import DAY
+from tierline.stores import Document
 
 JAN_15, JAN_16 = date(2030, 1, 15), date(2030, 1, 16)
 MONTHLY = {"free": {"quota": "100/month"}, "pro": {"quota": "900/month"}}
@@ -194,3 +195,16 @@ def test_the_stored_format_names_callers_for_30_days_and_keeps_figures_for_400(
     written = (body["Item"] for body in aws.bodies if "Item" in body)
     kept = {item["pk"]["S"]: (int(item["expires"]["N"]) * 1000 - clock.now) for item in written}
     assert (kept["summary#2030-01-15"], kept["summary#2030-01-15#callers"]) == (400 * DAY, 30 * DAY)
+
+
+def test_a_summary_keeps_what_a_later_release_added(site_with, store, clock):
+    site, key = site_with(), "summary#2030-01-15#callers"
+    site.visit()
+    site.roll_up()
+    body = store.load(key).body
+    body["day"]["plans"]["anon"]["refunds"] = 2
+    store.save(key, Document(body | {"week": [1]}, 2))
+    assert site.stored(site.today().day).plans["anon"].used == 1
+    clock.advance(60)
+    site.roll_up()
+    assert store.load(key).body["week"] == [1]

@@ -9,6 +9,7 @@ from boto3.dynamodb.types import TypeSerializer
 
 from tests.support.builders import request
 from tierline import StoreError
+from tierline.counting.counter import CounterKey
 from tierline.identity.callers import Account
 
 COUNTER, PLAN = "quota#2030-01-15#user:42", "plan#user:42"
@@ -84,3 +85,17 @@ def test_a_later_format_is_refused_by_name(fill, deploy, support_for, clock):
     assert limiter.decide(request(user="42")).degraded
     with pytest.raises(StoreError, match=r"holds format 2.*Upgrade tierline"):
         support_for(limiter).usage(Account("user", "42"), clock.now)
+
+
+def test_what_a_later_release_added_is_kept(fill, deploy, store, support_for, clock, monkeypatch):
+    later = {"stripe:sub_1": ENTITLEMENTS["stripe:sub_1"] | {"coupon": 5}, "gift": [1]}
+    monkeypatch.setitem(DYNAMODB, PLAN, DYNAMODB[PLAN] | {"body": json.dumps(later)})
+    monkeypatch.setitem(REDIS, PLAN, REDIS[PLAN] | {"body": later})
+    fill({"colour": "red"})
+    limiter = deploy()
+    assert limiter.decide(request(user="42")).plan == "pro"
+    support_for(limiter).set_plan("42", "free", None, clock.now)
+    assert limiter.decide(request(user="42")).plan == "free"
+    record, counter = store.load(PLAN), store.read(CounterKey(COUNTER, None))
+    assert later.items() < record.body.items()
+    assert list(record.unknown) == list(counter.unknown) == ["colour"]

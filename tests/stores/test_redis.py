@@ -1,4 +1,6 @@
 import signal
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import redis
@@ -67,3 +69,28 @@ def test_a_hang_degrades_and_the_late_writes_count_once(limiter, server, clock):
     clock.advance(10)
     limiter.decide(request())
     assert limiter.decide(request()).remaining in (46, 47)  # the hung write lands once, or never
+
+
+def test_a_spike_waits_for_a_connection_and_leaves_nothing_behind(server, clock):
+    store = open_store(f"{server.url}?max_connections=4", 30)
+    limiter = Limiter(make_policy(), store, None, clock, NO_WAITING)
+    server.process.send_signal(signal.SIGSTOP)
+    everyone = threading.Barrier(41, lambda: server.process.send_signal(signal.SIGCONT))
+
+    def visit(_):
+        everyone.wait()
+        return limiter.decide(request()).remaining
+
+    with ThreadPoolExecutor(41) as pool:
+        assert sorted(pool.map(visit, range(41))) == list(range(9, 50))
+    assert limiter.decide(request(user="42")).remaining == 199
+
+
+def test_having_no_connection_to_spare_is_no_outage(server, clock):
+    store = open_store(f"{server.url}?max_connections=1&timeout=0", 30)
+    limiter = Limiter(make_policy(), store, None, clock, NO_WAITING)
+    pool = store._redis.connection_pool
+    taken = pool.get_connection()
+    assert limiter.decide(request()).degraded
+    pool.release(taken)
+    assert limiter.decide(request()).remaining == 49

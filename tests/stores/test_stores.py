@@ -1,12 +1,16 @@
 """What every store must do."""
 
 import random
+from collections import Counter as Tally
 
+import boto3
 import pytest
 
-from tierline.counting import stored_keys
-from tierline.counting.counter import Allowance, Amend, Counter, Slot, Spend, Swap
+from tests.support.dynalite import dynalite
+from tierline.counting.counter import Allowance, Counter, CounterKey
 from tierline.counting.history import HistorySpec
+from tierline.counting.terms import Terms
+from tierline.counting.writes import Adjust, Renewal, Replace, Spend, new_write_id
 from tierline.errors import SettingsError
 from tierline.policy.rates import Rate
 from tierline.runtime.clock import Expiry
@@ -14,73 +18,105 @@ from tierline.stores import Document, open_store, update_document
 from tierline.stores.memory import MemoryStore
 
 NOW = 1_900_000_000_000
+LARGE = Rate(61, 10_000)
 PLANS = {
     "small": Allowance(12, Rate(3, 2000)),
-    "large": Allowance(None, Rate(61, 1000)),
+    "large": Allowance(None, LARGE),
     "huge": Allowance(10**12, None),
 }
-RECALL = HistorySpec.for_rates(each.sliding for each in PLANS.values() if each.sliding)
+SPEC = HistorySpec.for_rates(each.sliding for each in PLANS.values() if each.sliding)
+ADJUSTMENTS = [
+    {"grant": 4},
+    {"units": -2, "requests": -1},
+    {"units": -40},
+    {"units": 3},
+    {"requests": -1},
+    {"clear_use": True},
+    {"clear_use": True, "grant": 1},
+    {"drop_terms": True},
+    {"seal": True},
+]
 
 
 def slot(key="quota#day#user:é 1*"):
-    return Slot(key, Expiry.of(NOW + 86_400_000, NOW), origin=NOW + 3_600_000)
+    return CounterKey(key, Expiry.of(NOW + 86_400_000, NOW), origin=NOW + 3_600_000)
 
 
-def spend(where, quota=2, token=None):
+def spend(where, quota=2):
     allowances = {"plan": Allowance(quota, None)}
-    return Spend(where, token or stored_keys.new_token(), NOW, 1, "plan", allowances, HistorySpec())
+    return Spend(where, new_write_id(), NOW, 1, "plan", allowances, HistorySpec())
 
 
 def random_write(chance, counter, at):
-    token = chance.choice([stored_keys.new_token()] * 9 + list(counter.tokens[-1:]))
-    plan = chance.choice([None, None, *PLANS])
-    request = Spend(
-        slot(), token, at, chance.randint(1, 3), plan, PLANS, RECALL, chance.random() < 0.1
-    )
-    roll = chance.random()
-    if roll < 0.7:
+    write_id = chance.choice([f"{chance.getrandbits(24):x}"] * 9 + list(counter.write_ids[-1:]))
+    terms = Terms(chance.choice(["large", *PLANS]), at + 3000)
+    plan, cost, roll = chance.choice([None, terms.plan]), chance.randint(1, 3), chance.random()
+    spec = SPEC if chance.random() < 0.95 else SPEC._replace(label="another")
+    request = Spend(slot(), write_id, at, cost, plan, PLANS, spec, roll < 0.05)
+    request = request._replace(seen=counter.history)
+    if roll < 0.6:
         return request
+    if roll < 0.7:
+        renewal = Renewal(terms, counter.plan_until + (roll < 0.62) or 1)
+        return request._replace(plan=terms.plan, renewal=renewal)
     if roll < 0.85:
-        renewed = counter._replace(
-            plan=chance.choice(list(PLANS)), plan_until=at + 3000, carried=roll < 0.8, sealed=False
-        )
-        renewed = request._replace(at=max(at, counter.history.not_before(RECALL))).counted_in(
-            renewed
-        )
-        return Swap(slot(), renewed._replace(revision=renewed.revision + (roll < 0.72)))
-    changes = [
-        {"grant": 4},
-        {"refund": 2},
-        {"clear_use": True},
-        {"drop_plan": True},
-        {"seal": True},
-    ]
-    return Amend(slot(), token, **chance.choice(changes))
+        history = counter.history.fitted_to(SPEC, at)
+        while history.has_room_from(LARGE) <= at and chance.random() < 0.97:
+            history = history.with_request(at, SPEC)  # to fill the large limit in few calls
+        renewed = terms.cached(counter)._replace(history=history, carried=roll < 0.8, sealed=False)
+        return Replace(slot(), renewed._replace(revision=renewed.revision + 1 + (roll < 0.72)))
+    return Adjust(slot(), write_id, **chance.choice(ADJUSTMENTS))
+
+
+def play(seed, steps, check):
+    chance, counter, at, seen = random.Random(seed), Counter(), NOW, Tally()
+    for _ in range(steps):
+        at += chance.choice([0, 30, 100, 700, 2100, -1150])
+        write = random_write(chance, counter, at)
+        after = write.apply(counter)
+        check(write, bool(after), after or counter)
+        seen[type(write), bool(after)] += 1
+        if isinstance(write, Spend) and write.plan_in(counter) == "large" and counter.revision:
+            is_late = at // 1000 < max(each.bucket for each in counter.history.buckets.values())
+            is_full = counter.history.has_room_from(LARGE) > at
+            seen["late" if is_late else "on time", is_full] += is_full or bool(after)
+        counter = after or counter
+    assert len(+seen) == 10, seen  # each kind of write, applied and refused
+    return counter
 
 
 @pytest.mark.parametrize("seed", range(2))
 def test_a_store_does_exactly_what_apply_says(store, seed):
-    chance, counter, at = random.Random(seed), Counter(), NOW
-    outcomes = set()
-    for step in range(150):
-        at += chance.choice([0, 30, 100, 700, 1100, -150])
-        write = random_write(chance, counter, at)
-        after = write.apply(counter)
-        if isinstance(write, Amend):
-            assert store.amend(write) == counter, step
-        else:
-            assert store.write([write]) == (bool(after), {slot().key: after or counter}), step
-        outcomes.add((type(write), bool(after)))
-        counter = after or counter
-    assert store.read(slot()) == counter
-    assert outcomes >= {(Spend, True), (Spend, False), (Swap, True), (Amend, True)}
+    def check(write, applied, counter):
+        assert store.write([write]) == (applied, {slot().name: counter})
+
+    assert play(seed, 150, check) == store.read(slot())
+
+
+def test_so_do_the_expressions_on_an_emulator_as_strict_as_dynamodb(monkeypatch):
+    def check(write, applied, counter):  # dynalite shows no item with a refusal
+        assert (store.write([write]).applied, store.read(slot())) == (applied, counter)
+
+    with dynalite() as url:
+        monkeypatch.setenv("AWS_ENDPOINT_URL_DYNAMODB", url)
+        boto3.client("dynamodb").create_table(
+            TableName="strict",
+            KeySchema=[{"AttributeName": "pk", "KeyType": "HASH"}],
+            AttributeDefinitions=[{"AttributeName": "pk", "AttributeType": "S"}],
+            BillingMode="PAY_PER_REQUEST",
+        )
+        store = open_store("dynamodb://strict", 30)
+        play(2, 500, check)
+        for spec in (HistorySpec(), HistorySpec.for_rates([Rate(60, 1000)])):
+            first = spend(slot(f"first {spec.label}"))._replace(spec=spec)
+            assert store.write([first]).counters == {first.key.name: first.apply(Counter())}
 
 
 def test_several_writes_land_together_or_not_at_all(store):
     roomy, tight = slot("roomy"), slot("tight")
     results = [store.write([spend(roomy, 9), spend(tight, 2)]).applied for _ in range(3)]
     assert results == [True, True, False]
-    assert not store.write([Swap(roomy, Counter(used=7, revision=3)), spend(tight, 2)]).applied
+    assert not store.write([Replace(roomy, Counter(used=7, revision=3)), spend(tight, 2)]).applied
     assert (store.read(roomy).used, store.read(tight).used) == (2, 2)
 
 
@@ -132,7 +168,7 @@ def test_the_memory_store_is_bounded_and_warns(caplog):
         "dynamodb://",
         "mysql://me:hunter2@db",
         "redis://:hunter2@db:x",
-        "redis://127.0.0.1?timeout=2",
+        "redis://127.0.0.1?patience=2",
     ],
 )
 def test_a_wrong_url_is_refused_without_repeating_it(url):

@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from tierline.counting.history import HistorySpec
 from tierline.policy import ANON, Plan, Policy, load_policy
 from tierline.policy.rates import format_duration
 from tierline.policy.routes import Route, Rule
@@ -80,6 +81,12 @@ def _warnings(policy: Policy) -> Iterator[str]:
     routes = policy.router.routes
     if not any(route.rule.cost for route in routes):
         yield "No route has a cost, so no quota ever applies. Add a [[routes]] entry."
+    bursts = (plan.burst for plan in policy.user_plans.values() if plan.burst)
+    if not HistorySpec.for_rates(bursts).fits_a_kilobyte:
+        yield (
+            "With these bursts a counter can pass 1 KB, which doubles a request's price on "
+            "DynamoDB. Give those above 60 one span, and keep the others to 30."
+        )
     for route in routes:
         for plan in policy.plans.values():
             may_call = plan.name != ANON or not route.rule.token_required

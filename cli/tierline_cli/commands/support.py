@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from tierline.accounts.entitlements import DEFAULT, HAND, Standing
+from tierline.accounts.entitlements import DEFAULT, HAND, CurrentPlan
 from tierline.accounts.support import BY_ADDRESS, CACHE, Support, Usage
 from tierline.identity.callers import Anonymous
 from tierline.metering.denials import TRUSTED_FOR
@@ -56,7 +56,7 @@ class _Case:
             click.echo(f"\nA denied address may take {TRUSTED_FOR // SECOND} s to see this.")
 
     def _as_json(self, usage: Usage) -> dict[str, Any]:
-        plan, source, since, until = usage.standing
+        plan, source, since, until = usage.current
         return {
             "caller": self.caller.name,
             "plan": plan.name,
@@ -72,8 +72,8 @@ class _Case:
 
     def _fields(self, usage: Usage) -> Iterator[tuple[str, str]]:
         yield "Caller", self.caller.name
-        yield "Plan", usage.standing.plan.name
-        yield "Why", self._why(usage.standing)
+        yield "Plan", usage.current.plan.name
+        yield "Why", self._why(usage.current)
         limit = "unlimited" if usage.limit is None else f"{usage.limit:,}"
         granted = f" ({usage.counter.granted:,} granted)" if usage.counter.granted else ""
         yield "Used", f"{usage.counter.used:,} of {limit}{granted}"
@@ -81,10 +81,10 @@ class _Case:
             yield "Remaining", f"{usage.remaining:,}"
         yield "Resets", local_time(usage.period.end, self.policy.calendar.zone)
 
-    def _why(self, standing: Standing) -> str:
-        provider, _, subscription = standing.source.partition(":")
-        source = _SOURCES.get(standing.source, f"{provider.title()} subscription {subscription}")
-        moments = (("since", standing.since), ("until", standing.until))
+    def _why(self, current: CurrentPlan) -> str:
+        provider, _, subscription = current.source.partition(":")
+        source = _SOURCES.get(current.source, f"{provider.title()} subscription {subscription}")
+        moments = (("since", current.since), ("until", current.until))
         zone = self.policy.calendar.zone
         times = (f"{word} {local_time(moment, zone)}" for word, moment in moments if moment)
         return ", ".join([source, *times])

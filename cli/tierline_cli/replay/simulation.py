@@ -14,7 +14,7 @@ from itertools import islice
 from operator import itemgetter
 
 from tierline.counting.spread import BANDS, band
-from tierline.counting.tariff import Reason
+from tierline.decision import Reason
 from tierline.policy import ANON, FREE, Policy
 from tierline.policy.rates import PeriodKind
 from tierline.policy.routes import RouteRate, Rule

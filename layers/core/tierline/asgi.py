@@ -1,29 +1,22 @@
 """The quota as ASGI middleware, for FastAPI, Starlette and the like."""
 
-import asyncio
-import contextvars
 import json
 from collections.abc import Awaitable, Callable, Mapping, MutableMapping
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import quote, unquote
 
-from tierline.accounts.callback import app_loop
 from tierline.adapters import answers
+from tierline.adapters.hang_ups import Connection, Message, Receive
+from tierline.adapters.workers import Workers
 from tierline.decision import Decision
 from tierline.limiter import Limiter
 from tierline.request import Request
-from tierline.runtime.threads import Threads
 
 __all__ = ["QuotaMiddleware"]
 
-T = TypeVar("T")
 Scope = MutableMapping[str, Any]
-Message = MutableMapping[str, Any]
-Receive = Callable[[], Awaitable[Message]]
 Send = Callable[[Message], Awaitable[None]]
 App = Callable[[Scope, Receive, Send], Awaitable[None]]
-
-_THREADS = 32
 
 
 class QuotaMiddleware:
@@ -32,14 +25,13 @@ class QuotaMiddleware:
     def __init__(self, app: App, limiter: Limiter) -> None:
         self._app = app
         self._limiter = limiter
-        # Its own threads: slow handlers must not starve it, nor a slow store them.
-        self._threads = Threads(_THREADS)
+        self._workers = Workers(limiter)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             await self._app(scope, receive, send)
             return
-        decision = await self._off_the_loop(self._limiter.decide, self._request_from(scope))
+        decision = await self._workers.decide(self._request_from(scope))
         if decision.allowed:
             scope.setdefault("state", {})["tierline"] = decision
             await self._serve(decision, scope, receive, send)
@@ -47,36 +39,34 @@ class QuotaMiddleware:
             await self._refuse(decision, send)
 
     async def _serve(self, decision: Decision, scope: Scope, receive: Receive, send: Send) -> None:
-        # An error after the whole answer, or after the caller hung up, earns no refund.
-        is_over = False
+        connection = Connection(receive)
+
+        async def refund() -> None:
+            nonlocal decision
+            if decision._refund and not await connection.has_hung_up():
+                decision = await self._workers.run(lambda: self._limiter.refund(decision))
 
         async def send_with_headers(message: Message) -> None:
-            nonlocal decision, is_over
             if message["type"] == "http.response.start":
                 if message["status"] >= 500:
-                    decision = await self._off_the_loop(self._limiter.refund, decision)
+                    await refund()
                 ours = _encoded(answers.headers_from(answers.context_of(decision)))
                 message = {**message, "headers": [*message.get("headers", ()), *ours]}
             try:
                 await send(message)
             except OSError:
-                is_over = True
+                connection.is_closed = True
                 raise
             if message["type"] == "http.response.body" and not message.get("more_body"):
-                is_over = True
-
-        async def receive_and_watch() -> Message:
-            nonlocal is_over
-            message = await receive()
-            is_over = is_over or message["type"] == "http.disconnect"
-            return message
+                connection.is_closed = True  # an error after the whole answer earns no refund
 
         try:
-            await self._app(scope, receive_and_watch, send_with_headers)
+            await self._app(scope, connection.receive, send_with_headers)
         except Exception:
-            if not is_over:
-                await self._off_the_loop(self._limiter.refund, decision)
+            await refund()
             raise
+        finally:
+            connection.stop_listening()
 
     async def _refuse(self, decision: Decision, send: Send) -> None:
         body = json.dumps(answers.refusal_body(decision, self._limiter.policy)).encode()
@@ -94,11 +84,6 @@ class QuotaMiddleware:
         if counts_hops and not port and request.headers.all("x-forwarded-for"):
             request.address = ""
         return request
-
-    def _off_the_loop(self, call: Callable[[T], Decision], argument: T) -> Awaitable[Decision]:
-        loop, context = asyncio.get_running_loop(), contextvars.copy_context()
-        context.run(app_loop.set, loop)
-        return self._threads.run(lambda: context.run(call, argument))
 
 
 def _path_from(scope: Scope) -> str:

@@ -2,11 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, Self
+from typing import Literal
 
-from tierline.counting.counter import Amend
-from tierline.counting.tariff import Reason
-from tierline.identity.tokens import TokenError
+Reason = Literal["quota", "burst", "rate"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,7 +15,7 @@ class Decision:
     status: Literal[200, 401, 429, 503] = 200
     user: str | None = None
     claims: Mapping[str, str] = field(default_factory=dict)
-    token_error: TokenError | None = None
+    token_error: Literal["expired", "invalid"] | None = None
     plan: str | None = None
     limit: int | None = None
     remaining: int | None = None
@@ -26,14 +24,8 @@ class Decision:
     retry_after: int | None = None  # seconds
     shadow: bool = False
     degraded: bool = False
-    _refund: Amend | None = field(default=None, repr=False, compare=False)
+    _refund: object = field(default=None, repr=False, compare=False)  # only the meter reads it
 
     @property
     def allowed(self) -> bool:
         return self.status == 200
-
-    def _with(self, **changes: Any) -> Self:
-        """`dataclasses.replace`, at a tenth of the cost."""
-        changed = object.__new__(type(self))
-        vars(changed).update(vars(self), **changes)
-        return changed

@@ -1,4 +1,4 @@
-"""The access log of an Application Load Balancer."""
+"""The access log of an Application Buckets Balancer."""
 
 import re
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Each source's latest word on a user's plan, and the plan that follows from them. Pure."""
+"""Each source's latest entitlement for an account, and the plan that follows from them. Pure."""
 
 import math
 from collections.abc import Mapping
@@ -14,6 +14,7 @@ OUTSIDE_SOURCES = ("dynamodb", "http", "plan_for")
 
 # An ended subscription is remembered for longer than a provider can resend its events.
 _KEPT_AFTER_ENDING = 90 * DAY
+MAX_SUBSCRIPTIONS = 500  # a third of what one record can hold
 
 
 class Entitlement(NamedTuple):
@@ -21,7 +22,7 @@ class Entitlement(NamedTuple):
     plan: str | None = None
     prices: tuple[str, ...] = ()  # kept instead of a plan, so that mending the policy is enough
     until: int | None = None
-    order: tuple[int, ...] = ()  # of two words from one source, the higher is the later
+    order: tuple[int, ...] = ()  # of two entitlements from one source, the higher is the later
 
     def plan_in(self, policy: Policy) -> Plan | None:
         plans = (
@@ -35,7 +36,7 @@ class Entitlement(NamedTuple):
 Entitlements = Mapping[str, Entitlement]  # by source
 
 
-class Standing(NamedTuple):
+class CurrentPlan(NamedTuple):
     """A caller's plan, with the reason for it."""
 
     plan: Plan
@@ -44,52 +45,65 @@ class Standing(NamedTuple):
     until: int | None = None
 
 
-def standing_from(
+def current_plan(
     entitlements: Entitlements, policy: Policy, now: int, outside: str | None = None
-) -> Standing:
+) -> CurrentPlan:
     """A plan given by hand; else the outside source's, if one is set; else the largest paid."""
     live = [
-        Standing(plan, source, word.since, word.until)
-        for source, word in sorted(entitlements.items())
-        if _speaks(source, outside) and now < _end(word.until) and (plan := word.plan_in(policy))
+        CurrentPlan(plan, source, entitlement.since, entitlement.until)
+        for source, entitlement in sorted(entitlements.items())
+        if _speaks(source, outside)
+        and now < _end(entitlement.until)
+        and (plan := entitlement.plan_in(policy))
     ]
     return max(
         live,
-        key=lambda standing: (standing.source == HAND, standing.plan.size, _end(standing.until)),
-        default=Standing(policy.plans[FREE]),
+        key=lambda current: (current.source == HAND, current.plan.size, _end(current.until)),
+        default=CurrentPlan(policy.plans[FREE]),
     )
 
 
 def with_event(
-    entitlements: Entitlements, source: str, word: Entitlement, policy: Policy, now: int
+    entitlements: Entitlements, source: str, entitlement: Entitlement, policy: Policy, now: int
 ) -> Entitlements:
     """The same events give the same result in any order, however often each is repeated."""
 
-    def rank(word: Entitlement) -> tuple[Any, ...]:
-        plan = word.plan_in(policy)  # a tie goes to the customer
-        return word.order, plan.size if plan else -1, _end(word.until), repr(word)
+    def worth(each: Entitlement) -> tuple[float, float]:
+        plan = each.plan_in(policy)
+        return plan.size if plan else -1, _end(each.until)
 
-    merged = {**entitlements, source: max(entitlements.get(source, word), word, key=rank)}
-    return {
-        source: word
-        for source, word in merged.items()
-        if ":" not in source or _end(word.until) > now - _KEPT_AFTER_ENDING
-    }
+    stored = entitlements.get(source, entitlement)  # a tie goes to the customer
+    latest = max(stored, entitlement, key=lambda each: (each.order, worth(each), repr(each)))
+    merged = {**entitlements, source: latest}
+    subscriptions = {name: each for name, each in merged.items() if ":" in name}
 
+    def claim_to_a_place(name: str) -> tuple[float, float]:
+        size, end = worth(subscriptions[name])
+        return size if end > now else -2, end
 
-def to_json(entitlements: Entitlements) -> dict[str, Any]:
-    return {
-        source: word._asdict() | {"prices": list(word.prices), "order": list(word.order)}
-        for source, word in entitlements.items()
-    }
+    recent = (n for n, each in subscriptions.items() if _end(each.until) > now - _KEPT_AFTER_ENDING)
+    kept = set(sorted(recent, key=claim_to_a_place)[-MAX_SUBSCRIPTIONS:])
+    return {name: each for name, each in merged.items() if name in kept or ":" not in name}
 
 
 def from_json(body: Mapping[str, Any]) -> Entitlements:
     return {
         source: Entitlement(
-            word["since"], word["plan"], tuple(word["prices"]), word["until"], tuple(word["order"])
+            e["since"], e["plan"], tuple(e["prices"]), e["until"], tuple(e["order"])
         )
-        for source, word in body.items()
+        for source, e in body.items()
+        if isinstance(e, dict) and e.keys() >= set(Entitlement._fields)
+    }
+
+
+def to_json(entitlements: Entitlements, stored: Mapping[str, Any]) -> dict[str, Any]:
+    """What has not changed stays as it was stored, with whatever a later release put there."""
+    before = from_json(stored)
+    kept = {name: e for name, e in stored.items() if name in entitlements or name not in before}
+    return kept | {
+        source: each._asdict() | {"prices": list(each.prices), "order": list(each.order)}
+        for source, each in entitlements.items()
+        if each != before.get(source)
     }
 
 

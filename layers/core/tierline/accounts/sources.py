@@ -1,8 +1,9 @@
 """Outside plan sources, for owners whose plans already live elsewhere."""
 
 import re
+import threading
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import quote
 
 from tierline.errors import RemoteError
@@ -11,18 +12,22 @@ from tierline.runtime.secrets import find_secret
 
 TIMEOUT = 0.8  # seconds, so that a source costs a request less than one
 
+_MOST_THREADS = 48
 _NUMBER = re.compile(r"0|-?[1-9][0-9]{0,37}")
 
 
-class PlanSource(NamedTuple):
-    name: str
-    ask: Callable[[str, int], object]  # a user and the time; may raise anything
+class PlanSource:
+    def __init__(self, name: str, ask: Callable[[str, int], object]) -> None:
+        """`ask` takes a user and the time, and may raise anything."""
+        self.name = name
+        self._ask = ask
+        self._threads = threading.Semaphore(_MOST_THREADS)
 
     def plan_of(self, user: str, now: int) -> str | None:
         """A plan's name, or None for a user without one. Raises RemoteError when it is down."""
         from tierline.runtime.remote import within
 
-        answer = within(TIMEOUT, lambda: self.ask(user, now))
+        answer = within(TIMEOUT, lambda: self._ask(user, now), self._threads)
         if answer is None or isinstance(answer, str):
             return answer
         raise RemoteError(f"answered with {type(answer).__name__}, not a plan's name or null")

@@ -1,74 +1,113 @@
 """What a sliding limit remembers of recent requests."""
 
 from collections.abc import Iterable, Mapping
+from itertools import islice, pairwise
 from typing import NamedTuple
 
-from tierline.policy.rates import Rate
+from tierline.policy.rates import EXACT_UP_TO, Rate
+from tierline.runtime.clock import SECOND
 
 BUCKETS_PER_WINDOW = 10
 # A request weighs on its own bucket and on a whole window after it, so none is forgotten early.
 SPAN = BUCKETS_PER_WINDOW + 1
+
+Arrivals = list[tuple[int, int]]  # a time and the number of requests made by then, newest first
 
 
 def bucket_width(window: int) -> int:
     return window // BUCKETS_PER_WINDOW
 
 
-class Load(NamedTuple):
+class Buckets(NamedTuple):
     """For a large limit: `counts[i]` requests weigh on bucket number `bucket + i`."""
 
-    bucket: int
-    counts: tuple[int, ...]
+    bucket: int = 0
+    counts: tuple[int, ...] = ()
 
-    def counts_from(self, bucket: int) -> tuple[int, ...]:
+    def with_requests(self, bucket: int, requests: int) -> "Buckets":
+        """Buckets only move forward, so a request that comes late joins the latest."""
+        bucket = max(bucket, self.bucket)
         ahead = self.counts[bucket - self.bucket :]
-        return ahead + (0,) * (SPAN - len(ahead))
+        return Buckets(bucket, tuple(n + requests for n in ahead + (0,) * (SPAN - len(ahead))))
+
+    def arrivals(self, window: int, now: int) -> Arrivals:
+        """Each request at the last moment at which it can have been made."""
+        made = (count - later for count, later in pairwise((*self.counts, 0)))
+        ends = ((self.bucket - SPAN + n) * bucket_width(window) - 1 for n in range(2, SPAN + 2))
+        return [(min(end, now), n) for end, n in zip(ends, made, strict=True) if n][::-1]
 
 
 class HistorySpec(NamedTuple):
     """How much history some limits need between them."""
 
     stamps: int = 0
-    windows: tuple[int, ...] = ()
-    duration: int = 0
+    windows: tuple[int, ...] = ()  # of the large limits
+    longest_window: int = 0
+    duration: int = 0  # for how long a request has to be remembered
+    label: str = ""  # tells this spec from another in a stored counter
 
     @classmethod
     def for_rates(cls, rates: Iterable[Rate]) -> "HistorySpec":
-        rates = list(rates)
-        large = {rate.window for rate in rates if not rate.is_exact}
-        durations = [rate.window for rate in rates] + [SPAN * bucket_width(w) for w in large]
-        return cls(
-            stamps=max((rate.requests for rate in rates if rate.is_exact), default=0),
-            windows=tuple(sorted(large)),
-            duration=max(durations, default=0),
-        )
+        if not (rates := list(rates)):
+            return cls()
+        stamps = max((rate.requests for rate in rates if rate.is_exact), default=0)
+        windows = tuple(sorted({rate.window for rate in rates if not rate.is_exact}))
+        longest = max(rate.window for rate in rates)
+        duration = max([longest, *(SPAN * bucket_width(window) for window in windows)])
+        label = ",".join(map(str, [stamps, *(window // SECOND for window in windows)]))
+        return cls(stamps, windows, longest, duration, label)
 
-
-_NO_LOAD = Load(0, ())
+    @property
+    def fits_a_kilobyte(self) -> bool:
+        """Whatever else the counter holds. A window's buckets take the room of 30 stamps."""
+        return self.stamps + 30 * len(self.windows) <= EXACT_UP_TO
 
 
 class History(NamedTuple):
     stamps: tuple[int, ...] = ()  # the times of the latest requests, newest first
-    loads: Mapping[int, Load] = {}  # by the window's length
+    buckets: Mapping[int, Buckets] = {}  # by the window's length
+    spec: str = ""  # the label of the spec that it was kept for
 
     def has_room_from(self, rate: Rate) -> int:
         """The moment from which `rate` admits one more request."""
         if rate.is_exact:
             is_full = len(self.stamps) >= rate.requests
             return self.stamps[rate.requests - 1] + rate.window if is_full else 0
-        load = self.loads.get(rate.window, _NO_LOAD)
-        full_buckets = sum(count >= rate.requests for count in load.counts)
-        return (load.bucket + full_buckets) * bucket_width(rate.window) if full_buckets else 0
+        first, counts = self.buckets.get(rate.window, Buckets())
+        full_buckets = sum(count >= rate.requests for count in counts)
+        return (first + full_buckets) * bucket_width(rate.window) if full_buckets else 0
 
-    def not_before(self, recall: HistorySpec) -> int:
-        """Buckets only move forward, so a slow clock has to record its request no earlier."""
-        starts = (self.loads.get(w, _NO_LOAD).bucket * bucket_width(w) for w in recall.windows)
-        return max(starts, default=0)
+    def with_request(self, at: int, spec: HistorySpec) -> "History":
+        if not spec.label:
+            return self
+        buckets = {
+            window: self.buckets.get(window, Buckets()).with_requests(at // bucket_width(window), 1)
+            for window in spec.windows
+        }
+        return History((at, *self.stamps)[: spec.stamps], buckets, spec.label)
 
-    def with_request(self, at: int, recall: HistorySpec) -> "History":
-        loads = {}
-        for window in recall.windows:
-            bucket = at // bucket_width(window)
-            counts = self.loads.get(window, _NO_LOAD).counts_from(bucket)
-            loads[window] = Load(bucket, tuple(count + 1 for count in counts))
-        return History((at, *self.stamps)[: recall.stamps], loads)
+    def fitted_to(self, spec: HistorySpec, now: int) -> "History":
+        """The same requests in the form that `spec` needs, so that a new limit forgets none."""
+        if spec.label in ("", self.spec):
+            return self
+        # Format 1 lets stamps or buckets stay behind that no limit keeps up any more.
+        starts = {w: each.bucket * bucket_width(w) for w, each in self.buckets.items()}
+        newest = max([*self.stamps, *starts.values()], default=0)
+        stamps = self.stamps if newest in self.stamps else ()
+        current = {w: b for w, b in self.buckets.items() if starts[w] + bucket_width(w) > newest}
+
+        records = [[(at, 1) for at in stamps], *(b.arrivals(w, now) for w, b in current.items())]
+        fullest = max(records, key=lambda arrivals: sum(requests for _, requests in arrivals))
+        times = (at for at, requests in fullest for _ in range(requests))
+        return History(
+            (*stamps, *islice(times, len(stamps), spec.stamps))[: spec.stamps],
+            {w: current.get(w) or _bucketed(fullest, w, now) for w in spec.windows},
+            spec.label,
+        )
+
+
+def _bucketed(arrivals: Arrivals, window: int, now: int) -> Buckets:
+    buckets = Buckets()
+    for at, requests in [*reversed(arrivals), (now, 0)]:
+        buckets = buckets.with_requests(at // bucket_width(window), requests)
+    return buckets

@@ -1,13 +1,11 @@
 """The keys under which things are stored. They are part of the stored format."""
 
 import hashlib
-import os
 
-from tierline.counting.counter import Slot
+from tierline.counting.counter import CounterKey
 from tierline.policy.periods import Period
 from tierline.runtime.clock import DAY, MINUTE, Expiry
 
-FORMAT = 1
 COUNTER_RETENTION = 3 * DAY  # after its period, for the rollup and for support
 
 _MAX_PART_BYTES = 80
@@ -17,14 +15,16 @@ def quota_prefix(period: Period) -> str:
     return f"quota#{period.label}#"
 
 
-def quota_slot(period: Period, caller: str, now: int) -> Slot:
+def quota_key(period: Period, caller: str, now: int) -> CounterKey:
     key = quota_prefix(period) + _bounded(caller)
-    return Slot(key, Expiry.of(period.end + COUNTER_RETENTION, now), period.origin)
+    return CounterKey(key, Expiry.of(period.end + COUNTER_RETENTION, now), period.origin)
 
 
-def rate_slot(route: str, window: str, caller: str, needed_until: int, now: int) -> Slot:
+def rate_key(route: str, window: str, caller: str, needed_until: int, now: int) -> CounterKey:
     route = _bounded(route.replace("%", "%25").replace("#", "%23"))
-    return Slot(f"rate#{route}#{window}#{_bounded(caller)}", Expiry.of(needed_until + MINUTE, now))
+    return CounterKey(
+        f"rate#{route}#{window}#{_bounded(caller)}", Expiry.of(needed_until + MINUTE, now)
+    )
 
 
 def plan_key(caller: str) -> str:
@@ -33,11 +33,6 @@ def plan_key(caller: str) -> str:
 
 def summary_key(day: str) -> str:
     return f"summary#{day}"
-
-
-def new_token() -> str:
-    """Tells one write from all others. Ours, because a client can choose the request's id."""
-    return os.urandom(5).hex()
 
 
 def _bounded(part: str) -> str:

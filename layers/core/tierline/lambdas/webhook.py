@@ -8,7 +8,7 @@ from typing import Any, Self
 from tierline.lambdas.events import Event, header_lines
 from tierline.lambdas.telemetry import Telemetry
 from tierline.payments.delivery import Delivery
-from tierline.payments.receiver import Reply, Receiver
+from tierline.payments.receiver import Receiver, Reply
 from tierline.policy import configured_policy
 from tierline.request import Headers
 from tierline.runtime.clock import millis

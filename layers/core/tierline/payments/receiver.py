@@ -6,8 +6,9 @@ from functools import partial
 from importlib import import_module
 from typing import NamedTuple, cast
 
-from tierline.accounts.book import PlanBook
+from tierline.accounts.plans import Plans
 from tierline.errors import RemoteError, TierlineError
+from tierline.identity.callers import Account
 from tierline.payments import providers
 from tierline.payments.delivery import Change, Delivery, Provider, Rejected
 from tierline.policy import Policy
@@ -30,7 +31,7 @@ class Reply(NamedTuple):
 class Receiver:
     def __init__(self, policy: Policy, store: Store, retries: Retries) -> None:
         self._policy = policy
-        self._book = PlanBook(policy, store)
+        self._plans = Plans(policy, store)
         self._retries = retries
         self._providers = {
             name: (cast(Provider, import_module(f"{providers.__name__}.{name}")), secret)
@@ -57,9 +58,10 @@ class Receiver:
         return Reply(200, reading.warning or "Accepted.", upgrades, bool(reading.warning))
 
     def _apply(self, change: Change, now: int) -> bool:
+        account = Account("user", change.user)
         if change.entitlement and self._policy.plan_source.kind == "builtin":
-            return self._book.record_event(change.user, change.source, change.entitlement, now)
-        self._book.invalidate(change.user, now)
+            return self._plans.record_event(account, change.source, change.entitlement, now)
+        self._plans.invalidate(account, now)
         return False
 
 

@@ -5,10 +5,11 @@ A day is stored twice: with its top callers, and for much longer without them.
 
 from collections.abc import Mapping
 from datetime import date
-from typing import Any
+from typing import Any, get_args
 
 from tierline.counting import stored_keys
 from tierline.policy.periods import Calendar
+from tierline.policy.rates import PeriodKind
 from tierline.reporting.figures import PlanFigures, Reading, Summary, TopCaller
 from tierline.runtime.clock import DAY, Expiry
 from tierline.runtime.retries import Retries
@@ -45,7 +46,10 @@ class Archive:
 
     def _improve(self, key: str, summary: Summary, expiry: Expiry) -> None:
         def improved(stored: Body) -> Body:
-            return _body_of(_summary_from(summary.day, stored).improved_by(summary.readings))
+            before = _summary_from(summary.day, stored)
+            after = before.improved_by(summary.readings).readings
+            news = {kind: each for kind, each in after.items() if each != before.readings.get(kind)}
+            return {**stored, **_body_of(Summary(summary.day, news))}
 
         self._retries.run(lambda: update_document(self._store, key, improved, expiry))
 
@@ -78,7 +82,7 @@ def _body_of(summary: Summary) -> Body:
 
 
 def _summary_from(day: date, body: Mapping[Any, Body]) -> Summary:
-    return Summary(day, {kind: _reading_from(reading) for kind, reading in body.items()})
+    return Summary(day, {k: _reading_from(body[k]) for k in get_args(PeriodKind) if k in body})
 
 
 def _reading_from(body: Body) -> Reading:
@@ -86,9 +90,14 @@ def _reading_from(body: Body) -> Reading:
         body["as_of"],
         body["complete"],
         {
-            name: PlanFigures(**plan | {"distribution": tuple(plan["distribution"])})
+            name: PlanFigures(**_known(plan, PlanFigures._fields))
             for name, plan in body["plans"].items()
         },
-        tuple(TopCaller(**top) for top in body["top_addresses"]),
-        tuple(TopCaller(**top) for top in body["top_users"]),
+        tuple(TopCaller(**_known(top, TopCaller._fields)) for top in body["top_addresses"]),
+        tuple(TopCaller(**_known(top, TopCaller._fields)) for top in body["top_users"]),
     )
+
+
+def _known(body: Body, fields: tuple[str, ...]) -> dict[str, Any]:
+    """A later release may have stored more."""
+    return {n: tuple(body[n]) if type(body[n]) is list else body[n] for n in fields if n in body}

@@ -3,6 +3,7 @@
 import contextvars
 import json
 import threading
+import time
 import urllib.request
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -16,22 +17,28 @@ T = TypeVar("T")
 MAX_ANSWER_BYTES = 1024 * 1024
 
 
-def within(seconds: float, call: Callable[[], T]) -> T:
+def within(seconds: float, call: Callable[[], T], threads: threading.Semaphore | None = None) -> T:
     """The call's result, or RemoteError.
 
     A socket's time-out covers neither DNS nor an answer that drips in, so this waits on a thread.
+    `threads` bounds how many may hang. A pool's would keep the process from ever ending.
     """
     result: Future[T] = Future()
+    started, threads = time.perf_counter(), threads or threading.Semaphore()
+    if not threads.acquire(timeout=seconds):
+        raise RemoteUnavailable("too many earlier calls have not returned")
 
     def run() -> None:
         try:
             result.set_result(call())
         except Exception as error:  # noqa: BLE001 (raised again below)
             result.set_exception(error)
+        finally:
+            threads.release()
 
     threading.Thread(target=contextvars.copy_context().run, args=(run,), daemon=True).start()
     try:
-        return result.result(seconds)
+        return result.result(started + seconds - time.perf_counter())
     except TimeoutError:
         raise RemoteUnavailable(f"no answer within {seconds} s") from None
     except RemoteError:

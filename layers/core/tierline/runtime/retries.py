@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
-from tierline.errors import StoreBusy, StoreUnavailable
+from tierline.errors import StoreBusy, StoreContended, StoreUnavailable
 
 T = TypeVar("T")
 
@@ -37,7 +37,8 @@ class Retries(NamedTuple):
                 tries += 1
                 faults += isinstance(error, StoreUnavailable)
                 pause = random.uniform(0, min(_FIRST_PAUSE * 2**tries, _LONGEST_PAUSE))
-                is_late = self.stopwatch() + pause > deadline
+                # Losing every race ends in a denial, which slowness alone must not bring about.
+                is_late = self.stopwatch() + pause > deadline and type(error) is not StoreContended
                 if is_late or tries >= self.attempts or faults > _FAULTS_ALLOWED:
                     raise
                 self.sleep(pause)

@@ -3,10 +3,12 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
-from tierline.counting.counter import Amend, Counter, Slot, Write
-from tierline.counting.stored_keys import FORMAT
+from tierline.counting.counter import Counter, CounterKey
+from tierline.counting.writes import Write
 from tierline.errors import StoreBusy, StoreError
 from tierline.runtime.clock import Expiry
+
+FORMAT = 1
 
 _MAX_CONFLICTS = 25
 
@@ -21,16 +23,14 @@ class Document(NamedTuple):
 
     body: Mapping[str, Any] = {}
     revision: int = 0  # 0: there is no such document
+    unknown: Mapping[str, Any] = {}  # a later release's fields, in the store's own form
 
 
 class Store(Protocol):
     def write(self, writes: Sequence[Write]) -> Written:
         """Applies all of the writes in one atomic step, or none of them."""
 
-    def amend(self, amendment: Amend) -> Counter:
-        """Returns the counter as it was before."""
-
-    def read(self, slot: Slot) -> Counter:
+    def read(self, key: CounterKey) -> Counter:
         """Sees every write that has been answered."""
 
     def scan(
@@ -56,9 +56,9 @@ def update_document(
 ) -> tuple[Mapping[str, Any], Mapping[str, Any]]:
     """Changes a document without losing a concurrent change. Returns it before and after."""
     for _ in range(_MAX_CONFLICTS):
-        before, revision = store.load(key)
+        before, revision, unknown = store.load(key)
         after = change(before)
-        if after == before or store.save(key, Document(after, revision + 1), expiry):
+        if after == before or store.save(key, Document(after, revision + 1, unknown), expiry):
             return before, after
     raise StoreBusy("a record kept changing while it was being written")
 

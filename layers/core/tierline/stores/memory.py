@@ -4,8 +4,10 @@ import logging
 import threading
 from collections.abc import Iterator, Sequence
 
-from tierline.counting.counter import Amend, Counter, Slot, Write
-from tierline.runtime.bounded import Bounded
+from cachetools import LRUCache
+
+from tierline.counting.counter import Counter, CounterKey
+from tierline.counting.writes import Write
 from tierline.runtime.clock import Expiry
 from tierline.stores.base import Document, Written
 
@@ -16,9 +18,9 @@ class MemoryStore:
     """Past `capacity`, the counter that has been idle longest goes. Plans never do."""
 
     def __init__(self, capacity: int = MAX_COUNTERS) -> None:
-        self._counters: Bounded[Counter] = Bounded(capacity)
+        self._counters = LRUCache[str, Counter](capacity)
         self._documents: dict[str, Document] = {}
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
 
     @classmethod
     def with_warning(cls) -> "MemoryStore":
@@ -30,31 +32,25 @@ class MemoryStore:
 
     def write(self, writes: Sequence[Write]) -> Written:
         with self._lock:
-            before = {write.slot.key: self.read(write.slot) for write in writes}
+            before = {write.key.name: self.read(write.key) for write in writes}
             after = {}
             for write in writes:
-                if (counter := write.apply(before[write.slot.key])) is None:
+                if (counter := write.apply(before[write.key.name])) is None:
                     return Written(False, before)
-                after[write.slot.key] = counter
-            for key, counter in after.items():
-                self._counters.put(key, counter)
+                after[write.key.name] = counter
+            self._counters.update(after)
             return Written(True, after)
 
-    def amend(self, amendment: Amend) -> Counter:
+    def read(self, key: CounterKey) -> Counter:
         with self._lock:
-            before = self.read(amendment.slot)
-            if after := amendment.apply(before):
-                self._counters.put(amendment.slot.key, after)
-            return before
-
-    def read(self, slot: Slot) -> Counter:
-        return self._counters.get(slot.key) or Counter()
+            return self._counters.get(key.name) or Counter()
 
     def scan(
         self, prefixes: Sequence[str], segment: int = 0, segments: int = 1
     ) -> Iterator[list[tuple[str, Counter]]]:
-        if segment == 0:
-            yield [entry for entry in self._counters.items() if entry[0].startswith((*prefixes,))]
+        with self._lock:
+            counters = list(self._counters.items()) if segment == 0 else []
+        yield [entry for entry in counters if entry[0].startswith((*prefixes,))]
 
     def load(self, key: str) -> Document:
         return self._documents.get(key, Document())

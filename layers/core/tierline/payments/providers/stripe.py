@@ -106,8 +106,9 @@ def _warning(name: str, user: str | None, entitlement: Entitlement, policy: Poli
         and not entitlement.plan_in(policy)
     ):
         return (
-            f"Stripe subscription {name!r} of user {user!r} has the prices {list(entitlement.prices)}, "
-            "which no plan lists. If it is for this API, add one to a plan's stripe_prices."
+            f"Stripe subscription {name!r} of user {user!r} has the prices "
+            f"{list(entitlement.prices)}, which no plan lists. If it is for this API, add one to "
+            "a plan's stripe_prices."
         )
     return ""
 

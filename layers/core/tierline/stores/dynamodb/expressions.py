@@ -1,12 +1,13 @@
-"""`Spend.apply` and `Amend.apply`, said in DynamoDB's expressions."""
+"""`Spend.apply` and `Adjust.apply`, said in DynamoDB's expressions."""
 
 from typing import Any
 
-from tierline.counting.counter import TOKENS_KEPT, Allowance, Amend, Slot, Spend
+from tierline.counting.counter import WRITE_IDS_KEPT, Allowance, CounterKey
 from tierline.counting.history import SPAN, bucket_width
-from tierline.counting.stored_keys import FORMAT
+from tierline.counting.writes import Adjust, Spend
 from tierline.runtime.clock import SECOND
-from tierline.stores.dynamodb.items import NO_STAMP, TRUE, LoadLayout, Value, key_of, number, text
+from tierline.stores.base import FORMAT
+from tierline.stores.dynamodb.items import NO_STAMP, TRUE, BucketLayout, Value, key_of, number, text
 
 Parameters = dict[str, Any]
 
@@ -14,17 +15,17 @@ Parameters = dict[str, Any]
 class _Update:
     """Collects one UpdateItem. Placeholders are short because an expression may be 4 KB at most."""
 
-    def __init__(self, slot: Slot, token: str) -> None:
-        self._slot = slot
+    def __init__(self, key: CounterKey, write_id: str) -> None:
+        self._key = key
         self._names: dict[str, str] = {}
         self._values: dict[str, Value] = {}
         self._numbers: dict[int, str] = {}
         our_format = f"fmt={self.number(FORMAT)}"
-        self.sets = [our_format, f"expires={self.number(slot.expiry.at // SECOND)}"]
+        self.sets = [our_format, f"expires={self.number(key.expiry.at // SECOND)}"]
         self.adds = [f"rev {self.number(1)}"]
-        ours = self.value(text(token))
-        self.shift("t", TOKENS_KEPT, ours, filler=text(""))
-        self.conditions = [f"t{place}<>{ours}" for place in range(TOKENS_KEPT)]
+        ours = self.value(text(write_id))
+        self.shift("t", WRITE_IDS_KEPT, ours, filler=text(""))
+        self.conditions = [f"t{place}<>{ours}" for place in range(WRITE_IDS_KEPT)]
         self.conditions.append(_unless_absent("fmt", our_format))
 
     def name(self, name: str) -> str:
@@ -52,7 +53,7 @@ class _Update:
 
     def parameters(self) -> Parameters:
         parameters = {
-            "Key": key_of(self._slot.key),
+            "Key": key_of(self._key.name),
             "UpdateExpression": f"SET {','.join(self.sets)} ADD {','.join(self.adds)}",
             "ConditionExpression": " AND ".join(self.conditions),
             "ExpressionAttributeValues": self._values,
@@ -62,12 +63,15 @@ class _Update:
 
 
 def spend_parameters(spend: Spend) -> Parameters:
-    update = _Update(spend.slot, spend.token)
+    update = _Update(spend.key, spend.write_id)
     cost = update.number(spend.cost)
     update.adds += [f"used {cost}", f"net {cost}", f"requests {update.number(1)}"]
     update.conditions.append("attribute_not_exists(sealed)")
     if spend.needs_carry:
         update.conditions.append("attribute_exists(carried)")
+    if renewal := spend.renewal:
+        update.conditions.append(f"plan_until={update.number(renewal.replaces)}")
+        update.sets.append(f"plan_until={update.number(renewal.terms.until)}")
 
     if spend.plan is None:
         update.conditions += [f"plan_until>{update.number(spend.at)}", _any_plan(update, spend)]
@@ -75,34 +79,35 @@ def spend_parameters(spend: Spend) -> Parameters:
         update.sets.append(f"plan_name={update.value(text(spend.plan))}")
         update.conditions += _room(update, spend, spend.allowances[spend.plan])
 
-    if spend.recall.stamps:
-        stamp = update.number(spend.at - spend.slot.origin)
-        update.shift("s", spend.recall.stamps, stamp, filler=number(NO_STAMP))
-    for window in spend.recall.windows:
-        _add_to_load(update, spend, window)
+    if spend.spec.label:
+        ours = f"spec={update.value(text(spend.spec.label))}"
+        update.sets.append(ours)
+        update.conditions.append(ours if spend.spec.windows else _unless_absent("rev", ours))
+    if spend.spec.stamps:
+        stamp = update.number(spend.at - spend.key.origin)
+        update.shift("s", spend.spec.stamps, stamp, filler=number(NO_STAMP))
+    for window in spend.spec.windows:
+        _add_to_buckets(update, spend, window)
     return update.parameters()
 
 
-def amend_parameters(amendment: Amend) -> Parameters:
-    update = _Update(amendment.slot, amendment.token)
-    grant, refund = amendment.grant, amendment.refund
-    update.adds.append(f"granted {update.number(grant)}")
-    if amendment.clear_use:
+def adjust_parameters(adjust: Adjust) -> Parameters:
+    update = _Update(adjust.key, adjust.write_id)
+    changes = {"granted": adjust.grant, "requests": adjust.requests}
+    if adjust.clear_use:
         zero = update.number(0)
-        net = f"{update.number(-grant)} - if_not_exists(granted,{zero})"
-        update.sets += [f"used={zero}", f"requests={zero}", f"net={net}"]
+        net = f"{update.number(-adjust.grant)} - if_not_exists(granted,{zero})"
+        update.sets += [f"used={zero}", f"net={net}"]
     else:
-        update.adds += [
-            f"used {update.number(-refund)}",
-            f"requests {update.number(-bool(refund))}",
-            f"net {update.number(-refund - grant)}",
-        ]
-    if refund:
-        update.conditions.append(f"used>={update.number(refund)}")
-    if amendment.drop_plan:
-        update.sets.append(f"plan_until={update.number(0)}")
-    if amendment.seal:
+        changes |= {"used": adjust.units, "net": adjust.units - adjust.grant}
+    update.adds += (f"{name} {update.number(change)}" for name, change in changes.items())
+    lowered = (name for name in ("used", "requests") if changes.get(name, 0) < 0)
+    update.conditions += (f"{name}>={update.number(-changes[name])}" for name in lowered)
+    if adjust.drop_terms:
+        update.sets.append(f"plan_until={update.number(adjust.terms_mark)}")
+    if adjust.seal:
         update.sets.append(f"sealed={update.value(TRUE)}")
+        update.conditions.append("attribute_not_exists(sealed)")
     return update.parameters()
 
 
@@ -131,32 +136,44 @@ def _room(update: _Update, spend: Spend, allowance: Allowance) -> list[str]:
         conditions.append(_unless_absent("net", fits) if may_be_new else fits)
     if (rate := allowance.sliding) and rate.is_exact:
         oldest = f"s{rate.requests - 1}"
-        cutoff = update.number(spend.at - rate.window - spend.slot.origin)
+        cutoff = update.number(spend.at - rate.window - spend.key.origin)
         conditions.append(_unless_absent(oldest, f"{oldest}<={cutoff}"))
     elif rate:
-        layout = LoadLayout(rate.window, spend.slot.origin)
-        bucket = spend.at // bucket_width(rate.window)
-        count, live = _load_paths(update, layout, bucket)
-        conditions.append(_unless_absent(live, f"{count}<{update.number(rate.requests - 1)}"))
+        layout = BucketLayout(rate.window, spend.key.origin)
+        full = update.number(rate.requests - 1)
+        if _is_late(spend, rate.window):  # the latest bucket is the fullest, wherever it is by now
+            conditions += (f"{update.name(layout.count(n))}<{full}" for n in range(SPAN))
+        else:
+            count, live = _bucket_paths(update, layout, spend.at // bucket_width(rate.window))
+            conditions.append(_unless_absent(live, f"{count}<{full}"))
     return conditions
 
 
-def _add_to_load(update: _Update, spend: Spend, window: int) -> None:
-    """See `LoadLayout` for how one expression both adds and restarts."""
-    layout = LoadLayout(window, spend.slot.origin)
+def _is_late(spend: Spend, window: int) -> bool:
+    seen = spend.seen.buckets.get(window)
+    return seen is not None and seen.bucket > spend.at // bucket_width(window)
+
+
+def _add_to_buckets(update: _Update, spend: Spend, window: int) -> None:
+    """See `BucketLayout` for how one expression both adds and restarts."""
+    layout = BucketLayout(window, spend.key.origin)
     bucket = spend.at // bucket_width(window)
     now = update.number(bucket)
+    if _is_late(spend, window):  # it joins the latest bucket, so it weighs on the whole ring
+        update.conditions.append(f"{layout.latest}>{now}")
+        update.adds += (f"{update.name(layout.count(n))} {update.number(1)}" for n in range(SPAN))
+        return
     update.conditions.append(f"{layout.latest}<={now}")
     update.sets += [
         f"{layout.latest}={now}",
         f"{update.name(layout.live)}={update.value(layout.live_from(bucket))}",
     ]
     for ahead in range(SPAN):
-        count, live = _load_paths(update, layout, bucket + ahead)
+        count, live = _bucket_paths(update, layout, bucket + ahead)
         update.sets.append(f"{count}={count} - if_not_exists({live},{count})")
 
 
-def _load_paths(update: _Update, layout: LoadLayout, bucket: int) -> tuple[str, str]:
+def _bucket_paths(update: _Update, layout: BucketLayout, bucket: int) -> tuple[str, str]:
     live = f"{update.name(layout.live)}.{update.name(layout.live_key(bucket))}"
     return update.name(layout.count(bucket)), live
 

@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from itertools import count, takewhile
 from typing import Any
 
-from tierline.counting.counter import Counter, Slot
-from tierline.counting.history import SPAN, History, Load, bucket_width
-from tierline.counting.stored_keys import FORMAT
+from tierline.counting.counter import WRITE_IDS_KEPT, Counter, CounterKey
+from tierline.counting.history import SPAN, Buckets, History, bucket_width
+from tierline.policy.rates import EXACT_UP_TO
 from tierline.runtime.clock import SECOND, Expiry
-from tierline.stores.base import Document, check_format
+from tierline.stores.base import FORMAT, Document, check_format
 
 Value = dict[str, Any]
 Item = dict[str, Value]
@@ -18,7 +18,14 @@ Item = dict[str, Value]
 NO_STAMP = -(10**15)  # fills the places that no request has reached yet
 TRUE: Value = {"BOOL": True}
 
-_WINDOW = re.compile(r"w([0-9]+)")
+_WINDOW = re.compile(r"w([0-9]+)(_live|_[0-9]+)?")
+_OF_EVERY_ITEM = {"pk", "fmt", "rev", "expires"}
+_OF_A_COUNTER = {
+    *_OF_EVERY_ITEM,
+    *("used", "requests", "granted", "net", "plan_name", "plan_until", "carried", "sealed", "spec"),
+    *(f"t{place}" for place in range(WRITE_IDS_KEPT)),
+    *(f"s{place}" for place in range(EXACT_UP_TO)),
+}
 
 
 def number(value: int) -> Value:
@@ -33,8 +40,8 @@ def key_of(key: str) -> Item:
     return {"pk": text(key)}
 
 
-class LoadLayout:
-    """The attributes that hold one large sliding limit's load.
+class BucketLayout:
+    """The attributes that hold one large sliding limit's buckets.
 
     The counts sit in a ring, and `live` has a key for each bucket that the ring describes. A
     write has to add one to a count that is live and restart one that is left from an earlier lap,
@@ -61,22 +68,26 @@ def counter_from(item: Mapping[str, Value] | None, origin: int = 0) -> Counter:
     if not item:
         return Counter()
     check_format(_integer(item, "fmt"))
+    others = {name: _WINDOW.fullmatch(name) for name in item.keys() - _OF_A_COUNTER}
+    windows = {int(match[1]) * SECOND for match in others.values() if match}
     return Counter(
         used=_integer(item, "used"),
         requests=_integer(item, "requests"),
         granted=_integer(item, "granted"),
         plan=item.get("plan_name", {}).get("S"),
         plan_until=_integer(item, "plan_until"),
-        history=_history_from(item, origin),
+        history=_history_from(item, windows, origin),
         carried="carried" in item,
         sealed="sealed" in item,
-        tokens=tuple(value["S"] for value in _series(item, "t") if value["S"]),
+        write_ids=tuple(value["S"] for value in _series(item, "t") if value["S"]),
         revision=_integer(item, "rev"),
+        unknown={name: item[name] for name, is_window in others.items() if not is_window},
     )
 
 
-def counter_item(slot: Slot, counter: Counter) -> Item:
-    item = _item(slot.key, counter.revision, slot.expiry) | {
+def counter_item(key: CounterKey, counter: Counter) -> Item:
+    item = _item(key.name, counter.revision, key.expiry) | {
+        **counter.unknown,
         "used": number(counter.used),
         "requests": number(counter.requests),
         "granted": number(counter.granted),
@@ -85,14 +96,16 @@ def counter_item(slot: Slot, counter: Counter) -> Item:
     }
     if counter.plan is not None:
         item["plan_name"] = text(counter.plan)
+    if counter.history.spec:
+        item["spec"] = text(counter.history.spec)
     item |= {flag: TRUE for flag in ("carried", "sealed") if getattr(counter, flag)}
-    item |= {f"t{place}": text(token) for place, token in enumerate(counter.tokens)}
+    item |= {f"t{place}": text(each) for place, each in enumerate(counter.write_ids)}
     for place, stamp in enumerate(counter.history.stamps):
-        item[f"s{place}"] = number(stamp - slot.origin)
-    for window, load in counter.history.loads.items():
-        layout = LoadLayout(window, slot.origin)
-        item |= {layout.latest: number(load.bucket), layout.live: layout.live_from(load.bucket)}
-        for bucket, requests in enumerate(load.counts, load.bucket):
+        item[f"s{place}"] = number(stamp - key.origin)
+    for window, (first, counts) in counter.history.buckets.items():
+        layout = BucketLayout(window, key.origin)
+        item |= {layout.latest: number(first), layout.live: layout.live_from(first)}
+        for bucket, requests in enumerate(counts, first):
             item[layout.count(bucket)] = number(requests - 1)
     return item
 
@@ -101,12 +114,13 @@ def document_from(item: Mapping[str, Value] | None) -> Document:
     if not item:
         return Document()
     check_format(_integer(item, "fmt"))
-    return Document(json.loads(item["body"]["S"]), _integer(item, "rev"))
+    unknown = {name: item[name] for name in item.keys() - _OF_EVERY_ITEM - {"body"}}
+    return Document(json.loads(item["body"]["S"]), _integer(item, "rev"), unknown)
 
 
 def document_item(key: str, document: Document, expiry: Expiry | None) -> Item:
     body = json.dumps(document.body, separators=(",", ":"))
-    return _item(key, document.revision, expiry) | {"body": text(body)}
+    return _item(key, document.revision, expiry) | {**document.unknown, "body": text(body)}
 
 
 def _item(key: str, revision: int, expiry: Expiry | None) -> Item:
@@ -114,15 +128,16 @@ def _item(key: str, revision: int, expiry: Expiry | None) -> Item:
     return item if expiry is None else item | {"expires": number(expiry.at // SECOND)}
 
 
-def _history_from(item: Mapping[str, Value], origin: int) -> History:
+def _history_from(item: Mapping[str, Value], windows: set[int], origin: int) -> History:
     stamps = (int(value["N"]) for value in _series(item, "s"))
-    loads = {}
-    for match in filter(None, map(_WINDOW.fullmatch, item)):
-        window, bucket = int(match[1]) * SECOND, _integer(item, match[0])
-        layout = LoadLayout(window, origin)
-        counts = (_integer(item, layout.count(bucket + ahead)) + 1 for ahead in range(SPAN))
-        loads[window] = Load(bucket, tuple(counts))
-    return History(tuple(stamp + origin for stamp in stamps if stamp != NO_STAMP), loads)
+    buckets = {}
+    for window in windows:
+        layout = BucketLayout(window, origin)
+        first = _integer(item, layout.latest)
+        counts = (_integer(item, layout.count(first + ahead)) + 1 for ahead in range(SPAN))
+        buckets[window] = Buckets(first, tuple(counts))
+    spec = item.get("spec", {}).get("S", "")
+    return History(tuple(stamp + origin for stamp in stamps if stamp != NO_STAMP), buckets, spec)
 
 
 def _series(item: Mapping[str, Value], prefix: str) -> list[Value]:

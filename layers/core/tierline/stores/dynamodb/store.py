@@ -6,7 +6,8 @@ from typing import Any
 
 from botocore import exceptions as sdk
 
-from tierline.counting.counter import Amend, Counter, Slot, Spend, Write
+from tierline.counting.counter import Counter, CounterKey
+from tierline.counting.writes import Adjust, Replace, Spend, Write
 from tierline.errors import SettingsError, StoreBusy, StoreContended, StoreError, StoreUnavailable
 from tierline.runtime import aws
 from tierline.runtime.clock import Expiry
@@ -48,16 +49,8 @@ class DynamoDBStore:
     def write(self, writes: Sequence[Write]) -> Written:
         return self._write_one(writes[0]) if len(writes) == 1 else self._transact(writes)
 
-    def amend(self, amendment: Amend) -> Counter:
-        parameters = expressions.amend_parameters(amendment) | _SHOW_ON_FAILURE
-        try:
-            before = self._call("update_item", ReturnValues="ALL_OLD", **parameters)
-        except _Refused as refusal:
-            return items.counter_from(refusal.response.get("Item"), amendment.slot.origin)
-        return items.counter_from(before.get("Attributes"), amendment.slot.origin)
-
-    def read(self, slot: Slot) -> Counter:
-        return items.counter_from(self._get(slot.key), slot.origin)
+    def read(self, key: CounterKey) -> Counter:
+        return items.counter_from(self._get(key.name), key.origin)
 
     def scan(
         self, prefixes: Sequence[str], segment: int = 0, segments: int = 1
@@ -90,9 +83,9 @@ class DynamoDBStore:
         return True
 
     def _write_one(self, write: Write) -> Written:
-        key, origin = write.slot.key, write.slot.origin
+        key, _, origin = write.key
         try:
-            if isinstance(write, Spend):
+            if not isinstance(write, Replace):
                 after = self._call("update_item", ReturnValues="ALL_NEW", **_parameters(write))
                 return Written(True, {key: items.counter_from(after["Attributes"], origin)})
             self._call("put_item", **_parameters(write))
@@ -103,7 +96,7 @@ class DynamoDBStore:
     def _transact(self, writes: Sequence[Write]) -> Written:
         table = {"TableName": self._table}
         steps = [
-            {"Update" if isinstance(write, Spend) else "Put": _parameters(write) | table}
+            {"Put" if isinstance(write, Replace) else "Update": _parameters(write) | table}
             for write in writes
         ]
         try:
@@ -111,12 +104,12 @@ class DynamoDBStore:
         except _Refused as refusal:
             reasons = zip(writes, refusal.response["CancellationReasons"], strict=True)
             refusers = {
-                write.slot.key: items.counter_from(reason["Item"], write.slot.origin)
+                write.key.name: items.counter_from(reason["Item"], write.key.origin)
                 for write, reason in reasons
                 if "Item" in reason
             }
             return Written(False, refusers)
-        return Written(True, {w.slot.key: w.counter for w in writes if not isinstance(w, Spend)})
+        return Written(True, {w.key.name: w.counter for w in writes if isinstance(w, Replace)})
 
     def _get(self, key: str) -> items.Item | None:
         return self._call("get_item", Key=items.key_of(key), ConsistentRead=True).get("Item")
@@ -169,5 +162,7 @@ def _take_json_as_it_is(
 def _parameters(write: Write) -> expressions.Parameters:
     if isinstance(write, Spend):
         return expressions.spend_parameters(write) | _SHOW_ON_FAILURE
-    item = {"Item": items.counter_item(write.slot, write.counter)}
+    if isinstance(write, Adjust):
+        return expressions.adjust_parameters(write) | _SHOW_ON_FAILURE
+    item = {"Item": items.counter_item(write.key, write.counter)}
     return item | expressions.revision_condition(write.counter.revision) | _SHOW_ON_FAILURE

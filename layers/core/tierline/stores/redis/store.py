@@ -1,21 +1,21 @@
 """The calls to Redis, and what its errors mean."""
 
+import queue
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from importlib.resources import files
 from typing import Any
 
 import redis
 from redis.backoff import NoBackoff
-from redis.exceptions import NoScriptError
 from redis.retry import Retry
 
-from tierline.counting.counter import Amend, Counter, Slot, Write
-from tierline.errors import SettingsError, StoreError, StoreUnavailable
+from tierline.counting.counter import Counter, CounterKey
+from tierline.counting.writes import Write
+from tierline.errors import SettingsError, StoreBusy, StoreError, StoreUnavailable
 from tierline.runtime.clock import Expiry
 from tierline.stores.base import Document, Written
 from tierline.stores.redis import values
-from tierline.stores.redis.connections import Connections
 
 _PREFIX = "tierline:"
 _PAGE = 1000
@@ -24,36 +24,33 @@ _PAGE = 1000
 class RedisStore:
     def __init__(self, url: str, timeout: float) -> None:
         try:
-            self._redis: Any = redis.Redis.from_url(
+            # A spike waits for a connection, where redis-py's usual pool would refuse it one.
+            pool: Any = redis.BlockingConnectionPool.from_url(
                 url,
+                timeout=timeout,
                 socket_connect_timeout=timeout * 0.6,
                 socket_timeout=timeout,
                 retry=Retry(NoBackoff(), 0),
             )
-            pool = self._redis.connection_pool
             pool.connection_class(**pool.connection_kwargs)  # only this checks the URL's options
         except (ValueError, TypeError, redis.RedisError):
             raise SettingsError(
                 "The Redis URL must be redis://[:password@]host:port/db, "
                 "with no options but those that redis-py knows."
             ) from None
+        self._redis: Any = redis.Redis.from_pool(pool)
         # redis-py loads the script again if the server has forgotten it.
         source = files(__package__).joinpath("write.lua").read_text(encoding="utf-8")
         self._script = self._redis.register_script(source)
-        self._connections = Connections(pool)
 
     def write(self, writes: Sequence[Write]) -> Written:
-        keys = [write.slot.key for write in writes]
+        keys = [write.key.name for write in writes]
         applied, *stored = self._run(keys, [values.write_argument(write) for write in writes])
         counters = map(values.counter_from, stored)
         return Written(bool(applied), dict(zip(keys, counters, strict=True)))
 
-    def amend(self, amendment: Amend) -> Counter:
-        _, before = self._run([amendment.slot.key], [values.write_argument(amendment)])
-        return values.counter_from(before)
-
-    def read(self, slot: Slot) -> Counter:
-        return values.counter_from(self._get(slot.key))
+    def read(self, key: CounterKey) -> Counter:
+        return values.counter_from(self._get(key.name))
 
     def scan(
         self, prefixes: Sequence[str], segment: int = 0, segments: int = 1
@@ -87,9 +84,6 @@ class RedisStore:
     def _run(self, keys: Sequence[str], arguments: Sequence[str]) -> list[Any]:
         keys = [_PREFIX + key for key in keys]
         with _translated():
-            with suppress(NoScriptError), self._connections.one() as connection:
-                connection.send_command("EVALSHA", self._script.sha, len(keys), *keys, *arguments)
-                return list(connection.read_response())
             return list(self._script(keys, arguments))
 
     def _get(self, key: str) -> bytes | None:
@@ -103,6 +97,8 @@ def _translated() -> Iterator[None]:
     try:
         yield
     except (redis.ConnectionError, redis.TimeoutError, redis.ReadOnlyError) as error:
+        if isinstance(error.__context__, queue.Empty):
+            raise StoreBusy("every connection to Redis is in use") from error
         raise StoreUnavailable(f"Redis did not answer: {error}") from error
     except redis.RedisError as error:
         raise StoreError(f"Redis refused the call: {error}") from error

@@ -3,10 +3,10 @@
 import json
 from typing import Any
 
-from tierline.counting.counter import TOKENS_KEPT, Allowance, Amend, Counter, Spend, Write
-from tierline.counting.history import SPAN, History, Load, bucket_width
-from tierline.counting.stored_keys import FORMAT
-from tierline.stores.base import Document, check_format
+from tierline.counting.counter import WRITE_IDS_KEPT, Allowance, Counter
+from tierline.counting.history import SPAN, Buckets, History, bucket_width
+from tierline.counting.writes import Adjust, Replace, Spend, Write
+from tierline.stores.base import FORMAT, Document, check_format
 
 _compact = json.JSONEncoder(separators=(",", ":")).encode
 _PLAIN_FIELDS = ("used", "requests", "granted", "plan_until", "carried", "sealed")
@@ -16,16 +16,17 @@ def counter_from(value: bytes | None) -> Counter:
     if value is None:
         return Counter()
     stored = _decoded(value)
-    loads = {
-        int(window): Load(load["bucket"], tuple(load["counts"]))
-        for window, load in dict(stored["loads"]).items()  # Lua has one kind of empty table
+    buckets = {
+        int(window): Buckets(each["bucket"], tuple(each["counts"]))
+        for window, each in dict(stored.pop("loads")).items()  # Lua has one kind of empty table
     }
     return Counter(
-        **{name: stored[name] for name in _PLAIN_FIELDS},
-        plan=stored.get("plan"),
-        history=History(tuple(stored["stamps"]), loads),
-        tokens=tuple(stored["tokens"]),
-        revision=stored["rev"],
+        **{name: stored.pop(name) for name in _PLAIN_FIELDS},
+        plan=stored.pop("plan", None),
+        history=History(tuple(stored.pop("stamps")), buckets, stored.pop("spec", "")),
+        write_ids=tuple(stored.pop("tokens")),
+        revision=stored.pop("rev"),
+        unknown=stored,
     )
 
 
@@ -33,50 +34,60 @@ def document_from(value: bytes | None) -> Document:
     if value is None:
         return Document()
     stored = _decoded(value)
-    return Document(stored["body"], stored["rev"])
+    return Document(stored.pop("body"), stored.pop("rev"), stored)
 
 
-def write_argument(write: Write | Amend) -> str:
-    if isinstance(write, Spend):
-        return _argument("spend", write.slot.expiry.ttl, **_spend_fields(write))
-    if isinstance(write, Amend):
-        fields = {name: value for name, value in write._asdict().items() if name != "slot"}
-        return _argument("amend", write.slot.expiry.ttl, tokens_kept=TOKENS_KEPT, **fields)
-    counter = write.counter
-    return _swap_argument(counter.revision, write.slot.expiry.ttl, _counter_fields(counter))
+def write_argument(write: Write) -> str:
+    ttl = write.key.expiry.ttl
+    if isinstance(write, Replace):
+        return _replacement(write.counter.revision, ttl, _counter_fields(write.counter))
+    fields = _spend_fields(write) if isinstance(write, Spend) else _adjust_fields(write)
+    return _argument(ttl, id=write.write_id, ids_kept=WRITE_IDS_KEPT, **fields)
 
 
 def document_argument(document: Document, ttl: int | None) -> str:
-    return _swap_argument(document.revision, ttl, {"body": document.body})
+    return _replacement(document.revision, ttl, {**document.unknown, "body": document.body})
 
 
-def _swap_argument(revision: int, ttl: int | None, fields: dict[str, Any]) -> str:
+def _replacement(revision: int, ttl: int | None, fields: dict[str, Any]) -> str:
     value = _compact({"fmt": FORMAT, "rev": revision, **fields})
-    return _argument("swap", ttl, rev=revision, value=value)
+    return _argument(ttl, kind="replace", rev=revision, value=value)
 
 
 def _counter_fields(counter: Counter) -> dict[str, Any]:
-    return _present(
+    return dict(counter.unknown) | _present(
         **{name: getattr(counter, name) for name in _PLAIN_FIELDS},
         plan=counter.plan,
         stamps=counter.history.stamps,
-        loads={window: load._asdict() for window, load in counter.history.loads.items()},
-        tokens=counter.tokens,
+        loads={window: each._asdict() for window, each in counter.history.buckets.items()},
+        spec=counter.history.spec or None,
+        tokens=counter.write_ids,
     )
+
+
+def _adjust_fields(adjust: Adjust) -> dict[str, Any]:
+    names = ("units", "requests", "grant", "clear_use", "seal")
+    fields = {name: getattr(adjust, name) for name in names}
+    return fields | {
+        "kind": "adjust",
+        "plan_until": adjust.terms_mark if adjust.drop_terms else None,
+    }
 
 
 def _spend_fields(spend: Spend) -> dict[str, Any]:
     return {
-        "token": spend.token,
-        "tokens_kept": TOKENS_KEPT,
+        "kind": "spend",
         "at": spend.at,
         "cost": spend.cost,
         "plan": spend.plan,
         "needs_carry": spend.needs_carry,
+        "replaces": spend.renewal and spend.renewal.replaces,
+        "plan_until": spend.renewal and spend.renewal.terms.until,
         "allowances": {name: _limits(each, spend.at) for name, each in spend.allowances.items()},
-        "stamps": spend.recall.stamps,
+        "spec": spend.spec.label or None,
+        "stamps": spend.spec.stamps,
         "span": SPAN,
-        "buckets": {window: spend.at // bucket_width(window) for window in spend.recall.windows},
+        "buckets": {window: spend.at // bucket_width(window) for window in spend.spec.windows},
     }
 
 
@@ -88,9 +99,9 @@ def _limits(allowance: Allowance, at: int) -> dict[str, Any]:
     return limits
 
 
-def _argument(kind: str, ttl: int | None, **fields: Any) -> str:
+def _argument(ttl: int | None, **fields: Any) -> str:
     # As text, because Lua would print a large number in a form that Redis refuses.
-    return _compact(_present(kind=kind, fmt=FORMAT, ttl=ttl and str(ttl), **fields))
+    return _compact(_present(fmt=FORMAT, ttl=ttl and str(ttl), **fields))
 
 
 def _present(**fields: Any) -> dict[str, Any]:
@@ -100,5 +111,5 @@ def _present(**fields: Any) -> dict[str, Any]:
 
 def _decoded(value: bytes) -> dict[str, Any]:
     stored: dict[str, Any] = json.loads(value)
-    check_format(stored["fmt"])
+    check_format(stored.pop("fmt"))
     return stored

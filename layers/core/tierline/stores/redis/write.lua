@@ -1,6 +1,5 @@
--- `apply` of Spend, Swap and Amend (counting/counter.py), on every key or on none.
--- ARGV[i] is the write for KEYS[i], as JSON. Returns 1 or 0, then each key's value:
--- the new one if a spend or a swap was applied, otherwise the old one.
+-- `apply` of Spend, Replace and Adjust (counting/writes.py), on every key or on none.
+-- ARGV[i] is the write for KEYS[i], as JSON. Returns 1 or 0, then each key's value as it now is.
 
 local function shift(list, newest, length)
   local shifted = { newest }
@@ -9,23 +8,25 @@ local function shift(list, newest, length)
 end
 
 local function written_by(counter, write)
-  for _, token in ipairs(counter.tokens) do
-    if token == write.token then return false end
+  for _, id in ipairs(counter.tokens) do
+    if id == write.id then return false end
   end
-  counter.tokens = shift(counter.tokens, write.token, write.tokens_kept)
+  counter.tokens = shift(counter.tokens, write.id, write.ids_kept)
   counter.rev = counter.rev + 1
   return true
 end
 
-local function counts_from(load, bucket, span)
+local function with_request(buckets, bucket, span)
+  buckets = buckets or { bucket = bucket, counts = {} }
+  bucket = math.max(bucket, buckets.bucket)
   local counts = {}
   for place = 1, span do
-    counts[place] = load and load.counts[place + bucket - load.bucket] or 0
+    counts[place] = (buckets.counts[place + bucket - buckets.bucket] or 0) + 1
   end
-  return counts
+  return { bucket = bucket, counts = counts }
 end
 
-local function has_room(counter, write, allowance)
+local function has_room(counter, write, allowance, loads)
   if allowance.quota and counter.used + write.cost > allowance.quota + counter.granted then
     return false
   end
@@ -33,9 +34,7 @@ local function has_room(counter, write, allowance)
     local oldest = counter.stamps[allowance.requests]
     return not oldest or oldest <= allowance.cutoff
   end
-  local window = allowance.window
-  return not window
-    or counts_from(counter.loads[window], write.buckets[window], 1)[1] < allowance.requests
+  return not allowance.window or loads[allowance.window].counts[1] <= allowance.requests
 end
 
 local apply = {}
@@ -43,33 +42,37 @@ local apply = {}
 function apply.spend(counter, write)
   local plan = write.plan or (counter.plan_until > write.at and counter.plan)
   local allowance = plan and write.allowances[plan]
-  if not allowance or counter.sealed or (write.needs_carry and not counter.carried)
-    or not has_room(counter, write, allowance) or not written_by(counter, write) then
-    return nil
-  end
+  local starts_history = counter.rev == 0 and not next(write.buckets)
   local loads = {}
   for window, bucket in pairs(write.buckets) do
-    local load = counter.loads[window]
-    if not load or load.bucket > bucket then return nil end
-    local counts = counts_from(load, bucket, write.span)
-    for place, count in ipairs(counts) do counts[place] = count + 1 end
-    loads[window] = { bucket = bucket, counts = counts }
+    loads[window] = with_request(counter.loads[window], bucket, write.span)
   end
-  counter.loads = loads
-  counter.stamps = write.stamps > 0 and shift(counter.stamps, write.at, write.stamps) or {}
+  if not allowance or counter.sealed or (write.needs_carry and not counter.carried)
+    or (write.replaces and write.replaces ~= counter.plan_until)
+    or (write.spec and write.spec ~= counter.spec and not starts_history)
+    or not has_room(counter, write, allowance, loads) or not written_by(counter, write) then
+    return nil
+  end
+  if write.spec then
+    counter.spec, counter.loads = write.spec, loads
+    counter.stamps = write.stamps > 0 and shift(counter.stamps, write.at, write.stamps) or {}
+  end
   counter.used = counter.used + write.cost
   counter.requests = counter.requests + 1
-  counter.plan = plan
+  counter.plan, counter.plan_until = plan, write.plan_until or counter.plan_until
   return counter
 end
 
-function apply.amend(counter, write)
-  if write.refund > counter.used or not written_by(counter, write) then return nil end
-  counter.used = write.clear_use and 0 or counter.used - write.refund
-  counter.requests = write.clear_use and 0 or counter.requests - math.min(write.refund, 1)
+function apply.adjust(counter, write)
+  counter.used = write.clear_use and 0 or counter.used + write.units
+  counter.requests = counter.requests + write.requests
+  if counter.used < 0 or counter.requests < 0 or (write.seal and counter.sealed)
+    or not written_by(counter, write) then
+    return nil
+  end
   counter.granted = counter.granted + write.grant
   counter.sealed = counter.sealed or write.seal
-  if write.drop_plan then counter.plan_until = 0 end
+  counter.plan_until = write.plan_until or counter.plan_until
   return counter
 end
 
@@ -83,7 +86,7 @@ for i = 1, #KEYS do
     stamps = {}, loads = {}, tokens = {}, carried = false, sealed = false,
   }
   if stored.fmt > write.fmt then return before end
-  if write.kind == "swap" then
+  if write.kind == "replace" then
     if stored.rev ~= write.rev - 1 then return before end
     after[i + 1] = write.value
   else
@@ -100,6 +103,5 @@ for i, key in ipairs(KEYS) do
   else
     redis.call("SET", key, after[i + 1])
   end
-  if writes[i].kind == "amend" then after[i + 1] = before[i + 1] end
 end
 return after

@@ -1,0 +1,53 @@
+"""What a request asks of each counter, and whether they have room."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from tierline.counting.counter import Allowance, Counter
+from tierline.counting.writes import Spend
+from tierline.decision import Reason
+
+
+class Denial(NamedTuple):
+    until: int
+    reason: Reason
+
+
+class LimitCheck(NamedTuple):
+    """One request's demand on one counter."""
+
+    spend: Spend
+    ends: int  # when the counter's period or fixed window does
+    when_used_up: Reason = "rate"
+    when_too_fast: Reason = "rate"
+
+    @property
+    def name(self) -> str:
+        return self.spend.key.name
+
+    def allowance_in(self, counter: Counter) -> Allowance:
+        if (plan := self.spend.plan_in(counter)) is None:
+            raise LookupError("a limit cannot be judged before the account's terms are known")
+        return self.spend.allowances[plan]
+
+    def denials(self, counter: Counter) -> list[Denial]:
+        allowance, denials = self.allowance_in(counter), []
+        if not allowance.covers(counter, self.spend.cost):
+            denials.append(Denial(self.ends, self.when_used_up))
+        if (room_from := allowance.has_room_from(counter)) > self.spend.at:
+            denials.append(Denial(room_from, self.when_too_fast))
+        return denials
+
+
+class Checks(NamedTuple):
+    quota: LimitCheck | None  # None for a request with no cost
+    rates: tuple[LimitCheck, ...]
+
+    @property
+    def all(self) -> tuple[LimitCheck, ...]:
+        return (self.quota, *self.rates) if self.quota else self.rates
+
+    def longest_denial(self, counters: Mapping[str, Counter]) -> Denial | None:
+        """Of the limits that have no room, the one that lasts longest. The quota wins a tie."""
+        denials = (denial for check in self.all for denial in check.denials(counters[check.name]))
+        return max(denials, key=lambda denial: denial.until, default=None)

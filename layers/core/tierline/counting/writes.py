@@ -1,0 +1,123 @@
+"""The three kinds of write that change a counter.
+
+`apply` on each is the definition of what it does, and gives None for a refusal. A store that
+cannot run Python does the same in its own language, and one test suite holds every store to it.
+"""
+
+import base64
+import os
+import zlib
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from tierline.counting.counter import Allowance, Counter, CounterKey
+from tierline.counting.history import History, HistorySpec
+from tierline.counting.terms import Terms
+
+
+def new_write_id() -> str:
+    """Ours, because a client can choose the request's id. Short, as a counter keeps eight."""
+    return base64.b64encode(os.urandom(6)).decode()[:6]
+
+
+class Renewal(NamedTuple):
+    """Terms that were looked up. Only a change of terms since then keeps them from being stored."""
+
+    terms: Terms
+    replaces: int  # the counter's `plan_until` from before the lookup
+
+
+class Spend(NamedTuple):
+    """Counts a request if it fits, without having to know the counter first.
+
+    With `plan` None, the plan cached in the counter picks the allowance. That is what makes a
+    request one write, and a change of plan visible to every instance at once.
+    """
+
+    key: CounterKey
+    write_id: str
+    at: int
+    cost: int
+    plan: str | None
+    allowances: Mapping[str, Allowance]  # by plan
+    spec: HistorySpec
+    needs_carry: bool = False
+    renewal: Renewal | None = None
+    seen: History = History()  # DynamoDB refuses a late request until it is told of the buckets
+
+    def plan_in(self, counter: Counter) -> str | None:
+        """None if the terms have to be looked up."""
+        if self.plan is not None:
+            return self.plan
+        is_fresh = counter.plan_until > self.at and counter.plan in self.allowances
+        return counter.plan if is_fresh else None
+
+    def apply(self, counter: Counter) -> Counter | None:
+        plan = self.plan_in(counter)
+        starts_history = counter.revision == 0 and not self.spec.windows
+        if (
+            plan is None
+            or counter.sealed
+            or (self.needs_carry and not counter.carried)
+            or (self.renewal and self.renewal.replaces != counter.plan_until)
+            or not (self.spec.label in ("", counter.history.spec) or starts_history)
+            or self.write_id in counter.write_ids
+            or self.at < self.allowances[plan].has_room_from(counter)
+            or not self.allowances[plan].covers(counter, self.cost)
+        ):
+            return None
+        return self.counted_in(counter)
+
+    def counted_in(self, counter: Counter) -> Counter:
+        counter = self.renewal.terms.cached(counter) if self.renewal else counter
+        return counter.written_by(self.write_id)._replace(
+            used=counter.used + self.cost,
+            requests=counter.requests + 1,
+            plan=self.plan_in(counter),
+            history=counter.history.with_request(self.at, self.spec),
+        )
+
+
+class Replace(NamedTuple):
+    """Replaces a counter, provided that nothing has written to it since it was read."""
+
+    key: CounterKey
+    counter: Counter  # its revision is one more than the one that was read
+
+    def apply(self, counter: Counter) -> Counter | None:
+        return self.counter if counter.revision == self.counter.revision - 1 else None
+
+
+class Adjust(NamedTuple):
+    """A correction that lands however busy the counter is. It takes no figure below 0."""
+
+    key: CounterKey
+    write_id: str
+    units: int = 0
+    requests: int = 0
+    grant: int = 0
+    clear_use: bool = False  # in place of `units`
+    drop_terms: bool = False
+    seal: bool = False  # refused by a counter that is sealed already
+
+    @property
+    def terms_mark(self) -> int:
+        """A `plan_until` that has passed and is this write's own, so that a renewal notices."""
+        return -1 - zlib.crc32(self.write_id.encode())
+
+    def apply(self, counter: Counter) -> Counter | None:
+        used = 0 if self.clear_use else counter.used + self.units
+        requests = counter.requests + self.requests
+        is_repeat = self.write_id in counter.write_ids or (self.seal and counter.sealed)
+        if is_repeat or min(used, requests) < 0:
+            return None
+        return counter.written_by(self.write_id)._replace(
+            used=used,
+            requests=requests,
+            granted=counter.granted + self.grant,
+            plan_until=self.terms_mark if self.drop_terms else counter.plan_until,
+            sealed=counter.sealed or self.seal,
+        )
+
+
+Write = Spend | Replace | Adjust
