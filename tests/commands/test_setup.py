@@ -71,3 +71,9 @@ def test_a_command_without_a_store_says_where_to_find_one(run):
     result = run("table", "create")
     assert result.exit_code == 2
     assert "TIERLINE_STORE" in result.stderr
+
+
+def test_check_warns_of_bursts_that_can_double_the_price(run, policy_file):
+    for exact, warns in ((30, False), (31, True)):
+        policy_file(plans={"free": {"burst": f"{exact}/minute"}, "pro": {"burst": "600/minute"}})
+        assert ("can pass 1 KB" in run("check").output) == warns
