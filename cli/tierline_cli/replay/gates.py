@@ -1,19 +1,15 @@
-"""Bursts and route rates, for all callers at once. Time only moves forward here."""
+"""Bursts and route rates, for all callers at once. Time only moves forward here.
+
+A gate works out a caller's `closed_until` when it admits them, as most requests only ask.
+"""
 
 from array import array
 from bisect import bisect_right
 from collections.abc import Mapping
-from typing import Protocol
 
 from tierline.counting.history import History, HistorySpec
 from tierline.policy.periods import Calendar
 from tierline.policy.rates import Rate
-
-
-class Gate(Protocol):
-    closed_until: dict[str, int]  # by caller; worked out on admission, as most requests only ask
-
-    def admit(self, caller: str, at: int) -> None: ...
 
 
 class FixedGate:
@@ -60,3 +56,6 @@ class SlidingGate:
             history = history.with_request(at, self._recall)
         self._histories[caller] = history, len(admitted)
         return history.has_room_from(self._rate)
+
+
+Gate = FixedGate | SlidingGate

@@ -7,7 +7,7 @@ A property test holds this to the limiter's own decisions.
 import sys
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from heapq import nlargest
 from itertools import islice
@@ -47,8 +47,8 @@ class _Ledger:
     ends: int = 0
 
 
-_Check = tuple[dict[str, int], Reason, bool, Callable[[str, int], None]]
-"""A gate's `closed_until`, the reason it gives, whether it counts by address, and its `admit`."""
+_Check = tuple[Gate, Reason, bool]
+"""A gate, the reason it gives, and whether it counts by address."""
 
 _Terms = tuple[int, int, dict[str, int], list[_Check], _Ledger]
 """A rule for one plan: the cost, the quota, the ledger's `used`, the gates and the ledger.
@@ -59,10 +59,6 @@ Both are plain tuples, which unpack several times faster than named ones.
 
 def simulate(traffic: Traffic, policy: Policy) -> Outcome:
     return _Simulation(traffic, policy).run()
-
-
-def _check(gate: Gate, reason: Reason, by_address: bool) -> _Check:
-    return gate.closed_until, reason, by_address, gate.admit
 
 
 class _Simulation:
@@ -104,17 +100,16 @@ class _Simulation:
             until, reason = at, None
             if cost and (total := used.get(name, 0) + cost) > quota:
                 until, reason = ledger.ends, "quota"
-            if checks:
-                for closed_until, kind, by_address, _ in checks:
-                    if (closed := closed_until.get((by_address and address) or name, 0)) > until:
-                        until, reason = closed, kind
-                if not reason:
-                    for _, _, by_address, admit in checks:
-                        admit((by_address and address) or name, at)
+            for gate, kind, by_address in checks:
+                if (closed := gate.closed_until.get((by_address and address) or name, 0)) > until:
+                    until, reason = closed, kind
             if reason:
                 reasons[reason] += 1
                 denials[name] = denials.get(name, 0) + 1
-            elif cost:
+                continue
+            for gate, _, by_address in checks:
+                gate.admit((by_address and address) or name, at)
+            if cost:
                 used[name] = total
 
     def _turn_periods(self, now: int) -> None:
@@ -148,9 +143,9 @@ class _Simulation:
         def terms(rule: Rule) -> _Terms | None:
             if rule.token_required and not is_user:
                 return None
-            checks = [_check(burst, "burst", by_address=False)] if burst and rule.cost else []
+            checks: list[_Check] = [(burst, "burst", False)] if burst and rule.cost else []
             for route in rule.rates:
-                checks.append(_check(self._route_gates[route], "rate", route.by == "address"))
+                checks.append((self._route_gates[route], "rate", route.by == "address"))
             return rule.cost, quota, ledger.used, checks, ledger
 
         return [terms(rule) for rule in self._traffic.rules]

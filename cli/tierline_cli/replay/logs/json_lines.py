@@ -10,7 +10,6 @@ from tierline.identity.callers import ADDRESS, USER, user_id
 from tierline_cli.replay.logs import cloudfront
 from tierline_cli.replay.logs.entries import MAYBE_STAGE, Entries, blanks
 from tierline_cli.replay.logs.times import NO_TIME, any_times
-from tierline_cli.replay.memo import Memo
 
 Record = dict[str, Any]
 
@@ -22,7 +21,6 @@ _DECODER = json.JSONDecoder(strict=False)
 _BARE_DASH = re.compile(r'(?<=":) ?-(?= ?[,}])')
 _LAST_COMMA = re.compile(r", ?}\s*$")
 _BACKSLASH = re.compile(r'(\\["\\/bfnrtu])|\\')
-_PLAIN_KEYS = Memo[str, str](lambda key: re.sub("[^a-z]", "", key.lower()))
 
 
 class JsonLines:
@@ -34,7 +32,7 @@ class JsonLines:
         times, addresses = table.column(*_TIME), table.column(*_ADDRESS)
         methods, forwarded = table.column("httpmethod", "method"), table.column("xforwardedfor")
         paths, resources = table.column("path"), table.column("resourcepath", "routekey")
-        targets = _TARGETS.each(zip(methods, paths, resources, table.column("stage"), strict=True))
+        targets = list(map(_target, methods, paths, resources, table.column("stage")))
         if "" in paths:
             pairs = zip(paths, resources, strict=True)
             self.lacks_paths |= any(resource.endswith("+}") for path, resource in pairs if not path)
@@ -62,7 +60,7 @@ class _Table:
         self._records = records
         self._keys: dict[str, list[str]] = {}
         for key in sorted(set[str]().union(*records)):
-            self._keys.setdefault(_PLAIN_KEYS[key], []).append(key)
+            self._keys.setdefault(re.sub("[^a-z]", "", key.lower()), []).append(key)
 
     def has(self, name: str) -> bool:
         return name in self._keys
@@ -127,9 +125,6 @@ def _target(method: str, path: str, resource: str, stage: str) -> str:
     if stage and f"{path}/".startswith(f"/{stage}/"):
         return f"{method} {path[len(stage) + 1 :] or '/'}"
     return f"{method} {MAYBE_STAGE}{path}"
-
-
-_TARGETS = Memo[tuple[str, str, str, str], str](lambda logged: _target(*logged))
 
 
 def _user(logged: str) -> str:

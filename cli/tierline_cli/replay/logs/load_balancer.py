@@ -1,4 +1,4 @@
-"""The access log of an Application Buckets Balancer."""
+"""The access log of an Application Load Balancer."""
 
 import re
 from collections.abc import Sequence
@@ -6,14 +6,12 @@ from operator import add
 
 from tierline_cli.replay.logs.entries import MARGIN, Entries, blanks, capture
 from tierline_cli.replay.logs.times import iso_times
-from tierline_cli.replay.memo import Memo
 
 _LINE = re.compile(
     MARGIN + r"\w++ (?P<hour>[-\d]{10}T\d\d):(?P<rest>\d\d:\d\d)\.(?P<millis>\d\d\d)\d*+Z [^ ]++ "
     r'(?P<address>[^ ]+):\d++ [^"]*+"(?P<method>[A-Za-z]++ )\w++://[^/]*+(?P<path>/[^ ?]*+).*?" "',
     re.ASCII,
 )
-_MILLIS = Memo[str, int](lambda digits: int(digits or 0))
 
 
 class LoadBalancer:
@@ -21,7 +19,7 @@ class LoadBalancer:
         found = capture(_LINE, lines)
         seconds = iso_times(found["hour"], found["rest"])
         return Entries(
-            list(map(add, seconds, _MILLIS.each(found["millis"]))),
+            [at + int(part or 0) for at, part in zip(seconds, found["millis"], strict=True)],
             list(map(add, found["method"], found["path"])),
             found["address"],
             blanks(lines),

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 from operator import add
 
 from tierline.runtime.clock import HOUR, MINUTE, SECOND, millis, parse_time
-from tierline_cli.replay.memo import Memo
 
 NO_TIME = -(2**60)  # still negative when the other part is added
 
@@ -20,12 +20,12 @@ _LATEST = millis(parse_time("9999-01-01").timestamp())  # a calendar needs room 
 
 def common_times(hours: Iterable[str], rests: Iterable[str]) -> list[int]:
     """From "17/May/2015:10" and "05:03 +0200"."""
-    return list(map(add, _common_hours.each(hours), _rests.each(rests)))
+    return list(map(add, map(_common_hours, hours), map(_rests, rests)))
 
 
 def iso_times(hours: Iterable[str], rests: Iterable[str]) -> list[int]:
     """From "2015-05-17T10" and "05:03", in UTC."""
-    return list(map(add, _iso_hours.each(hours), _rests.each(rests)))
+    return list(map(add, map(_iso_hours, hours), map(_rests, rests)))
 
 
 def any_times(texts: Sequence[str]) -> list[int]:
@@ -34,7 +34,7 @@ def any_times(texts: Sequence[str]) -> list[int]:
         times = common_times([text[:14] for text in texts], [text[15:] for text in texts])
         if min(times) >= 0:
             return times
-    return _any_times.each(texts)
+    return list(map(_any_times, texts))
 
 
 def _iso(text: str) -> int:
@@ -60,11 +60,12 @@ def _any_time(text: str) -> int:
         number = float(text)
         return round(number) if number >= 10**11 else millis(number)
     if "/" in text and (match := _COMMON_TIME.match(text)):
-        return _common_hours[match["hour"]] + _rests[match["rest"]]
+        return _common_hours(match["hour"]) + _rests(match["rest"])
     return _iso(text) if ":" in text else NO_TIME
 
 
-def _remembered(parse: Callable[[str], int]) -> Memo[str, int]:
+def _remembered(parse: Callable[[str], int]) -> Callable[[str], int]:
+    @lru_cache(50_000)
     def checked(text: str) -> int:
         try:
             moment = parse(text)
@@ -72,7 +73,7 @@ def _remembered(parse: Callable[[str], int]) -> Memo[str, int]:
             return NO_TIME
         return moment if moment < _LATEST else NO_TIME
 
-    return Memo(checked)
+    return checked
 
 
 _common_hours = _remembered(_common_hour)

@@ -6,7 +6,6 @@ from urllib.parse import quote
 
 from tierline_cli.replay.logs.entries import MARGIN, Entries, blanks, capture
 from tierline_cli.replay.logs.times import COMMON_TIME, common_times
-from tierline_cli.replay.memo import Memo
 
 _LINE = (
     rf"{MARGIN}(?!#)"
@@ -21,7 +20,6 @@ _THIRD_QUOTED = r'(?: [^ ]++ "[^"]*+" "[^"]*+" "(?P<forwarded>[^"]*+)")?'
 _ENDS_IN_AN_ADDRESS = re.compile(
     r"(?:.*[ ,])?(?:\d++\.\d++\.\d++\.|\[?[\da-fA-F]*+:[\da-fA-F]*+:)[^ ,]*+"
 )
-_FORWARDED = Memo[str, str](lambda field: field if _ENDS_IN_AN_ADDRESS.fullmatch(field) else "")
 _ESCAPE = re.compile(r'(?:\\x[\da-fA-F]{2})+|\\["\\]', re.ASCII)
 _WOULD_END_A_FIELD = re.compile(r'[\x00-\x20"]')
 
@@ -33,12 +31,16 @@ class WebServer:
     def parse(self, lines: Sequence[str]) -> Entries:
         lines = [_ESCAPE.sub(_unescaped, line) if "\\" in line else line for line in lines]
         found = capture(self._pattern, lines)
+        forwarded = found.get("forwarded") or blanks(lines)
         return Entries(
             common_times(found["hour"], found["rest"]),
             found["target"],
             found["address"],
             found["user"],
-            _FORWARDED.each(found["forwarded"]) if "forwarded" in found else blanks(lines),
+            [
+                field if field and _ENDS_IN_AN_ADDRESS.fullmatch(field) else ""
+                for field in forwarded
+            ],
         )
 
 
