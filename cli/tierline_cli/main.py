@@ -43,14 +43,11 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except TierlineError as error:
-            click.echo(f"Error: {printable(str(error))}", err=True)
-            ctx.exit(2 if isinstance(error, PolicyError | SettingsError) else 1)
         except BrokenPipeError:
             raise  # click ends quietly
-        except OSError as error:
+        except (TierlineError, OSError) as error:
             click.echo(f"Error: {printable(str(error))}", err=True)
-            ctx.exit(1)
+            ctx.exit(2 if isinstance(error, PolicyError | SettingsError) else 1)
 
 
 class _Warnings(logging.Handler):

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from tests.support.builders import PROXY_SECRET, make_policy, request
 from tierline.identity.addresses import AddressReader
-from tierline.runtime.secrets import FixedSecret
+from tierline.runtime.refreshing import Refreshing
 
 RANGE = {"trusted_proxies": ["192.0.2.0/24"]}
 SECRET = {"proxy_secret_header": "X-Origin-Secret"}
@@ -14,7 +14,8 @@ VIEWER = RANGE | {"header": "CloudFront-Viewer-Address"}
 
 
 def caller(settings, address, headers=None):
-    reader = AddressReader(make_policy(addresses=settings).addresses, FixedSecret(PROXY_SECRET))
+    secret = Refreshing("proxy", lambda: PROXY_SECRET, max_age=1)
+    reader = AddressReader(make_policy(addresses=settings).addresses, secret)
     return reader.caller(request(address=address, headers=headers), now=0)
 
 

@@ -23,8 +23,6 @@ class Headers:
 class Request:
     """`path` is as it was sent, still percent-encoded. `address` is the connection's own."""
 
-    __slots__ = ("address", "headers", "method", "path")
-
     def __init__(self, method: str, path: str, address: str, headers: HeaderLines = ()) -> None:
         self.method = method
         self.path = path

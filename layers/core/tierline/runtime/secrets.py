@@ -1,9 +1,8 @@
 """Secrets, from the environment or from Secrets Manager."""
 
 import os
-from collections.abc import Callable
 from functools import cache
-from typing import Any, Protocol
+from typing import Any
 
 from tierline.errors import RemoteError
 from tierline.runtime.clock import MINUTE
@@ -12,18 +11,7 @@ from tierline.runtime.refreshing import Refreshing
 _MAX_AGE = 5 * MINUTE
 _TIMEOUT = 1.0
 
-
-class Secret(Protocol):
-    def get(self, now: int, suits: Callable[[str], bool] = ...) -> str | None:
-        """The secret's text, or None while it cannot be read. See `Refreshing.get`."""
-
-
-class FixedSecret:
-    def __init__(self, value: str) -> None:
-        self._value = value
-
-    def get(self, now: int, suits: Callable[[str], bool] | None = None) -> str:
-        return self._value
+Secret = Refreshing[str]
 
 
 def setting_name(name: str) -> str:
@@ -36,7 +24,7 @@ def find_secret(name: str) -> Secret | None:
     if arn := os.environ.get(f"{setting}_ARN"):
         return Refreshing(f"{setting}_ARN", lambda: _fetch(arn), _MAX_AGE)
     value = os.environ.get(setting)
-    return FixedSecret(value) if value else None
+    return Refreshing(setting, lambda: value, _MAX_AGE) if value else None
 
 
 def _fetch(arn: str) -> str:
