@@ -67,10 +67,45 @@ def test_one_good_signature_among_several_is_enough(shop, clock, provider, upgra
     assert shop.post(provider, headers, body).status == 200
 
 
-def test_a_provider_without_a_secret_is_not_found(open_shop, monkeypatch, clock):
+def test_only_a_refusal_that_no_stranger_can_cause_rings_the_alarm(shop, provider, upgrade):
+    forged = shop.deliver(provider, upgrade, OTHER_SECRET)
+    unreadable = shop.deliver(provider, upgrade | {"data": None})
+    assert (forged.needs_attention, unreadable.needs_attention) == (False, True)
+
+
+def test_an_event_of_no_interest_is_not_called_accepted(shop, provider):
+    receipt = shop.deliver(provider, {"type": "plan_changed"})
+    assert (receipt.detail.startswith("Ignored"), receipt.needs_attention) == (True, False)
+
+
+@pytest.mark.parametrize("form", ['"{}"', '{{"secret": "{}"}}', "SECRET={}", "sk_test_{}"])
+def test_a_secret_in_a_wrong_form_is_named(open_shop, monkeypatch, caplog, provider, upgrade, form):
+    setting = f"TIERLINE_{provider.upper()}_SECRET"
+    monkeypatch.setenv(setting, form.format(OTHER_SECRET))
+    receipt = open_shop().deliver(provider, upgrade, OTHER_SECRET)
+    assert receipt.needs_attention or receipt.status == 503
+    assert f"{setting} must be" in caplog.text
+    assert OTHER_SECRET[6:] not in caplog.text + receipt.detail
+
+
+@pytest.mark.parametrize("text", [STANDARD_SECRET, STANDARD_SECRET.removeprefix("whsec_")])
+def test_a_sender_that_does_not_decode_the_standard_secret_is_told(shop, clock, text):
+    as_key = base64.b64encode(text.encode()).decode()
+    receipt = shop.deliver("standard", standard_event(clock(), plan="pro"), as_key)
+    assert (receipt.status, receipt.needs_attention, shop.plan()) == (400, True, "free")
+    assert "decode the base64" in receipt.detail
+
+
+def test_an_odd_secret_that_both_sides_read_alike_works(open_shop, monkeypatch, clock):
+    monkeypatch.setenv("TIERLINE_STANDARD_SECRET", secret := "four-word-long-text")
+    assert open_shop().deliver("standard", standard_event(clock()), secret).status == 200
+
+
+def test_a_provider_without_a_secret_is_not_found(open_shop, monkeypatch, clock, caplog):
     monkeypatch.setenv("TIERLINE_STRIPE_SECRET", "")
     shop = open_shop()
     assert shop.deliver("stripe", stripe_event(clock())).status == 404
+    assert "TIERLINE_STRIPE_SECRET is not set" in caplog.text
     assert [shop.post(name, {}, "").status for name in ("jwt", "__init__", "")] == [404] * 3
 
 

@@ -28,6 +28,7 @@ def store(memory):
         ({"prices": ["price_addon", "price_team", "price_pro"]}, "pro"),
         ({"prices": ["price_of_another_product"]}, "free"),
         ({"items": None}, "free"),
+        ({"items": {"data": [{"plan": {"id": "price_pro"}}]}}, "pro"),
     ],
 )
 def test_the_latest_state_of_a_subscription_gives_the_plan(shop, clock, fields, plan):
@@ -124,7 +125,13 @@ def test_a_subscription_that_moves_to_another_user_leaves_the_first(shop, clock,
 
 @pytest.mark.parametrize(
     ("fields", "advice"),
-    [({"user": None}, "metadata.user_id"), ({"prices": ["price_new"]}, "stripe_prices")],
+    [
+        ({"user": None}, "metadata.user_id"),
+        ({"prices": ["price_new"]}, "stripe_prices"),
+        ({"prices": []}, "no price in items.data"),
+        ({"items": {"data": [{"price": "price_pro"}]}}, "no price in items.data"),
+        ({"status": "suspended"}, "unknown status 'suspended'"),
+    ],
 )
 def test_someone_who_paid_and_got_nothing_is_a_warning(shop, clock, caplog, fields, advice):
     receipt = shop.deliver("stripe", stripe_event(clock(), **fields))
@@ -133,6 +140,49 @@ def test_someone_who_paid_and_got_nothing_is_a_warning(shop, clock, caplog, fiel
     assert record.levelname == "WARNING"
     assert "sub_A" in record.message
     assert advice in record.message
+
+
+@pytest.mark.parametrize(
+    "fields", [{}, {"action": "deleted"}, {"status": "incomplete"}, {"status": "past_due"}]
+)
+def test_an_ordinary_event_is_no_warning(shop, clock, fields):
+    assert shop.deliver("stripe", stripe_event(clock(), **fields)).detail == "Accepted."
+
+
+@pytest.mark.parametrize(
+    ("kind", "rings"),
+    [
+        ("v1.customer.subscription.created", True),
+        ("v1.checkout.session.completed", True),
+        ("v2.core.event_destination.ping", False),
+    ],
+)
+def test_a_thin_event_asks_for_the_snapshot_style(shop, caplog, kind, rings):
+    receipt = shop.deliver("stripe", {"object": "v2.core.event", "type": kind})
+    assert (receipt.status, receipt.needs_attention) == (200, rings)
+    assert ("Snapshot" in caplog.text) == rings
+
+
+@pytest.mark.parametrize(
+    ("status", "before", "rings"),
+    [
+        ("past_due", lambda now: {"items": {"data": [{"current_period_end": now}]}}, True),
+        ("past_due", lambda now: {"current_period_end": now}, True),
+        ("past_due", lambda now: {"current_period_end": now, "status": "active"}, False),
+        (
+            "past_due",
+            lambda now: {"items": {"data": [{"current_period_end": now + PERIOD}]}},
+            False,
+        ),
+        ("active", lambda now: {"current_period_end": now}, False),
+    ],
+)
+def test_a_renewal_while_still_past_due_is_a_warning(shop, clock, status, before, rings):
+    event = stripe_event(clock(), status=status)
+    event["data"]["previous_attributes"] = before(int(clock()))
+    receipt = shop.deliver("stripe", event)
+    assert (receipt.needs_attention, "still past_due" in receipt.detail) == (rings, rings)
+    assert shop.plan() == "pro"
 
 
 def test_adding_the_price_to_the_policy_is_enough(shop, open_shop, clock):

@@ -41,6 +41,8 @@ class Reading(NamedTuple):
 
 
 class Provider(Protocol):
+    """It may also have `explain_mismatch(delivery, secret)`: the owner's mistake, or ""."""
+
     def is_signed(self, delivery: Delivery, secret: str, now: int) -> bool:
         """Whether `secret` signed it. Raises Rejected if it is stale or has no signature."""
 

@@ -13,19 +13,24 @@ from tierline.payments import providers
 from tierline.payments.delivery import Change, Delivery, Provider, Rejected
 from tierline.policy import Policy
 from tierline.runtime.retries import Retries
-from tierline.runtime.secrets import Secret, find_secret
+from tierline.runtime.secrets import Secret, find_secret, setting_name
 from tierline.stores import Store
 
 log = logging.getLogger("tierline")
 
 MAX_BODY_BYTES = 1024 * 1024
+_IGNORED = "Ignored: an event of this type changes nothing."
+
+
+class _WrongSecret(Rejected):
+    """The signature does not match, through a mistake that the provider's module can name."""
 
 
 class Reply(NamedTuple):
     status: int
     detail: str
     upgrades: int = 0
-    needs_attention: bool = False  # acknowledged, but someone may have paid and got nothing
+    needs_attention: bool = False  # someone may have paid and got nothing
 
 
 class Receiver:
@@ -33,29 +38,38 @@ class Receiver:
         self._policy = policy
         self._plans = Plans(policy, store)
         self._retries = retries
+        self._secrets = {
+            name: find_secret(name) for _, name, _ in pkgutil.iter_modules(providers.__path__)
+        }
         self._providers = {
-            name: (cast(Provider, import_module(f"{providers.__name__}.{name}")), secret)
-            for _, name, _ in pkgutil.iter_modules(providers.__path__)
-            if (secret := find_secret(name))
+            name: cast(Provider, import_module(f"{providers.__name__}.{name}"))
+            for name, secret in self._secrets.items()
+            if secret
         }
 
     def receive(self, provider_name: str, delivery: Delivery, now: int) -> Reply:
-        if provider_name not in self._providers:
+        if not (secret := self._secrets.get(provider_name)):
+            if provider_name in self._secrets:
+                setting = setting_name(provider_name)
+                log.warning("A %s webhook was refused: %s is not set.", provider_name, setting)
             return Reply(404, "There is no such provider, or it has no secret.")
-        provider, secret = self._providers[provider_name]
+        provider, is_genuine = self._providers[provider_name], False
         try:
             _verify(provider, secret, delivery, now)
+            is_genuine = True
             reading = provider.read(delivery.json(), self._policy)
             upgrades = sum(self._retries.run(partial(self._apply, c, now)) for c in reading.changes)
         except Rejected as rejection:
             log.warning("A %s webhook was refused: %s", provider_name, rejection)
-            return Reply(400, str(rejection))
+            is_owners = is_genuine or isinstance(rejection, _WrongSecret)  # and no stranger's doing
+            return Reply(400, str(rejection), needs_attention=is_owners)
         except TierlineError as error:
             log.error("A %s webhook could not be stored: %s", provider_name, error)
             return Reply(503, "The event could not be stored. Send it again.")
         if reading.warning:
             log.warning("%s", reading.warning)
-        return Reply(200, reading.warning or "Accepted.", upgrades, bool(reading.warning))
+            return Reply(200, reading.warning, upgrades, needs_attention=True)
+        return Reply(200, "Accepted." if reading.changes else _IGNORED, upgrades)
 
     def _apply(self, change: Change, now: int) -> bool:
         account = Account("user", change.user)
@@ -75,5 +89,9 @@ def _verify(provider: Provider, secret: Secret, delivery: Delivery, now: int) ->
 
     if (value := secret.get(now, signed_by)) is None:
         raise RemoteError("its secret could not be read")
-    if not signed_by(value):
-        raise Rejected("The signature does not match.")
+    if signed_by(value):
+        return
+    explain = getattr(provider, "explain_mismatch", lambda *_: "")
+    if mistake := next(filter(None, (explain(delivery, each) for each in value.split())), ""):
+        raise _WrongSecret(f"The signature does not match. {mistake}")
+    raise Rejected("The signature does not match.")

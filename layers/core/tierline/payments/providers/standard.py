@@ -2,6 +2,7 @@
 
 import base64
 import hmac
+import re
 from typing import Any
 
 from tierline.accounts.entitlements import Entitlement
@@ -21,6 +22,10 @@ from tierline.policy import Policy
 from tierline.runtime.clock import millis, parse_time
 
 _SOURCE = "standard"
+_SECRET = re.compile(r"(whsec_)?[A-Za-z0-9+/]+={0,2}")
+_WRONG_FORM = (
+    "TIERLINE_STANDARD_SECRET must be whsec_ followed by base64, with no quotes or JSON round it."
+)
 
 
 def signature(secret: str, message_id: str, timestamp: str, body: bytes) -> str:
@@ -29,17 +34,23 @@ def signature(secret: str, message_id: str, timestamp: str, body: bytes) -> str:
     except ValueError:
         key = b""
     if not key:
-        raise SettingsError("TIERLINE_STANDARD_SECRET must be whsec_ followed by base64.")
-    signed = f"{message_id}.{timestamp}.".encode(errors="replace") + body
-    return "v1," + base64.b64encode(hmac.digest(key, signed, "sha256")).decode()
+        raise SettingsError(_WRONG_FORM)
+    return _sign(key, message_id, timestamp, body)
 
 
 def is_signed(delivery: Delivery, secret: str, now: int) -> bool:
-    headers = delivery.headers
-    timestamp = headers.last("webhook-timestamp")
-    check_timestamp(timestamp, now)
-    expected = signature(secret, headers.last("webhook-id"), timestamp, delivery.body)
-    return any_matches(expected.encode(), " ".join(headers.all("webhook-signature")).split())
+    check_timestamp(delivery.headers.last("webhook-timestamp"), now)
+    return _carries(delivery, signature(secret, *_message(delivery)))
+
+
+def explain_mismatch(delivery: Delivery, secret: str) -> str:
+    texts = (secret, secret.removeprefix("whsec_"))
+    if any(_carries(delivery, _sign(text.encode(), *_message(delivery))) for text in texts):
+        return (
+            "The sender's key is the text of TIERLINE_STANDARD_SECRET. Have it decode the base64 "
+            "after whsec_, or store whsec_ followed by the base64 of the text that it signs with."
+        )
+    return "" if _SECRET.fullmatch(secret) else _WRONG_FORM
 
 
 def read(event: dict[str, Any], policy: Policy) -> Reading:
@@ -50,6 +61,21 @@ def read(event: dict[str, Any], policy: Policy) -> Reading:
     if (user := user_id(data.get("user"))) is None:
         return Reading(warning="A plan.changed event names no user. Send the id as data.user.")
     return Reading((Change(user, _SOURCE, entitlement),))
+
+
+def _message(delivery: Delivery) -> tuple[str, str, bytes]:
+    headers = delivery.headers
+    return headers.last("webhook-id"), headers.last("webhook-timestamp"), delivery.body
+
+
+def _sign(key: bytes, message_id: str, timestamp: str, body: bytes) -> str:
+    signed = f"{message_id}.{timestamp}.".encode(errors="replace") + body
+    return "v1," + base64.b64encode(hmac.digest(key, signed, "sha256")).decode()
+
+
+def _carries(delivery: Delivery, expected: str) -> bool:
+    sent = " ".join(delivery.headers.all("webhook-signature")).split()
+    return any_matches(expected.encode(), sent)
 
 
 def _entitlement(event: dict[str, Any], data: dict[str, Any], policy: Policy) -> Entitlement:
