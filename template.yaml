@@ -322,6 +322,9 @@ Resources:
         Everything:
           Type: Api
           Properties: {RestApiId: !Ref Api, Method: ANY, Path: "/{proxy+}"}
+        Root:  # /{proxy+} does not match /
+          Type: Api
+          Properties: {RestApiId: !Ref Api, Method: ANY, Path: /}
       Policies:
         - !If
           - HasDemoSignIn
@@ -347,6 +350,62 @@ Resources:
     Type: AWS::SNS::Subscription
     Condition: HasAlarmEmail
     Properties: {TopicArn: !Ref AlarmTopic, Protocol: email, Endpoint: !Ref AlarmEmail}
+
+  AuthorizerCrashAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: The authorizer crashes or times out, so requests fail. See its log.
+      Metrics:
+        # Lambda counts a 401 as an error. The two counts can fall either side of a period's end,
+        # so this watches a share.
+        - {Id: failed_percent, Expression: "100 * (errors - FILL(unauthorized, 0)) / calls"}
+        - Id: errors
+          ReturnData: false
+          MetricStat:
+            Stat: Sum
+            Period: 300
+            Metric:
+              Namespace: AWS/Lambda
+              MetricName: Errors
+              Dimensions: [{Name: FunctionName, Value: !Ref Authorizer}]
+        - Id: unauthorized
+          ReturnData: false
+          MetricStat:
+            Stat: Sum
+            Period: 300
+            Metric:
+              Namespace: tierline
+              MetricName: Unauthorized
+              Dimensions: [{Name: service, Value: !Ref "AWS::StackName"}]
+        - Id: calls
+          ReturnData: false
+          MetricStat:
+            Stat: Sum
+            Period: 300
+            Metric:
+              Namespace: AWS/Lambda
+              MetricName: Invocations
+              Dimensions: [{Name: FunctionName, Value: !Ref Authorizer}]
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 1
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  AuthorizerThrottleAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Lambda throttles the authorizer, so requests fail. Raise "Concurrent executions" in Service Quotas.
+      Namespace: AWS/Lambda
+      MetricName: Throttles
+      Dimensions: [{Name: FunctionName, Value: !Ref Authorizer}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
 
   DegradedAlarm:
     Type: AWS::CloudWatch::Alarm
@@ -416,7 +475,7 @@ Resources:
         {"start": "-PT24H", "widgets": [
           {"type": "alarm", "width": 24, "height": 2, "properties": {
             "title": "Alarms",
-            "alarms": ["${DegradedAlarm.Arn}", "${WebhookFailureAlarm.Arn}", "${WebhookCrashAlarm.Arn}", "${RollupStoppedAlarm.Arn}"]}},
+            "alarms": ["${AuthorizerCrashAlarm.Arn}", "${AuthorizerThrottleAlarm.Arn}", "${DegradedAlarm.Arn}", "${WebhookFailureAlarm.Arn}", "${WebhookCrashAlarm.Arn}", "${RollupStoppedAlarm.Arn}"]}},
           {"type": "metric", "width": 12, "height": 6, "properties": {
             "title": "Requests allowed, by plan", "region": "${AWS::Region}",
             "stat": "Sum", "period": 300, "stacked": true,
@@ -446,13 +505,13 @@ Resources:
             "query": "SOURCE '${MetricsRollupLogs}' | filter message = 'plan' | stats latest(under_10) as under_10_percent, latest(from_10) as from_10_to_50_percent, latest(from_50) as from_50_percent by plan"}},
           {"type": "log", "width": 12, "height": 6, "properties": {
             "title": "Plans: the day or the month so far", "region": "${AWS::Region}", "view": "table",
-            "query": "SOURCE '${MetricsRollupLogs}' | filter message = 'plan' | stats latest(callers) as active, latest(requests) as allowed, latest(used) as units, latest(at_limit) as at_their_limit by day, plan, period | sort day desc, plan asc"}},
+            "query": "SOURCE '${MetricsRollupLogs}' | filter message = 'plan' | stats latest(callers) as active, latest(requests) as allowed, latest(used) as units, latest(at_limit) as at_their_limit by day, plan, period | sort day desc"}},
           {"type": "log", "width": 12, "height": 6, "properties": {
             "title": "Top addresses: the day or the month so far", "region": "${AWS::Region}", "view": "table",
-            "query": "SOURCE '${MetricsRollupLogs}' | filter message = 'top address' | stats latest(used) as units by day, caller, period | sort day desc, units desc | limit 10"}},
+            "query": "SOURCE '${MetricsRollupLogs}' | filter message = 'top address' | stats latest(used) as units, latest(order) as ranking by day, caller, period | sort ranking desc | limit 10 | display day, caller, period, units"}},
           {"type": "log", "width": 12, "height": 6, "properties": {
             "title": "Top users: the day or the month so far", "region": "${AWS::Region}", "view": "table",
-            "query": "SOURCE '${MetricsRollupLogs}' | filter message = 'top user' | stats latest(used) as units by day, caller, period | sort day desc, units desc | limit 10"}},
+            "query": "SOURCE '${MetricsRollupLogs}' | filter message = 'top user' | stats latest(used) as units, latest(order) as ranking by day, caller, period | sort ranking desc | limit 10 | display day, caller, period, units"}},
           {"type": "metric", "width": 8, "height": 6, "properties": {
             "title": "Latency of a decision", "region": "${AWS::Region}",
             "period": 300,

@@ -33,3 +33,17 @@ Resources:
                   integration.request.header.X-RateLimit-Plan: context.authorizer.plan
                   integration.request.header.X-RateLimit-Reset: context.authorizer.reset
                   integration.request.header.X-Token-Error: context.authorizer.token_error
+          /:  # /{proxy+} does not match it
+            x-amazon-apigateway-any-method:
+              responses: {}
+              x-amazon-apigateway-integration:
+                type: http_proxy
+                httpMethod: ANY
+                uri: !Sub ${BackendUrl}/
+                requestParameters:
+                  integration.request.header.X-Tierline-Caller: context.authorizer.principalId
+                  integration.request.header.X-RateLimit-Limit: context.authorizer.limit
+                  integration.request.header.X-RateLimit-Remaining: context.authorizer.remaining
+                  integration.request.header.X-RateLimit-Plan: context.authorizer.plan
+                  integration.request.header.X-RateLimit-Reset: context.authorizer.reset
+                  integration.request.header.X-Token-Error: context.authorizer.token_error

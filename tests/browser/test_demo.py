@@ -105,7 +105,9 @@ def owners_pages(path):
     template = Template(ROOT / "template.yaml")
     resources = template.source["Resources"]
     resources["Orders"] = resources.pop("DemoApi")
-    resources["Orders"]["Properties"]["Events"]["Everything"]["Properties"]["Path"] = path
+    events = resources["Orders"]["Properties"]["Events"]
+    events["Everything"]["Properties"]["Path"] = path
+    del events["Root"]
     return demo_pages(make_policy(), template)
 
 

@@ -58,7 +58,8 @@ def test_there_is_no_demo_sign_in_checkout_or_admin_page(path, monkeypatch, poli
 def test_only_the_webhooks_and_the_limit_page_go_round_the_authorizer():
     routes = {route.resource: route.authorizer for route in Api(TEMPLATE).routes}
 
-    assert routes == {"/webhooks/{provider}": None, "/limite": None, "/{proxy+}": "Authorizer"}
+    guarded = {"/": "Authorizer", "/{proxy+}": "Authorizer"}
+    assert routes == {"/webhooks/{provider}": None, "/limite": None} | guarded
     auth = TEMPLATE.resources("AWS::Serverless::Api")["Api"]["Auth"]
     assert auth["Authorizers"]["Quota"]["Identity"] == {"ReauthorizeEvery": 0}
 

@@ -92,9 +92,11 @@ def test_an_http_backend_behind_tierline_dev(run, tmp_path, node_server, policy_
     with dev_server(cwd=project) as server:
         url = f"{server.url}/api/search/a%20b?q=p%C3%A3o&q=2"
         reply = httpx.post(url, headers=lies | {"Authorization": bearer("7")}, content=b"\xff")
+        root = httpx.get(server.url)
         smoke = run("smoke", server.url)
 
     assert reply.json() == {"caller": "user:7", "url": "/api/search/a%20b?q=p%C3%A3o&q=2"}
+    assert root.json() == {"caller": "ip:127.0.0.1", "url": "/"}
     assert reply.headers["X-RateLimit-Plan"] == "free"
     assert reply.headers["Access-Control-Expose-Headers"] == EXPOSED_HEADERS
     assert "\n8 passed." in smoke.stdout
@@ -127,4 +129,5 @@ def test_the_http_integration_passes_on_every_quota_header():
     text = (EXAMPLES / "http-backend.yaml").read_text()
 
     for key, header in QUOTA_HEADERS.items():
-        assert f"integration.request.header.{header}: context.authorizer.{key}\n" in text
+        mapping = f"integration.request.header.{header}: context.authorizer.{key}\n"
+        assert text.count(mapping) == text.count("type: http_proxy")

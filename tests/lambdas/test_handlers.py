@@ -3,6 +3,7 @@
 import base64
 import fnmatch
 import json
+import re
 import runpy
 import subprocess
 import sys
@@ -14,7 +15,7 @@ import pytest
 from tests.support.builders import ADDRESS, JWT_SECRET, bearer
 from tests.support.deliveries import signed, stripe_event
 from tests.support.servers import ROOT
-from tierline import PolicyError, StoreError
+from tierline import PolicyError, SettingsError, StoreError
 from tierline.apigw import quota_headers
 
 API = "arn:aws:execute-api:us-east-1:123456789012:abc123/prod"
@@ -85,6 +86,25 @@ def test_401_and_503_are_errors(start, aws):
         authorize(event(Authorization=bearer("42")))
 
 
+def test_a_denial_has_every_key_that_the_429s_body_pastes_in(start):
+    pasted = re.findall(r"\$context\.authorizer\.(\w+)", (ROOT / "template.yaml").read_text())
+    denied = start(plans={"anon": {"quota": "0/day"}})(event())
+    assert "token_error" in pasted
+    assert set(pasted) <= set(denied["context"])
+
+
+@pytest.mark.parametrize(
+    ("other", "named"),
+    [
+        ({"version": "2.0", "type": "REQUEST", "routeArn": f"{API}/GET/"}, "HTTP API"),
+        ({"type": "TOKEN", "methodArn": f"{API}/GET/", "authorizationToken": "x"}, "REQUEST"),
+    ],
+)
+def test_an_event_of_another_kind_of_authorizer_is_explained(start, other, named):
+    with pytest.raises(SettingsError, match=named):
+        start()(other)
+
+
 def test_a_wrong_policy_stops_a_cold_start(start):
     with pytest.raises(PolicyError, match=r"tierline\.toml: mode"):
         start(mode="audit")
@@ -101,7 +121,7 @@ def test_logs_are_json_and_hold_no_token_or_secret(start, aws, capsys):
     authorize, token = start(plans={"free": {"quota": "1/day"}}), bearer("42")
     authorize(event(Authorization=token))
     (allowed,) = map(json.loads, capsys.readouterr().out.splitlines())
-    assert (allowed["Allowed"], allowed["plan"]) == ([1], "free")
+    assert (allowed["Allowed"], allowed["plan"]) == (1, "free")
 
     authorize(event(Authorization=token))
     authorize(event(Cookie=f"token={token}x"))
@@ -126,7 +146,7 @@ def test_a_webhook_event(start, clock, capsys, as_base64):
         "isBase64Encoded": as_base64,
     }
     assert receive(delivery)["statusCode"] == 200
-    assert json.loads(capsys.readouterr().out)["Upgrades"] == [1]
+    assert json.loads(capsys.readouterr().out)["Upgrades"] == 1
     assert authorize(event(Authorization=bearer("42")))["context"]["plan"] == "pro"
     for unreadable in (None, "\ud800"):
         assert receive(delivery | {"body": unreadable})["statusCode"] == 400

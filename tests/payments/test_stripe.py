@@ -171,7 +171,7 @@ def test_a_thin_event_asks_for_the_snapshot_style(shop, caplog, kind, rings):
         ("past_due", lambda now: {"current_period_end": now, "status": "active"}, False),
         (
             "past_due",
-            lambda now: {"items": {"data": [{"current_period_end": now + PERIOD}]}},
+            lambda now: {"current_period_end": now + PERIOD},
             False,
         ),
         ("active", lambda now: {"current_period_end": now}, False),

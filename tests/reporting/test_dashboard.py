@@ -12,9 +12,10 @@ from tierline.errors import StoreError
 from tierline_cli.local.functions import Function, functions_in
 from tierline_cli.template import Template
 
-LAMBDAS_OWN = {"Errors", "Throttles"}
+LAMBDAS_OWN = {"Errors", "Invocations", "Throttles"}
 SEARCH = re.compile(r"""SEARCH\('\{(.+?)\} MetricName="(\w+)" service="(.+?)"', 'Sum', \d+\)""")
 QUERY_WORDS = {"stats", "sort", "limit", "as", "by", "asc", "desc", "sum", "count", "latest", "bin"}
+QUERY_WORDS |= {"display"}
 
 
 @pytest.fixture
@@ -96,7 +97,7 @@ def emitted(logs):
         for spec in line.get("_aws", {}).get("CloudWatchMetrics", [])
         for dimensions in spec["Dimensions"]
         for each in spec["Metrics"]
-        if any(line[each["Name"]]) or each["Unit"] != "Count"
+        if line[each["Name"]] or each["Unit"] != "Count"
     }
 
 
@@ -121,14 +122,25 @@ def plotted(row):
     return metric(namespace, name, dict(zip(pairs[::2], pairs[1::2], strict=True)))
 
 
-def watched(alarm):
-    dimensions = {each["Name"]: each["Value"] for each in alarm["Dimensions"]}
-    return metric(alarm["Namespace"], alarm["MetricName"], dimensions)
+def watched(template):
+    for alarm in template.resources("AWS::CloudWatch::Alarm").values():
+        parts = [part["MetricStat"]["Metric"] for part in alarm.get("Metrics", [])[1:]]
+        for each in parts or [alarm]:
+            dimensions = {pair["Name"]: pair["Value"] for pair in each["Dimensions"]}
+            yield metric(each["Namespace"], each["MetricName"], dimensions)
+
+
+def discovered(value, name=""):
+    """A line's fields as Logs Insights names them: `"Denied": [1]` is `Denied.0`."""
+    if not isinstance(value, dict | list):
+        return {name[1:]}
+    inner = value.items() if isinstance(value, dict) else enumerate(value)
+    return {field for key, each in inner for field in discovered(each, f"{name}.{key}")}
 
 
 def test_every_metric_shown_is_emitted_and_every_one_paid_for_is_shown(template, logs):
     shown = {plotted(row) for widget in widgets(template, "metric") for row in widget["metrics"]}
-    alarms = {watched(alarm) for alarm in template.resources("AWS::CloudWatch::Alarm").values()}
+    alarms = set(watched(template))
 
     assert (shown | alarms) - lambdas_own(template) == emitted(logs)
 
@@ -138,12 +150,28 @@ def test_every_log_widget_reads_fields_that_its_lines_have(template, logs):
         parts = r"SOURCE '(\w+)' \| (?:filter message = '([\w ]+)' \| )?(stats .+)"
         group, message, rest = re.fullmatch(parts, widget["query"]).groups()
         lines = [line for line in logs[group] if message in (None, line.get("message"))]
-        fields = {field for line in lines for field in line}
+        fields = {field for line in lines for field in discovered(line)}
         aliases = set(re.findall(r" as (\w+)", rest))
 
         assert lines, widget["title"]
         assert set(re.findall(r"\b[A-Za-z_]\w*", rest)) - QUERY_WORDS - aliases <= fields
         assert not aliases & fields  # Logs Insights refuses to redefine a field
+        assert not re.search(r"sort [^|]*,", rest)  # AWS documents one key only
+
+
+@pytest.mark.parametrize(
+    ("errors", "unauthorized", "rings"), [(500, 0, True), (500, 300, True), (301, 300, False)]
+)
+def test_a_failing_authorizer_rings_and_401s_do_not(template, errors, unauthorized, rings):
+    alarm = template.resources("AWS::CloudWatch::Alarm")["AuthorizerCrashAlarm"]
+    formula, *parts = alarm["Metrics"]
+    sums = {"Invocations": 500, "Errors": errors, "Unauthorized": unauthorized or None}
+    names = {part["Id"]: sums[part["MetricStat"]["Metric"]["MetricName"]] for part in parts}
+
+    value = eval(formula["Expression"], {"FILL": lambda series, filler: series or filler}, names)
+
+    assert (value > alarm["Threshold"]) == rings
+    assert "AWS/Lambda Throttles FunctionName=Authorizer" in watched(template)
 
 
 def test_the_dashboard_shows_every_alarm_and_each_one_reaches_the_topic(template):

@@ -38,7 +38,7 @@ def test_it_closes_earlier_days_and_logs_today(invoke, printed):
 
     assert result == {"complete": True, "days": [f"2030-01-{day}" for day in range(12, 16)]}
     metric, anon, _free, _pro, top = printed()
-    assert metric["RollupsFinished"] == [1]
+    assert metric["RollupsFinished"] == 1
     assert (anon["plan"], anon["day"], anon["used"]) == ("anon", "2030-01-15", 3)
     assert (anon["under_10"], anon["from_10"], anon["from_50"]) == (1, 0, 0)
     assert (top["message"], top["caller"], top["used"]) == ("top address", "ip:203.0.113.7", 3)
@@ -48,7 +48,7 @@ def test_it_says_so_when_it_runs_out_of_time(invoke, printed):
     assert invoke(2_000)["complete"] is False
 
     metric, error = printed()  # and no figures, which the dashboard would take for whole
-    assert metric["RollupsFinished"] == [0]
+    assert metric["RollupsFinished"] == 0
     assert error["level"] == "ERROR"
     assert "ran out of time" in error["message"]
 
@@ -57,7 +57,7 @@ def test_it_fails_when_the_store_does(invoke, aws, printed):
     aws.outage = "error"
     with pytest.raises(StoreError):
         invoke(10_000)
-    assert [line["RollupsFinished"] for line in printed()] == [[0]]
+    assert [line["RollupsFinished"] for line in printed()] == [0]
 
 
 def test_its_role_allows_what_it_does_and_nothing_else(invoke, aws):

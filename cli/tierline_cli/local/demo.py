@@ -31,7 +31,7 @@ def demo_pages(policy: Policy, template: Template) -> dict[str, App]:
     web = project.shipped() / "web"
     routes = Api(template).routes
     pages = {"/tierline.js": _file("js", (web / "tierline.js").read_bytes())}
-    if any(route.match("/") is not None for route in routes):
+    if any(route.match("/") is not None and route.function != "DemoApi" for route in routes):
         return pages  # the root is the owner's
     if "DemoApi" not in functions_in(template):
         return pages | {"/": _route_list(routes)}

@@ -19,6 +19,9 @@
         Everything:
           Type: Api
           Properties: {RestApiId: !Ref Api, Method: ANY, Path: "/{proxy+}"}
+        Root:  # /{proxy+} does not match /
+          Type: Api
+          Properties: {RestApiId: !Ref Api, Method: ANY, Path: /}
 
   BackendLogs:
     Type: AWS::Logs::LogGroup

@@ -9,7 +9,7 @@ from aws_lambda_powertools.metrics import MetricUnit
 from tierline.adapters.answers import context_of, refusal_body
 from tierline.decision import Decision
 from tierline.errors import StoreError
-from tierline.lambdas.events import Event, header_lines
+from tierline.lambdas.events import Event, header_lines, method_arn
 from tierline.lambdas.startup import import_pyjwt_without_cryptography
 from tierline.lambdas.telemetry import Telemetry
 from tierline.limiter import Limiter
@@ -43,7 +43,7 @@ class Authorizer:
     def handle(self, event: Event) -> dict[str, Any]:
         started = time.perf_counter()
         # Unlike `path`, the ARN never holds a custom domain's base path.
-        api, stage, method, path = (*event["methodArn"].split("/", 3), "")[:4]
+        api, stage, method, path = (*method_arn(event).split("/", 3), "")[:4]
         identity = (event.get("requestContext") or {}).get("identity") or {}
         request = Request(method, f"/{path}", identity.get("sourceIp") or "", header_lines(event))
         decision = self._limiter.decide(request)
@@ -70,6 +70,7 @@ class Authorizer:
         if not decision.allowed:
             # A gateway response pastes these between quotes as they are.
             body = refusal_body(decision, self._limiter.policy)
+            context.setdefault("token_error", "")  # AWS does not say what an absent key pastes
             for name in ("detail", "upgrade_url"):
                 context[f"escaped_{name}"] = json.dumps(body[name])[1:-1]
         return context

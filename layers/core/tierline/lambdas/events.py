@@ -3,7 +3,23 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from tierline.errors import SettingsError
+
 Event = Mapping[str, Any]
+
+
+def method_arn(event: Event) -> str:
+    if event.get("type") == "TOKEN":
+        raise SettingsError(
+            "A TOKEN authorizer gets no address, so all callers would share one quota. Make it "
+            "a REQUEST authorizer (in SAM, FunctionPayloadType: REQUEST) with no caching."
+        )
+    if "methodArn" not in event:
+        raise SettingsError(
+            "The authorizer takes only a REST API's REQUEST events, and this one has no methodArn. "
+            "An HTTP API cannot answer 429: see docs/existing-api.md for what to use there."
+        )
+    return str(event["methodArn"])
 
 
 def header_lines(event: Event) -> Iterator[tuple[str, str]]:

@@ -59,4 +59,5 @@ class Rollup:
             log("plan", day=day, plan=name, **figures)
         for message, tops in (("top address", today.top_addresses), ("top user", today.top_users)):
             for top in tops:
-                log(message, day=day, period=plans[top.plan].period, **top._asdict())
+                order = f"{day} {top.used:015}"  # AWS documents `sort` with one field only
+                log(message, day=day, period=plans[top.plan].period, order=order, **top._asdict())

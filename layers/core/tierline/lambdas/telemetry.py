@@ -41,4 +41,6 @@ class Telemetry:
             record |= metrics.serialize_metric_set()
             definitions += record["_aws"]["CloudWatchMetrics"]
         record["_aws"]["CloudWatchMetrics"] = definitions
+        for metric in (each["Name"] for spec in definitions for each in spec["Metrics"]):
+            (record[metric],) = record[metric]  # Logs Insights would name a list's item `Denied.0`
         print(json.dumps(record, separators=(",", ":")))
