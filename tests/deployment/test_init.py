@@ -52,12 +52,59 @@ def test_dev_and_smoke_work_inside_it(project):
 
     with dev_server(cwd=project) as server:
         mine = httpx.post(f"{server.url}/api/checkout", headers={"Authorization": bearer("7")})
+        root = httpx.get(server.url)
         command = [TIERLINE, "smoke", server.url]
         smoke = subprocess.check_output(command, cwd=project, env=at_noon(), text=True)
 
     assert mine.json() == {"path": "/api/checkout", "user": "7"}
+    assert root.json() == {"path": "/", "user": None}
     assert "GET /mine answered 200" in smoke
     assert "\n8 passed." in smoke
+
+
+ACME = """
+from tierline.accounts.entitlements import Entitlement
+from tierline.payments.delivery import Change, Reading
+
+def is_signed(delivery, secret, now):
+    return delivery.headers.last("acme-token") == secret
+
+def read(event, policy):
+    return Reading((Change(event["user"], "acme", Entitlement(since=1, plan="pro")),))
+"""
+BACKEND = """
+import os
+from tierline.apigw import MINE, quota_headers
+
+def handler(event, context):
+    print("printed by the backend")
+    if event["path"] == "/exit":
+        os._exit(1)
+    return {"statusCode": 200, "headers": quota_headers(event), "body": MINE[event["path"]]}
+"""
+
+
+def test_dev_runs_the_projects_own_copy_of_the_library(project):
+    library = project / "layers/core/tierline"
+    (library / "payments/providers/acme.py").write_text(ACME)
+    with (library / "apigw.py").open("a") as module:
+        module.write('MINE = {"/api/search": "mine"}\n')
+    (project / "functions/backend/app.py").write_text(BACKEND)
+
+    with (
+        dev_server(cwd=project, env={"TIERLINE_ACME_SECRET": "s3"}) as server,
+        httpx.Client(base_url=server.url, timeout=30) as api,
+    ):
+        paid = api.post("/webhooks/acme", headers={"acme-token": "s3"}, json={"user": "7"})
+        reply = api.get("/api/search", headers={"Authorization": bearer("7")})
+        failures = [api.get(path).status_code for path in ("/other", "/exit", "/api/search")]
+
+    assert (paid.status_code, reply.text, reply.headers["X-RateLimit-Plan"]) == (200, "mine", "pro")
+    assert failures == [502] * 3
+    printed = "".join(server.lines)
+    assert "printed by the backend" in printed
+    assert printed.count("KeyError: '/other'") == 1
+    assert "The process of Backend has ended" in printed
 
 
 @pytest.mark.parametrize(

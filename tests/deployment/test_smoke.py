@@ -1,20 +1,25 @@
 """`tierline smoke` against real servers: the template's gateway over the real authorizer."""
 
 import json
+import re
 import threading
 from contextlib import ExitStack
 
 import pytest
+from fastapi import FastAPI
+from fastapi.middleware.cors import CORSMiddleware
 
 from tests.support import builders
 from tests.support.loopback import loopback
 from tests.support.servers import ROOT, dev_server, free_port
+from tierline import Limiter
 from tierline.apigw import quota_headers
+from tierline.asgi import QuotaMiddleware
 from tierline.lambdas.authorizer import Authorizer
 from tierline.lambdas.webhook import Webhook
 from tierline_cli.local.api import Api
 from tierline_cli.local.gateway import Gateway
-from tierline_cli.local.http import HttpResponse
+from tierline_cli.local.http import HttpResponse, listen, serving
 from tierline_cli.smoke import client
 from tierline_cli.template import Template
 
@@ -117,7 +122,7 @@ def test_by_default_it_sends_enough_to_reach_the_policys_quota(deployment, serve
 def answering(status, method="GET", headers=None, body=b""):
     def breaks(deployment):
         deployment.in_front = lambda request, gateway: (
-            HttpResponse(status, headers or {}, body)
+            HttpResponse(status, {"x-amz-apigw-id": "1"} | (headers or {}), body)
             if request.method == method
             else gateway(request)
         )
@@ -164,8 +169,7 @@ BROKEN = [
     (lambda d: d.denied_headers.pop("Retry-After"), "denial", "context.authorizer.retry_after"),
     (lambda d: d.denied_headers.pop("X-RateLimit-Plan"), "denial", "lacks X-RateLimit-Plan"),
     (caching, "denial", "ReauthorizeEvery"),
-    (answering(403, "OPTIONS"), "preflight", "OPTIONS method with no authorizer"),
-    (lambda d: d.api["Cors"].pop("AllowOrigin"), "preflight", "missing. Set the parameter"),
+    (answering(403, "OPTIONS", {ALLOW: "*"}), "preflight", "OPTIONS method with no authorizer"),
     (lambda d: d.api["Cors"].pop("AllowHeaders"), "preflight", "Add Authorization"),
     (lambda d: d.without.append(ALLOW), "headers_cors", "missing. Have the backend"),
     (lambda d: d.without.append(EXPOSE), "headers_cors", "does not list X-RateLimit-Limit"),
@@ -302,6 +306,57 @@ def test_one_allowed_origin(deployment, serve, smoke):
     assert smoke(url, "--origin", "https://app.example.com/")["preflight"][0] == "passed"
     refused = smoke(url, "--origin", "https://example.org")["preflight"]
     assert "is https://app.example.com, not https://example.org" in refused[1]
+
+
+CORS = ("preflight", "headers_cors", "denial_cors")
+WEBHOOKS = ("webhook_stripe", "webhook_standard")
+SAM_WORDS = re.compile(r"SAM|[Gg]ateway|authorizer|stack|stage|Arn|ACCESS_DENIED|AllowedOrigin")
+
+
+def test_cors_is_required_only_for_a_site_on_another_origin(deployment, serve, smoke):
+    deployment.api.pop("Cors")
+    deployment.without.append(ALLOW)
+
+    assert unpassed(smoke(serve())) == skipped(*CORS)
+    assert unpassed(smoke(url := serve(), "--origin", url)) == skipped(*CORS)
+    refused = smoke(serve(), "--origin", "https://example.org")["preflight"]
+    assert refused[0] == "failed"
+    assert "missing. Set the parameter" in refused[1]
+
+
+@pytest.mark.parametrize(
+    ("middleware", "origin", "unsound"),
+    [
+        (["quota"], (), skipped(*CORS)),
+        (["quota", "cors"], ("--origin", "https://example.org"), {}),
+        (["cors", "quota"], ("--origin", "https://example.org"), {"denial_cors": "failed"}),
+        (["quota"], ("--origin", "https://example.org"), dict.fromkeys(CORS, "failed")),
+        ([], (), {"headers": "failed"} | skipped(*CORS, "denial", "forged_address")),
+    ],
+)
+def test_an_app_gets_advice_for_an_app(policy_file, smoke, middleware, origin, unsound):
+    limiter = Limiter.from_file(policy_file(plans={"anon": {"quota": "3/day"}}), store="memory://")
+    app = FastAPI()
+    app.get("/api/search")(lambda: "found")
+    for name in middleware:
+        if name == "quota":
+            app.add_middleware(QuotaMiddleware, limiter=limiter)
+        else:
+            app.add_middleware(CORSMiddleware, allow_origins=[origin[1]], allow_headers=["*"])
+
+    with serving(app, listen()) as url:
+        found = smoke(url, "--max-requests", 12, *origin)
+
+    assert unpassed(found) == unsound | skipped(*WEBHOOKS)
+    assert not SAM_WORDS.search(str(found))
+
+
+def test_a_webhook_secret_in_a_wrong_form_fails(serve, smoke, monkeypatch):
+    monkeypatch.setenv("TIERLINE_STRIPE_SECRET", "sk_test_123")
+
+    result, detail = smoke(serve())["webhook_stripe"]
+
+    assert (result, "starts with whsec_" in detail) == ("failed", True)
 
 
 def test_a_server_that_never_denies_gets_no_more_than_the_bound(deployment, serve, smoke):

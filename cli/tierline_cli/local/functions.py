@@ -1,8 +1,7 @@
-"""The template's functions, run in this process."""
+"""The template's functions, and loading one into this process."""
 
 import runpy
 import sys
-import threading
 import time
 import traceback
 import uuid
@@ -18,12 +17,11 @@ Event = dict[str, Any]
 
 
 class Function:
-    """One warm instance: like Lambda's, it takes one event at a time."""
+    """A handler, called with a context like Lambda's."""
 
     def __init__(self, name: str, properties: dict[str, Any], root: Path) -> None:
         self._name = name
         self._timeout = properties.get("Timeout", 3)
-        self._lock = threading.Lock()
         self._handler = _load(name, properties, root)
 
     def __call__(self, event: Event) -> Any:
@@ -36,8 +34,7 @@ class Function:
             aws_request_id=str(uuid.uuid4()),
             get_remaining_time_in_millis=lambda: int((deadline - time.monotonic()) * 1000),
         )
-        with self._lock:
-            return self._handler(event, context)
+        return self._handler(event, context)
 
 
 def functions_in(template: Template) -> dict[str, dict[str, Any]]:
@@ -47,6 +44,14 @@ def functions_in(template: Template) -> dict[str, dict[str, Any]]:
         name: shared | own | {"Environment": {"Variables": variables(shared) | variables(own)}}
         for name, own in template.resources("AWS::Serverless::Function").items()
     }
+
+
+def layer_folders(template: Template, function: dict[str, Any], root: Path) -> list[Path]:
+    """Where the function's layers have their modules, before a build or after one."""
+    layers = template.resources("AWS::Serverless::LayerVersion")
+    sources = (layers.get(str(name), {}).get("ContentUri") for name in function.get("Layers", []))
+    folders = [root / source for source in sources if isinstance(source, str)]
+    return [place for folder in reversed(folders) for place in (folder / "python", folder)]
 
 
 def variables(properties: dict[str, Any]) -> dict[str, str]:

@@ -13,6 +13,7 @@ from urllib.parse import parse_qsl
 from tierline_cli.local.api import Api, Route
 from tierline_cli.local.functions import Event
 from tierline_cli.local.http import HttpRequest, HttpResponse
+from tierline_cli.local.instance import FunctionError
 
 _API_ARN = "arn:aws:execute-api:us-east-1:123456789012:local"
 _MAX_METHOD_ARN = 1600
@@ -42,7 +43,7 @@ class Gateway:
     def __call__(self, request: HttpRequest) -> HttpResponse:
         response, context = self._answer(request)
         self._on_exchange(Exchange(request, response.status, context))
-        return response
+        return response._replace(headers={**response.headers, "x-amz-apigw-id": "local"})
 
     def _answer(self, request: HttpRequest) -> tuple[HttpResponse, Mapping[str, str]]:
         if request.method == "OPTIONS" and (preflight := self._api.preflight()):
@@ -67,8 +68,8 @@ class Gateway:
             event["requestContext"]["authorizer"] = context
         try:
             return _response(self._functions[route.function](event | _body(body))), context
-        except Exception:  # noqa: BLE001 (API Gateway answers 502 to any error)
-            traceback.print_exc()
+        except Exception as error:  # noqa: BLE001 (API Gateway answers 502 to any error)
+            _show(error)
             return _message(502, "Internal server error"), context
 
     def _authorize(self, name: str, event: Event, arn: str) -> tuple[str | None, dict[str, str]]:
@@ -78,7 +79,7 @@ class Gateway:
         except Exception as error:  # noqa: BLE001 (likewise)
             if str(error) == "Unauthorized":
                 return "UNAUTHORIZED", {}
-            traceback.print_exc()
+            _show(error)
             return "AUTHORIZER_FAILURE", {}
         context = {key: _text(value) for key, value in answer.get("context", {}).items()}
         effects = {
@@ -112,6 +113,11 @@ class Gateway:
                 "identity": {"sourceIp": request.address},
             },
         }
+
+
+def _show(error: Exception) -> None:
+    if not isinstance(error, FunctionError):
+        traceback.print_exception(error)
 
 
 def _grouped(pairs: Iterable[tuple[str, str]]) -> dict[str, list[str]] | None:

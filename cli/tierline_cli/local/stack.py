@@ -2,9 +2,10 @@
 
 import base64
 import os
+import re
 import secrets
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,9 +18,10 @@ from tierline_cli.local.admin import AdminPanel
 from tierline_cli.local.api import Api
 from tierline_cli.local.aws import Moto, sdk_settings
 from tierline_cli.local.demo import demo_pages
-from tierline_cli.local.functions import Function, functions_in, variables
+from tierline_cli.local.functions import functions_in, layer_folders, variables
 from tierline_cli.local.gateway import Exchange, Gateway
 from tierline_cli.local.http import App, HttpRequest, HttpResponse, as_asgi, listen, serving
+from tierline_cli.local.instance import started
 from tierline_cli.table import create_table
 from tierline_cli.template import Template
 
@@ -42,7 +44,7 @@ def local_stack(
     template = Template(root / project.TEMPLATE, _PARAMETERS)
     api, declared = Api(template), functions_in(template)
     listener = listen(port)
-    with serving(as_asgi(Moto()), listen()) as aws:
+    with serving(as_asgi(Moto()), listen()) as aws, ExitStack() as processes:
         ours = sdk_settings(aws) | _secrets()
         ours |= {
             settings.POLICY: str(policy_file.resolve()),
@@ -50,10 +52,18 @@ def local_stack(
             settings.STORE_TIMEOUT: "10",  # moto can be a hundred times slower than DynamoDB
         }
         _enter_environment([variables(function) for function in declared.values()], ours)
-        create_table(_TABLE)
 
         served = {name for route in api.routes for name in (route.function, route.authorizer)}
-        functions = {n: Function(n, spec, root) for n, spec in declared.items() if n in served}
+        functions = {
+            name: processes.enter_context(
+                started(name, spec, root, layer_folders(template, spec, root))
+            )
+            for name, spec in declared.items()
+            if name in served
+        }
+        create_table(_TABLE)
+        for function in functions.values():
+            function.wait_until_loaded()
         admin = AdminPanel(policy, configured_store())
 
         def observe(exchange: Exchange) -> None:
@@ -74,8 +84,12 @@ def _secrets() -> dict[str, str]:
         "standard": f"whsec_{base64.b64encode(secrets.token_bytes(24)).decode()}",
     }
     named = {setting_name(name): value for name, value in made_up.items()}
-    chosen = {name: os.environ.get(name) or value for name, value in named.items()}
-    return chosen | {f"{name}_ARN": "" for name in named}
+    named |= {
+        name: value
+        for name, value in os.environ.items()
+        if value and re.fullmatch(r"TIERLINE_\w+_SECRET", name)
+    }
+    return named | {f"{name}_ARN": "" for name in named}
 
 
 def _enter_environment(functions: list[dict[str, str]], ours: Mapping[str, str]) -> None:

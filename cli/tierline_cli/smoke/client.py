@@ -52,10 +52,15 @@ class Client:
         self._max_requests = max_requests
         self._deadline = time.monotonic() + seconds
         self._has_stopped = False
+        self._met_the_gateway = False
 
     @property
     def requests_left(self) -> int:
         return self._max_requests - self.sent
+
+    def advice(self, *, gateway: str, app: str) -> str:
+        """For what has answered: API Gateway, or an app with the middleware."""
+        return gateway if self._met_the_gateway else app
 
     def send(
         self, method: str, path: str, headers: Mapping[str, str], body: bytes | None = None
@@ -73,6 +78,7 @@ class Client:
                 reply.wait(seconds)
             try:
                 if reply.ready():
+                    self._met_the_gateway |= bool(reply.get().header("x-amz-apigw-id"))
                     return reply.get()
                 cause = f"no answer within {seconds} s"
             except (urllib3.exceptions.HTTPError, ValueError) as error:

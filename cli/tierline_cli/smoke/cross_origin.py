@@ -1,9 +1,11 @@
 """Whether a page on another origin may call the API, and read what it answers."""
 
+from urllib.parse import urlsplit
+
 from tierline.adapters.answers import QUOTA_HEADERS
 from tierline_cli.smoke.client import Reply
 from tierline_cli.smoke.quota import success
-from tierline_cli.smoke.verdicts import Failed
+from tierline_cli.smoke.verdicts import Failed, NotChecked
 from tierline_cli.smoke.visit import Visit
 
 _ANY_SITE = "https://smoke.invalid"
@@ -12,6 +14,9 @@ _ALLOW_ORIGIN = "Access-Control-Allow-Origin"
 
 def check_preflight(visit: Visit, origin: str | None) -> str:
     """With no origin given, the later checks use the one that the API names here."""
+    scheme, host, *_ = urlsplit(visit.client.url.lower())
+    if origin and origin.lower() == f"{scheme}://{host}":
+        raise NotChecked("The site is on the API's own origin, so it needs no CORS.")
     asking = {
         "Origin": origin or _ANY_SITE,
         "Access-Control-Request-Method": "GET",
@@ -19,29 +24,49 @@ def check_preflight(visit: Visit, origin: str | None) -> str:
     }
     reply = visit.client.send("OPTIONS", visit.path, asking)
     named = reply.header(_ALLOW_ORIGIN)
+    if not origin and not named:
+        raise NotChecked(
+            "The API named no other origin whose pages may call it. A site on the same origin "
+            "needs none. If yours is on another, name it with --origin."
+        )
     is_site = named.startswith("http") and named.isascii() and named.isprintable()
     visit.headers["Origin"] = origin or (named if is_site else _ANY_SITE)
+    advice = visit.client.advice
     if not 200 <= reply.status < 300:
-        raise Failed(
-            f"OPTIONS {visit.path} answered {reply.status}. Check that the URL ends with the "
-            "stage, and give the route an OPTIONS method with no authorizer (in SAM, Cors). If "
-            "only your site is allowed, name it with --origin."
+        fix = advice(
+            gateway="Check that the URL ends with the stage, and give the route an OPTIONS "
+            "method with no authorizer (in SAM, Cors).",
+            app="Have the app's CORS middleware allow your site and the header Authorization.",
         )
-    _require_origin(visit, reply, "Set the parameter AllowedOrigin, or pass yours with --origin.")
+        raise Failed(f"OPTIONS {visit.path} answered {reply.status}. {fix}")
+    fix = advice(
+        gateway="Set the parameter AllowedOrigin, or pass yours with --origin.",
+        app="Have the app's CORS middleware allow your site, or pass yours with --origin.",
+    )
+    _require_origin(visit, reply, fix)
     if "authorization" not in _listed(reply, "Access-Control-Allow-Headers"):
-        raise Failed("A page may not send a token. Add Authorization to the API's AllowHeaders.")
+        where = advice(gateway="the API's AllowHeaders", app="the headers that CORS allows")
+        raise Failed(f"A page may not send a token. Add Authorization to {where}.")
     return f"{_pages(reply)} may send a token."
 
 
 def check_success_is_readable(visit: Visit) -> str:
-    return _readable(visit, success(visit), "Have the backend send it.")
+    fix = "Have the backend send it. For a site on the API's own origin, pass that with --origin."
+    return _readable(visit, success(visit), fix)
 
 
 def check_denial_is_readable(visit: Visit) -> str:
     return _readable(visit, visit.denial, "Set it in the ACCESS_DENIED gateway response.")
 
 
-def _readable(visit: Visit, reply: Reply, fix: str) -> str:
+def _readable(visit: Visit, reply: Reply, at_the_gateway: str) -> str:
+    if "Origin" not in visit.headers:
+        raise NotChecked("No site on another origin was tried.")
+    fix = visit.client.advice(
+        gateway=at_the_gateway,
+        app="Add the CORS middleware after QuotaMiddleware, so that it wraps every answer, and "
+        "have it expose the quota's headers.",
+    )
     _require_origin(visit, reply, fix)
     exposed = _listed(reply, "Access-Control-Expose-Headers")
     sent = filter(reply.header, [*QUOTA_HEADERS.values(), "Retry-After"])

@@ -9,6 +9,7 @@ _NUMBERS = ("limit", "remaining", "reset")
 _BODY = ("detail", "reason", "upgrade_url", "token_error")
 _REASONS = ("quota", "burst", "rate")
 _REDEPLOY = "as tierline's template.yaml has it, and deploy the stage again"
+_IN_FRONT = "Look for a proxy or another limiter in front of the app that answers or changes it."
 _NO_GATEWAY_RESPONSE = (
     f"Give the REST API the ACCESS_DENIED gateway response {_REDEPLOY}. "
     "An HTTP API cannot answer 429."
@@ -36,11 +37,14 @@ def check_headers(visit: Visit) -> str:
     if _is_unlimited(reply):
         return f"{seen} on the plan {reply.plan}, which is unlimited."
     if missing := _missing_headers(reply):
-        raise Failed(
-            f"{seen} without {missing}. The backend has to copy them from the authorizer's "
-            "context: in Python, with tierline.apigw.quota_headers(event). If it does, check the "
-            "URL, that the deployed policy counts this path, and the authorizer's log."
+        fix = visit.client.advice(
+            gateway="The backend has to copy them from the authorizer's context: in Python, with "
+            "tierline.apigw.quota_headers(event). If it does, check the URL, that the deployed "
+            "policy counts this path, and the authorizer's log.",
+            app="Check that the app has QuotaMiddleware, that its policy counts this path, and "
+            "its log for a store that fails.",
         )
+        raise Failed(f"{seen} without {missing}. {fix}")
     return (
         f"{seen}, with {reply.quota('remaining')} of {reply.quota('limit')} left on {reply.plan}."
     )
@@ -49,9 +53,13 @@ def check_headers(visit: Visit) -> str:
 def check_denial(visit: Visit) -> str:
     if not visit.replies or not (is_served(visit.first) or visit.first.status == 429):
         raise NotChecked("No request was counted.")
+
+    def failed(seen: str, at_the_gateway: str) -> Failed:
+        return Failed(f"{seen} {visit.client.advice(gateway=at_the_gateway, app=_IN_FRONT)}")
+
     last = visit.go_to_the_limit()
     if last.status == 403 and not is_served(last):
-        raise Failed(f"The limit is answered with 403, not 429. {_NO_GATEWAY_RESPONSE}")
+        raise failed("The limit is answered with 403, not 429.", _NO_GATEWAY_RESPONSE)
     if is_served(last):
         raise _why_not_denied(visit, last)
     if last.status != 429:
@@ -59,33 +67,38 @@ def check_denial(visit: Visit) -> str:
 
     body, wait = last.fields, last.number("Retry-After")
     if body.get("reason") not in _REASONS or not all(type(body.get(key)) is str for key in _BODY):
-        raise Failed(
-            f"The 429's body is not JSON with {', '.join(_BODY)}. Unless a throttle or WAF sent "
-            f"it, set the ACCESS_DENIED response's template {_REDEPLOY}."
+        raise failed(
+            f"The 429's body is not JSON with {', '.join(_BODY)}.",
+            f"Unless a throttle or WAF sent it, set the ACCESS_DENIED response's template "
+            f"{_REDEPLOY}.",
         )
     if not wait:
-        raise Failed(
-            "The 429 has no Retry-After in whole seconds. In the ACCESS_DENIED response, map it "
-            f"from context.authorizer.retry_after {_REDEPLOY}."
+        raise failed(
+            "The 429 has no Retry-After in whole seconds.",
+            "In the ACCESS_DENIED response, map it from context.authorizer.retry_after "
+            f"{_REDEPLOY}.",
         )
     if body["reason"] == "quota" and (missing := _missing_headers(last)):
-        raise Failed(f"The 429 lacks {missing}. Map them in ACCESS_DENIED {_REDEPLOY}.")
+        raise failed(f"The 429 lacks {missing}.", f"Map them in ACCESS_DENIED {_REDEPLOY}.")
     return f"Request {len(visit.replies)} was over the {body['reason']}: retry after {wait} s."
 
 
 def _why_not_denied(visit: Visit, last: Reply) -> Exception:
     left = last.quota("remaining")
     if visit.has_stalled and left is not None and left >= visit.cost:
-        return Failed(
-            f"Two requests in a row had {left} left, so an answer is cached. Set the authorizer's "
-            "ReauthorizeEvery (its TTL) to 0, and turn caching off for this path in any CDN."
+        fix = visit.client.advice(
+            gateway="Set the authorizer's ReauthorizeEvery (its TTL) to 0, and turn caching off "
+            "for this path in any CDN.",
+            app="Turn caching off for this path in any CDN. If there is none, each worker may "
+            "count alone: set TIERLINE_STORE to a store that they share.",
         )
+        return Failed(f"Two requests in a row had {left} left, as if one was cached. {fix}")
     if visit.policy.mode == "shadow":
         return NotChecked("The policy is in shadow mode, which denies nothing.")
     if visit.has_stalled:
         return Failed(
             "Requests are allowed past the quota, as in shadow mode. Deploy a policy with "
-            'mode = "enforce", or pass the deployed one with --policy.'
+            'mode = "enforce", or name the deployed one with --stack or --policy.'
         )
     if _is_unlimited(last):
         return NotChecked(f"The plan {last.plan} is unlimited.")
@@ -98,29 +111,39 @@ def _why_not_served(visit: Visit, reply: Reply) -> Exception:
     if reply.status < 400:
         where = reply.header("Location")[:200]
         return Failed(f"{seen}, a redirect to {where}, which is not followed. Give the final URL.")
+    if reply.status == 401 and "Authorization" not in visit.headers and _needs_token(visit):
+        return NotChecked(f"{visit.path} needs a token. Pass one with --token.")
+    return Failed(seen + visit.client.advice(gateway=_at_the_gateway(reply), app=_in_an_app(reply)))
+
+
+def _at_the_gateway(reply: Reply) -> str:
     if reply.status == 401:
-        if "Authorization" not in visit.headers and _needs_token(visit):
-            return NotChecked(f"{visit.path} needs a token. Pass one with --token.")
-        return Failed(
-            f"{seen}. Pass a valid --token if the path needs one. If it should not, remove the "
+        return (
+            ". Pass a valid --token if the path needs one. If it should not, remove the "
             "authorizer's identity source: API Gateway refuses a request that lacks it."
         )
     if reply.status == 403 and b"not authorized" in reply.body:
-        return Failed(f"{seen}, which is how a denial looks unmapped. {_NO_GATEWAY_RESPONSE}")
+        return f", which is how a denial looks unmapped. {_NO_GATEWAY_RESPONSE}"
     if reply.status == 403:
-        return Failed(
-            f"{seen}, as API Gateway does for an unknown stage or route. End the URL with the "
+        return (
+            ", as API Gateway does for an unknown stage or route. End the URL with the "
             "stage, such as /prod, and name a path that exists with --path."
         )
     if reply.status == 503 and not reply.plan:
-        return Failed(
-            f"{seen}, as when the authorizer fails. Its log names the cause, such as a wrong "
+        return (
+            ", as when the authorizer fails. Its log names the cause, such as a wrong "
             "policy (run `tierline check`) or a table that it cannot reach."
         )
-    return Failed(
-        f"{seen}. Read the backend's log, and check that API Gateway may invoke both the backend "
+    return (
+        ". Read the backend's log, and check that API Gateway may invoke both the backend "
         "and the authorizer."
     )
+
+
+def _in_an_app(reply: Reply) -> str:
+    if reply.status in (401, 403):
+        return ". Check the URL. Pass a valid --token, or name an open path with --path."
+    return '. Read the app\'s log. With on_store_error = "deny", a store that fails gives 503.'
 
 
 def _needs_token(visit: Visit) -> bool:
