@@ -63,7 +63,9 @@ def test_every_command_and_option_exists(words):
     assert {word for word in rest if word.startswith("--")} <= known
 
 
-@pytest.mark.parametrize("page", ["docs/commands.md", "docs/operations.md", "docs/payments.md"])
+@pytest.mark.parametrize(
+    "page", ["docs/commands.md", "docs/troubleshooting.md", "docs/payments.md"]
+)
 def test_the_support_commands_run(page, run, dynamodb_url):
     examples = [words for words in commands_in(page) if re.search("user:|ip:", " ".join(words))]
     assert examples

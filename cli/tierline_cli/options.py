@@ -1,10 +1,12 @@
 """Options and arguments that several commands share."""
 
 import os
+import sys
+import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
@@ -16,10 +18,15 @@ from tierline.runtime.retries import Retries
 from tierline.stores import Store, configured_store
 from tierline_cli import project
 
+if TYPE_CHECKING:
+    from tierline_cli.deployment import Deployment
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 STORE_TIMEOUT = 5.0  # seconds: a laptop can be far from the table
 RETRIES = Retries.outlasting(STORE_TIMEOUT)
+
+_STACK, _DEPLOYMENT = "tierline.stack", "tierline.deployment"  # keys of click's `meta`
 
 
 def _overriding(flag: str, setting: str, metavar: str, help: str) -> Callable[[F], F]:
@@ -29,17 +36,20 @@ def _overriding(flag: str, setting: str, metavar: str, help: str) -> Callable[[F
         if value is not None:
             context.meta[setting] = value
 
-    help = f"{help} Overrides {setting}."
     return click.option(flag, metavar=metavar, help=help, expose_value=False, callback=remember)
 
 
 def policy_option(command: F) -> F:
-    decorate: Callable[[F], F] = _overriding("--policy", settings.POLICY, "FILE", "The policy.")
-    return decorate(command)
+    """With --stack, the other way to name a policy."""
+    help = f"The policy. Overrides {settings.POLICY}."
+    policy: Callable[[F], F] = _overriding("--policy", settings.POLICY, "FILE", help)
+    help = "Take the store and the policy from this deployed stack."
+    stack: Callable[[F], F] = _overriding("--stack", _STACK, "NAME", help)
+    return policy(stack(command))
 
 
 def store_option(command: F) -> F:
-    help = "dynamodb://<table> or redis://<host>."
+    help = f"dynamodb://<table> or redis://<host>. Overrides {settings.STORE}."
     decorate: Callable[[F], F] = _overriding("--store", settings.STORE, "URL", help)
     return decorate(command)
 
@@ -47,13 +57,26 @@ def store_option(command: F) -> F:
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
+def chosen_stack() -> "Deployment | None":
+    """The stack that --stack names. From here on, its secrets are this process's."""
+    meta = click.get_current_context().meta
+    if meta.get(_STACK) == "":  # as from an unset variable; another store must not stand in
+        raise click.BadParameter("Give the stack's name.", param_hint="--stack")
+    if _STACK in meta and _DEPLOYMENT not in meta:
+        from tierline_cli.deployment import Deployment
+
+        meta[_DEPLOYMENT] = stack = Deployment(meta[_STACK])
+        os.environ.update({k: v for k, v in stack.settings.items() if k.endswith("_SECRET_ARN")})
+    return meta.get(_DEPLOYMENT)
+
+
 def policy_file() -> Path:
-    """The one that is set; else this project's; else the one that tierline ships."""
-    if chosen := _setting(settings.POLICY):
-        return Path(chosen)
-    if nearby := project.own_policy():
-        return nearby
-    click.echo("No policy here, so using the shipped one. Name yours with --policy.", err=True)
+    """The owner's, or for want of that the one that tierline ships."""
+    if file := _owners_policy():
+        return file
+    click.echo(
+        "No policy here, so using the shipped one. Name yours with --stack or --policy.", err=True
+    )
     return project.shipped() / project.POLICY
 
 
@@ -61,12 +84,27 @@ def chosen_policy() -> Policy:
     return load_policy(policy_file())
 
 
+def confirm_write() -> None:
+    """Every command that changes a caller's records calls this first."""
+    if _owners_policy():
+        return
+    click.echo(
+        "Warning: if your policy has other plans, periods or another time zone than the shipped "
+        "one, this may change nothing that your deployment reads, and its figures may be wrong.",
+        err=True,
+    )
+    if sys.stdin and sys.stdin.isatty():
+        click.confirm("Go on with the shipped policy?", abort=True, err=True)
+
+
 def store_url() -> str:
-    if url := _setting(settings.STORE):
+    stack = chosen_stack()
+    settled = stack.settings if stack else os.environ
+    if url := _flag(settings.STORE) or settled.get(settings.STORE):
         return url
     raise SettingsError(
-        f"No store is set. Pass --store dynamodb://<table> or set {settings.STORE}. "
-        "A deployed stack has it as its output Store, and `tierline dev` prints its own."
+        f"No store is set. Pass --stack NAME or --store URL, or set {settings.STORE}. "
+        "`tierline dev` prints its own."
     )
 
 
@@ -78,6 +116,18 @@ def now() -> int:
     return millis(time.time())
 
 
-def _setting(name: str) -> str | None:
-    value: str | None = click.get_current_context().meta.get(name)
-    return value or os.environ.get(name)
+def _owners_policy() -> Path | None:
+    stack = chosen_stack()
+    if flag := _flag(settings.POLICY):
+        return Path(flag)
+    if stack:
+        command = click.get_current_context()
+        file = Path(command.with_resource(tempfile.TemporaryDirectory()), "deployed.toml")
+        file.write_bytes(stack.policy)
+        return file
+    setting = os.environ.get(settings.POLICY)
+    return Path(setting) if setting else project.own_policy()
+
+
+def _flag(setting: str) -> str | None:
+    return click.get_current_context().meta.get(setting)

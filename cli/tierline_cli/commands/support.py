@@ -30,10 +30,12 @@ _SOURCES = {
 class _Case:
     """One caller, under the chosen policy and store."""
 
-    def __init__(self, caller: str) -> None:
+    def __init__(self, caller: str, *, writes: bool = True) -> None:
         self.policy = options.chosen_policy()
         self.caller = parse_caller(caller, self.policy)
         self.support = Support(self.policy, options.chosen_store(), options.RETRIES)
+        if writes:
+            options.confirm_write()
         self.now = options.now()
 
     @property
@@ -102,7 +104,7 @@ def usage(caller: str, as_json: bool) -> None:
 
     CALLER is user:<id> or ip:<address>. Looking uses up nothing.
     """
-    _Case(caller).show(as_json)
+    _Case(caller, writes=False).show(as_json)
 
 
 @click.command()

@@ -1,0 +1,60 @@
+"""A deployed stack's store, secrets and policy, as its authorizer has them."""
+
+import io
+import urllib.request
+import zipfile
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+from botocore.exceptions import BotoCoreError, ClientError
+
+from tierline.errors import SettingsError, TierlineError
+from tierline.runtime import aws, settings
+
+_TIMEOUT = 20.0  # seconds for a call
+_LAYERS_FOLDER = "/opt/"
+
+
+class Deployment:
+    def __init__(self, name: str) -> None:
+        self.name = name
+        resource = self._ask(
+            "cloudformation",
+            "describe_stack_resource",
+            StackName=name,
+            LogicalResourceId="Authorizer",
+        )
+        function = resource["StackResourceDetail"].get("PhysicalResourceId", "")
+        self._authorizer = self._ask("lambda", "get_function_configuration", FunctionName=function)
+        self.settings: Mapping[str, str] = self._authorizer.get("Environment", {}).get(
+            "Variables", {}
+        )
+        if not self.settings.get(settings.STORE):
+            raise SettingsError(
+                f"The function Authorizer of the stack {name} shows no {settings.STORE}. "
+                "Name the stack that tierline's template.yaml made."
+            )
+
+    @cached_property
+    def policy(self) -> bytes:
+        path = self.settings.get(settings.POLICY, "")
+        for layer in reversed(self._authorizer.get("Layers", [])):  # as in Lambda, the last wins
+            content = self._ask("lambda", "get_layer_version_by_arn", Arn=layer["Arn"])["Content"]
+            with urllib.request.urlopen(content["Location"], timeout=_TIMEOUT) as download:
+                files = zipfile.ZipFile(io.BytesIO(download.read()))
+            if (member := path.removeprefix(_LAYERS_FOLDER)) in files.namelist():
+                return files.read(member)
+        raise SettingsError(
+            f"No layer of the stack {self.name} holds its policy, {path}. Name it with --policy."
+        )
+
+    def _ask(self, service: str, operation: str, **parameters: str) -> Any:
+        try:
+            return getattr(aws.client(service, _TIMEOUT), operation)(**parameters)
+        except (BotoCoreError, ClientError) as error:
+            cause = error.response["Error"]["Message"] if isinstance(error, ClientError) else error
+            raise TierlineError(
+                f"The stack {self.name} could not be read: {str(cause).rstrip('.')}. Check its "
+                "name, your credentials, and its region in AWS_DEFAULT_REGION."
+            ) from None
