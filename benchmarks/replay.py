@@ -97,6 +97,17 @@ API_GATEWAY = Format(
     r'\{"ip":"([^"]*)","user":"([^"]*)","requestTime":"([^"]*)","httpMethod":"([^"]*)",'
     r'"path":"([^"]*)","stage":"([^"]*)","status":"(\d+)"',
 )
+CADDY = Format(
+    lambda at, ip, path: (
+        f'{{"level":"info","ts":{at.timestamp()},"logger":"http.log.access","msg":"handled",'
+        f'"request":{{"remote_ip":"{ip}","client_ip":"{ip}","proto":"HTTP/2.0","method":"GET",'
+        f'"host":"api.example.com","uri":"{path}","headers":{{"User-Agent":["{_AGENT}"],'
+        '"Accept":["*/*"]}},"user_id":"","duration":0.02,"size":512,"status":200}'
+    ),
+    r'\{"level":"[^"]*","ts":([\d.]+),"logger":"[^"]*","msg":"[^"]*","request":\{'
+    r'"remote_ip":"[^"]*","client_ip":"([^"]*)","proto":"[^"]*","method":"([^"]*)","host":"[^"]*",'
+    r'"uri":"([^"]*)","headers":\{[^}]*\}\},"user_id":"([^"]*)"',
+)
 
 
 def _ipv4(number: int) -> str:
@@ -137,6 +148,7 @@ CASES = [
     Case("ALB", ALB),
     Case("CloudFront", CLOUDFRONT),
     Case("API Gateway JSON", API_GATEWAY),
+    Case("Caddy JSON", CADDY),
 ]
 
 

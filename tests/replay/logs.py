@@ -98,7 +98,61 @@ def api_gateway_in_millis(hit):
     return api_gateway(hit, requestTimeEpoch=round(hit.at.timestamp() * 1000))
 
 
-FORMATS = [common, combined, nginx, virtual_host, alb, cloudfront, cloudfront_json, api_gateway]
+def caddy(hit):
+    request = {
+        "remote_ip": hit.address,
+        "client_ip": hit.address,
+        "method": hit.method,
+        "uri": hit.path,
+        "headers": {"X-Forwarded-For": hit.forwarded.split(", "), "Accept": ["*/*"]},
+    }
+    user = hit.user.strip("-")
+    return json.dumps({"ts": hit.at.timestamp(), "request": request, "user_id": user, "size": 2})
+
+
+def traefik(hit):
+    record = {
+        "ClientHost": hit.address,
+        "ClientUsername": hit.user,
+        "RequestAddr": "api.example.com",
+        "RequestMethod": hit.method,
+        "RequestPath": hit.path,
+        "StartUTC": f"{hit.at:%Y-%m-%dT%H:%M:%S.%f}000Z",
+        "time": f"{hit.later(seconds=2).at:%Y-%m-%dT%H:%M:%S}Z",
+    }
+    return json.dumps(record)
+
+
+def cloudflare(hit):
+    record = {
+        "ClientIP": hit.address,
+        "ClientRequestMethod": hit.method,
+        "ClientRequestURI": hit.path,
+        "EdgeStartTimestamp": round(hit.at.timestamp() * 1000) * 10**6,
+    }
+    return json.dumps(record)
+
+
+def nginx_json(hit, **changes):
+    record = {
+        "time_local": f"{hit.at:%d/%b/%Y:%H:%M:%S %z}",
+        "remote_addr": hit.address,
+        "remote_user": hit.user,
+        "request": f"{hit.method} {hit.path} HTTP/1.1",
+        "request_time": "0.012",
+        "http_x_forwarded_for": hit.forwarded,
+    }
+    return json.dumps({k: v for k, v in (record | changes).items() if v is not None})
+
+
+def iso_time(hit):
+    return combined(hit).replace(f"{hit.at:%d/%b/%Y:%H:%M:%S %z}", hit.at.isoformat())
+
+
+FORMATS = [
+    *(common, combined, nginx, virtual_host, iso_time, alb, cloudfront),
+    *(cloudfront_json, api_gateway, caddy, traefik, cloudflare, nginx_json),
+]
 
 
 def log_of(hits, format=combined):

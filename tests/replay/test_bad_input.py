@@ -1,6 +1,7 @@
 import bz2
 import codecs
 import gzip
+import json
 
 import pytest
 
@@ -49,6 +50,9 @@ def test_how_a_log_was_saved_changes_nothing(way, format, replayed):
         logs.api_gateway(Hit("/a\nb")),
         '{"a":' * 5000,
         "[1, 2]",
+        logs.caddy(Hit()) + logs.caddy(Hit()),
+        logs.nginx_json(Hit(), request="-"),
+        '{"ts": 1894708800, "request": [{"uri": "/"}], "msg": "serving"}',
     ],
     ids=lambda line: line[:20],
 )
@@ -100,6 +104,42 @@ def test_a_file_that_cannot_be_replayed_is_named_and_no_figures_are_given(
     assert (result.exit_code, result.stdout) == (1, "")
     assert "other.log: " in result.stderr
     assert cause in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("line", "lack"),
+    [
+        (logs.nginx_json(Hit(), remote_addr=None), "lacks a readable address. "),
+        (logs.nginx_json(Hit(), time_local="noon"), "--field time=KEY"),
+        (logs.nginx_json(Hit(), request=None), "lacks a readable method, path. "),
+        (logs.nginx_json(Hit(), request="/api/search"), "lacks a readable method. "),
+        ("{", "jq -c . FILE"),
+        ('INFO: 203.0.113.7:5123 - "GET /api/search HTTP/1.1" 200 OK', "lacks a time such as"),
+        (combined(Hit()).replace(" 200 512", ""), "lacks a status after the request. "),
+        (combined(Hit()).partition(" - - ")[2], "lacks an address. "),
+        (combined(Hit()).replace("15/Jan", "31/Feb"), "a valid time"),
+    ],
+)
+def test_with_no_readable_line_the_first_is_shown_with_what_it_lacks(line, lack, run, saved):
+    result = run("replay", saved(f"\n{line}\x1b\nanother\n"))
+    assert result.exit_code == 1
+    assert "has no readable line. Line 2 " in result.stderr
+    assert result.stderr.endswith(f"The line is: {line}\\x1b\n")
+    assert lack in result.stderr
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+@pytest.mark.parametrize("count", [2, 10_000])
+def test_a_json_array_is_called_one(indent, count, run, saved):
+    array = json.dumps([json.loads(logs.caddy(Hit()))] * count, indent=indent)
+    result = run("replay", saved(f"{array}\n"))
+    assert result.exit_code == 1
+    assert "is a JSON array" in result.stderr
+
+
+def test_an_array_with_an_object_on_each_line_is_read(replayed):
+    array = "[\n" + ",\n".join(map(logs.caddy, HITS)) + "\n]\n"
+    assert replayed(array) == replayed(log_of(HITS))
 
 
 def test_a_missing_file_is_a_wrong_call(run, tmp_path):

@@ -29,7 +29,7 @@ def test_every_format_is_recognised_and_gives_the_same_figures(format, replayed)
 
 def test_formats_may_be_mixed_in_one_stream(replayed):
     figures = replayed("".join(log_of([Hit()] * 700, format) for format in logs.FORMATS))
-    assert (figures["requests"], figures["skipped"], figures["callers"]) == (5600, 0, 1)
+    assert (figures["requests"], figures["skipped"], figures["callers"]) == (9100, 0, 1)
 
 
 @pytest.mark.parametrize(
@@ -58,6 +58,17 @@ def test_formats_may_be_mixed_in_one_stream(replayed):
         api_gateway(Hit(), requestTime=None, requestTimeEpoch="1894708800000"),
         api_gateway(Hit(), requestTime=None, timestamp=1894708800.25),
         api_gateway(Hit(), principalId="ip:203.0.113.7"),
+        logs.iso_time(Hit()).replace("12:00:00+00:00", "09:00:00.250-03:00"),
+        logs.iso_time(Hit()).replace("+00:00", "Z"),
+        logs.iso_time(Hit()).replace("T12", " 12").replace("+00:00", ""),
+        logs.cloudflare(Hit()).replace("1894708800000000000", '"2030-01-15T12:00:00Z"'),
+        logs.cloudflare(Hit()).replace("1894708800000000000", "1894708800000000"),
+        logs.nginx_json(Hit(), time_local=None, msec="1894708800.250"),
+        logs.nginx_json(Hit(), time_local=None, time_iso8601="2030-01-15T13:00:00+01:00"),
+        logs.nginx_json(Hit(), time_local=None, **{"@timestamp": "2030-01-15T12:00:00+00:00"}),
+        logs.nginx_json(Hit(), request=None, request_method="GET", request_uri="/api/search?q=a b"),
+        logs.nginx_json(Hit(), uri="/index.php"),
+        logs.nginx_json(Hit(), request=None, method="GET", url="https://example.com/api/search"),
     ],
 )
 def test_a_line_as_servers_vary_it_is_the_same_request(line, replayed):
@@ -81,6 +92,9 @@ def test_the_logs_own_offset_places_a_request_in_the_policys_day(replayed):
     [
         (combined(Hit(user="ana maria")), "user:ana maria"),
         (logs.virtual_host(Hit(user=r"jo\xC3\xA3o")), "user:joão"),
+        (logs.caddy(Hit(user="ana")), "user:ana"),
+        (logs.traefik(Hit(user="ana")), "user:ana"),
+        (logs.nginx_json(Hit(user="ana")), "user:ana"),
         (api_gateway(Hit(), user=42), "user:42"),
         (api_gateway(Hit(), principalId="user:42"), "user:42"),
     ],
@@ -158,3 +172,32 @@ def test_the_older_prefix_of_ingress_nginx_is_no_user(replayed):
     line = "203.0.113.7 - [203.0.113.7] - - [15/Jan/2030:12:00:00 +0000] "
     line += '"GET /api/search HTTP/1.1" 200 1'
     assert replayed(f"{line}\n" * 3)["top_denied"] == [{"caller": "ip:203.0.113.7", "denied": 1}]
+
+
+@pytest.mark.parametrize("format", [logs.caddy, logs.traefik, logs.cloudflare, logs.nginx_json])
+def test_only_api_gateway_has_a_stage(format, replayed):
+    assert replayed(format(Hit("/docs/api/search")))["limited"] == 0
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        combined(Hit(address="6.6.6.6, 192.0.2.1, 10.0.0.1")),
+        combined(Hit(address="6.6.6.6,192.0.2.1:4711,10.0.0.1")),
+        combined(Hit(address='"192.0.2.1, 10.0.0.1"')),
+        logs.virtual_host(Hit(address="2001:db8::1, 192.0.2.1")),
+        logs.traefik(Hit(address="6.6.6.6, 192.0.2.1, 10.0.0.1")),
+        logs.caddy(Hit(address="10.0.0.1", forwarded="6.6.6.6, 192.0.2.1")),
+        logs.nginx_json(Hit(address="10.0.0.1", forwarded="6.6.6.6, 192.0.2.1")),
+    ],
+)
+def test_a_forwarded_list_is_believed_as_far_as_the_policy_says(line, policy_file, replayed):
+    policy_file(plans={"anon": {"quota": "0/day"}}, addresses={"trusted_proxies": ["10.0.0.0/8"]})
+    figures = replayed(line)
+    assert (denied_callers(figures), figures["warnings"]) == ({"ip:192.0.2.1": 1}, [])
+
+
+def test_forwarded_lists_that_the_policy_does_not_believe_are_pointed_out(replayed):
+    figures = replayed(log_of([Hit(address=f"192.0.2.{n}, 203.0.113.7") for n in range(3)]))
+    assert denied_callers(figures) == {"ip:203.0.113.7": 1}
+    assert ["trusted_proxies" in warning for warning in figures["warnings"]] == [True]

@@ -7,8 +7,9 @@ import click
 from tierline.policy import Policy
 from tierline_cli import options
 from tierline_cli.output import print_json, printable
-from tierline_cli.replay.doubts import doubts
+from tierline_cli.replay.doubts import Whereabouts, doubts
 from tierline_cli.replay.logs.entries import Entries
+from tierline_cli.replay.logs.json_fields import KEYS
 from tierline_cli.replay.logs.reader import Reader
 from tierline_cli.replay.logs.source import STDIN, Source
 from tierline_cli.replay.progress import progress
@@ -33,26 +34,38 @@ from tierline_cli.replay.trials import Trial, parse_trial
     help="Another quota to compare, such as anon=75/day. Each --try is a column of its own; "
     "join changes with a comma to try them together.",
 )
+@click.option(
+    "--field",
+    "fields",
+    metavar="FIELD=KEY",
+    multiple=True,
+    help=f"Where a JSON log keeps a field, such as address=client.ip. FIELD is one of "
+    f'{", ".join(KEYS)}. With user="", the users of any log are ignored.',
+)
 @options.policy_option
 @options.store_option
 @options.json_option
-def replay(logs: tuple[str, ...], tries: tuple[str, ...], as_json: bool) -> None:
+def replay(
+    logs: tuple[str, ...], tries: tuple[str, ...], fields: tuple[str, ...], as_json: bool
+) -> None:
     """Show what the policy would have done to an access log.
 
-    Reads logs of nginx, Apache, ALB, CloudFront and API Gateway, plain or gzipped, in any order.
-    A LOG of "-", or none, is standard input. No store is read or changed.
+    Reads logs of nginx, Apache, Caddy, Traefik, Cloudflare, ALB, CloudFront and API Gateway, plain
+    or gzipped, in any order. A LOG of "-", or none, is standard input. No store is read or
+    changed.
     """
     sources = _sources(logs)
     policy = options.chosen_policy()
     trials = [Trial((), policy), *(_trial(text, policy) for text in tries)]
-    reader = Reader(wants_forwarded=policy.addresses.trusts_a_proxy)
+    reader = Reader(policy.addresses.trusts_a_proxy, dict(map(_field, fields)))
+    users = Whereabouts()
     with progress(sources) as show:
-        traffic = Traffic(policy, _entries(reader, sources, show))
+        traffic = Traffic(policy, _entries(reader, users, sources, show))
         show(f"Replaying {len(traffic):,} requests")
         results = [Result(trial, simulate(traffic, trial.policy)) for trial in trials]
 
     summary = Summary(traffic, reader.skipped, results)
-    warnings = list(doubts(reader, traffic, policy, trials))
+    warnings = list(doubts(reader, users, traffic, policy, trials))
     if as_json:
         unreadable = [example._asdict() for example in reader.examples]
         print_json(summary.as_json() | {"skipped_lines": unreadable, "warnings": warnings})
@@ -76,12 +89,21 @@ def _trial(text: str, policy: Policy) -> Trial:
         raise click.BadParameter(f"{text!r:.80}. {fix}", param_hint="--try") from None
 
 
+def _field(text: str) -> tuple[str, str]:
+    field, equals, key = (part.strip() for part in text.partition("="))
+    if field not in KEYS or not (key or (equals and field == "user")):
+        fix = f"Write FIELD=KEY, where FIELD is one of {', '.join(KEYS)}."
+        raise click.BadParameter(f"{text!r:.80}. {fix}", param_hint="--field")
+    return field, key
+
+
 def _entries(
-    reader: Reader, sources: Sequence[Source], show: Callable[[str], None]
+    reader: Reader, users: Whereabouts, sources: Sequence[Source], show: Callable[[str], None]
 ) -> Iterator[Entries]:
     count = 0
     for source in sources:
         for entries in reader.read(source):
+            users.note(entries)
             count += len(entries.times)
             show(f"{count:,} requests; reading {source.name}")
             yield entries

@@ -6,9 +6,11 @@ from collections.abc import Iterator, Sequence
 from ipaddress import ip_network
 
 from tierline.identity.addresses import UNKNOWN, parse_address
-from tierline.identity.callers import ADDRESS
+from tierline.identity.callers import ADDRESS, USER
 from tierline.policy import FREE, Policy
 from tierline.policy.ranges import Ranges
+from tierline_cli.replay.callers import address_reader, user_name
+from tierline_cli.replay.logs.entries import Entries
 from tierline_cli.replay.logs.reader import Reader
 from tierline_cli.replay.traffic import Traffic
 from tierline_cli.replay.trials import Trial
@@ -16,6 +18,9 @@ from tierline_cli.replay.trials import Trial
 _SAMPLE = 1000
 _ENOUGH_TO_JUDGE = 100  # requests, before a crowd from a few addresses says anything
 _FEW = 3
+_CROWD = 20  # addresses, which is more than one person's devices and networks
+_USERS_WATCHED = 1000  # the first in the log; one who stands for everybody comes early
+_STAND_INS = ("anonymous", "anon", "guest", "unknown", "undefined", "null", "none", "user", "me")
 
 _PRIVATE = "10.0.0.0/8 172.16.0.0/12 192.168.0.0/16 127.0.0.0/8 100.64.0.0/10 fc00::/7 ::/64"
 # Only their busiest ranges: enough for a warning, and never used to decide.
@@ -29,15 +34,43 @@ _PROXY_FIX = (
 )
 
 
+class Whereabouts:
+    """Where the requests of each user came from."""
+
+    def __init__(self) -> None:
+        self.by_user: dict[str, set[tuple[str, str]]] = {}
+
+    def note(self, entries: Entries) -> None:
+        if set(entries.users) <= {"", "-"}:
+            return
+        for user, address, forwarded in zip(
+            entries.users, entries.addresses, entries.forwarded, strict=True
+        ):
+            if (origins := self.by_user.get(user)) is None:
+                if len(self.by_user) < _USERS_WATCHED:
+                    self.by_user[user] = {(address, forwarded)}
+            elif len(origins) < 5 * _CROWD:  # with room for those that turn out to be one caller
+                origins.add((address, forwarded))
+
+
 def doubts(
-    reader: Reader, traffic: Traffic, policy: Policy, trials: Sequence[Trial]
+    reader: Reader, users: Whereabouts, traffic: Traffic, policy: Policy, trials: Sequence[Trial]
 ) -> Iterator[str]:
-    if reader.lacks_paths:
+    for field, key in reader.json.unseen.items():
+        yield f"No JSON line has a value at {key}. Check the key in --field {field}={key}."
+    if reader.json.lacks_paths:
         yield (
             "Some lines name only a resource such as /{proxy+}, so their routes are unknown and "
             'the denials may be understated. Add "path": "$context.path" to the log\'s format.'
         )
-    yield from _about_addresses(traffic, policy)
+    if reader.address_lists * 10 > len(traffic) and not policy.addresses.trusts_a_proxy:
+        yield (
+            "The log has lists of forwarded addresses, and the policy trusts no proxy, so the last "
+            "of each list is counted. If that is your proxy, set addresses.trusted_proxies."
+        )
+    else:
+        yield from _about_addresses(traffic, policy)
+    yield from _about_users(users, policy)
     if not any(rule.is_limited for rule in traffic.rules):
         yield "No request is to a route with a limit. Compare the policy's paths with the log's."
     if any(rule.token_required for rule in traffic.rules) and None not in traffic.plans:
@@ -47,6 +80,21 @@ def doubts(
         yield (
             f"Nobody in the log is on {name}, so trying it changes nothing. "
             f"Users whom a log names count as {FREE}."
+        )
+
+
+def _about_users(users: Whereabouts, policy: Policy) -> Iterator[str]:
+    caller_at = address_reader(policy.addresses)
+    crowds = Counter[str]()
+    for logged, origins in users.by_user.items():
+        name, addresses = user_name(logged), len({caller_at(*origin) for origin in origins})
+        if name and addresses >= (2 if name.removeprefix(USER).lower() in _STAND_INS else _CROWD):
+            crowds[name] = addresses
+    for name, addresses in crowds.most_common(1):
+        yield (
+            f"{name[:80]} comes from {addresses} or more addresses, which share one quota here. If "
+            "that name stands for everyone who is not signed in, the figures are wrong. Log no "
+            'user for them, or count every request by its address with --field user="".'
         )
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from tierline_cli.replay.logs.entries import MARGIN, Entries, blanks, capture
-from tierline_cli.replay.logs.times import any_times, iso_times
+from tierline_cli.replay.logs.times import any_times, joined_times
 
 HEADER = "#Fields:"
 
@@ -49,7 +49,7 @@ class CloudFront:
             times = any_times(epoch)
         else:
             hours = map("T".join, zip(found["date"], found["hour"], strict=True))
-            times = iso_times(hours, found["rest"])
+            times = joined_times(hours, found["rest"])
         targets = list(map(target_of, found["method"], found["path"]))
         forwarded = list(map(forwarded_on, found.get("forwarded", ()), found["address"]))
         return Entries(times, targets, found["address"], blanks(lines), forwarded or blanks(lines))

@@ -1,13 +1,14 @@
 """Recognises each line's format, and keeps count of the lines that have none."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import compress, pairwise
 from typing import Any, NamedTuple, Protocol
 
 from tierline.errors import TierlineError
+from tierline_cli.replay.logs import web_server
 from tierline_cli.replay.logs.cloudfront import HEADER, CloudFront
-from tierline_cli.replay.logs.entries import MARGIN, Entries
+from tierline_cli.replay.logs.entries import MARGIN, Entries, blanks
 from tierline_cli.replay.logs.json_lines import JsonLines
 from tierline_cli.replay.logs.load_balancer import LoadBalancer
 from tierline_cli.replay.logs.source import Source
@@ -16,7 +17,8 @@ from tierline_cli.replay.logs.web_server import WebServer
 EXAMPLES_KEPT = 5
 
 _EXAMPLE_LENGTH = 100
-_BLANK_OR_COMMENT = re.compile(f"{MARGIN}(#|$)")
+_DIAGNOSED_LENGTH = 300
+_NO_REQUEST = re.compile(rf"{MARGIN}(#|[\[\]]?$)")  # a comment, a blank or an array's bracket
 
 
 class Format(Protocol):
@@ -30,34 +32,68 @@ class Unreadable(NamedTuple):
 
 
 class Reader:
-    def __init__(self, wants_forwarded: bool) -> None:
+    def __init__(self, wants_forwarded: bool, named: Mapping[str, str]) -> None:
         self._wants_forwarded = wants_forwarded
-        self._json = JsonLines()
-        self._formats: list[Format] = [WebServer(wants_forwarded), LoadBalancer(), self._json]
+        self._wants_users = named.get("user") != ""
+        self.json = JsonLines(named)
+        self._formats: list[Format] = [WebServer(wants_forwarded), LoadBalancer(), self.json]
         self.skipped = 0
         self.examples: list[Unreadable] = []
-
-    @property
-    def lacks_paths(self) -> bool:
-        return self._json.lacks_paths
+        self.address_lists = 0  # lines with a forwarded list in place of an address
 
     def read(self, source: Source) -> Iterator[Entries]:
         self._expect(CloudFront(self._wants_forwarded))
         number, is_log = 1, False
+        first_unread: Unreadable | None = None
         for lines in _cut_at_headers(source.blocks()):
             if lines[0].lstrip().startswith(HEADER):
                 self._expect(self._described_by(lines[0], source))
             entries, unread = self._parse(lines)
             self.skipped += len(unread)
+            if unread and not first_unread:
+                first_unread = Unreadable(source.name, number + unread[0], lines[unread[0]])
             for row in unread[: EXAMPLES_KEPT - len(self.examples)]:
                 text = lines[row][:_EXAMPLE_LENGTH]
                 self.examples.append(Unreadable(source.name, number + row, text))
             number += len(lines)
             if entries.times:
                 is_log = True
-                yield entries
+                entries = self._with_lists_split(entries)
+                yield (
+                    entries if self._wants_users else entries._replace(users=blanks(entries.times))
+                )
         if not is_log:
-            raise TierlineError(_not_a_log(source, is_empty=number == 1))
+            raise TierlineError(f"{source.name}: {self._why_no_log(first_unread)}")
+
+    def _with_lists_split(self, entries: Entries) -> Entries:
+        """The last of a list stands for the connection, so the policy decides whom to believe."""
+        if "," not in "".join(entries.addresses):
+            return entries
+        addresses, forwarded = list(entries.addresses), list(entries.forwarded)
+        for row, logged in enumerate(entries.addresses):
+            if "," in logged:
+                addresses[row], forwarded[row] = logged.rpartition(",")[2].strip(), logged
+                self.address_lists += 1
+        return entries._replace(addresses=addresses, forwarded=forwarded)
+
+    def _why_no_log(self, first: Unreadable | None) -> str:
+        if first is None:
+            return "is empty, or has only comments. Leave it out."
+        text = first.text[:_DIAGNOSED_LENGTH]
+        if fields := self.json.lacks(first.text):
+            flaw = (
+                f"lacks a readable {', '.join(fields)}. If the log has other keys, name each like "
+                f"this: --field {fields[0]}=KEY"
+            )
+        elif text.lstrip().startswith("{"):
+            flaw = "is not one whole JSON object. To put one on each line, use: jq -c . FILE"
+        else:
+            parts = "; ".join(web_server.lacks(text)) or "a valid time, or the usual order"
+            flaw = (
+                "is no JSON object, nor from ALB or CloudFront. For a common or combined log, it "
+                f"lacks {parts}"
+            )
+        return f"has no readable line. Line {first.line} {flaw}. The line is: {text}"
 
     def _parse(self, lines: list[str]) -> tuple[Entries, list[int]]:
         """The readable lines' entries, and the positions of the unreadable ones."""
@@ -67,7 +103,7 @@ class Reader:
 
         columns: list[list[Any]] = [list(column) for column in entries]
         failed = (row for row, at in enumerate(entries.times) if at < 0)
-        unread = [row for row in failed if not _BLANK_OR_COMMENT.match(lines[row])]
+        unread = [row for row in failed if not _NO_REQUEST.match(lines[row])]
         for format in self._formats.copy():
             if not unread:
                 break
@@ -103,13 +139,3 @@ def _cut_at_headers(blocks: Iterator[list[str]]) -> Iterator[list[str]]:
         headers = (row for row, line in enumerate(lines) if HEADER in line)
         for start, end in pairwise(sorted({0, *headers, len(lines)})):
             yield lines[start:end]
-
-
-def _not_a_log(source: Source, is_empty: bool) -> str:
-    if is_empty:
-        return f"{source.name}: is empty. Leave it out."
-    return (
-        f"{source.name}: has no readable line. Replay reads common and combined logs, those of "
-        "ALB and CloudFront, and API Gateway's as one JSON object a line, with ip, requestTime, "
-        "httpMethod and path."
-    )

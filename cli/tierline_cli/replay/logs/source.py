@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import re
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -17,6 +18,7 @@ MAX_LINE = 1024 * 1024  # characters; servers refuse requests far smaller
 
 _BLOCK = 64 * 1024  # small enough for its columns to stay in the processor's cache
 _GZIP = b"\x1f\x8b"
+_ARRAY = re.compile(r"\s*+\[\s*+\{(?!.*\},?\n)")  # unless it has an object on each line
 _OTHER_ARCHIVES = {
     b"BZh": "bzip2",
     b"\xfd7zXZ": "xz",
@@ -62,6 +64,11 @@ class Source:
     def _split(self, texts: Iterator[str]) -> Iterator[list[str]]:
         unfinished, count = "", 0
         for text in map(io.IncrementalNewlineDecoder(None, translate=True).decode, texts):
+            if not count and _ARRAY.match(unfinished + text):
+                raise TierlineError(
+                    f"{self.name}: is a JSON array, and replay reads one object a line. "
+                    "Pipe it in like this: jq -c '.[]' FILE | tierline replay"
+                )
             *lines, unfinished = (unfinished + text).split("\n")
             count += len(lines)
             if len(unfinished) > MAX_LINE:

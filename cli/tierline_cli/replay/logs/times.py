@@ -9,29 +9,24 @@ from tierline.runtime.clock import HOUR, MINUTE, SECOND, millis, parse_time
 
 NO_TIME = -(2**60)  # still negative when the other part is added
 
-COMMON_TIME = r"(?P<hour>[^:]{10,11}+:..):(?P<rest>[^\]]*+)"
+TIME = r"(?P<hour>[^:]{10,11}+:..|[-\d]{10}[T ]\d\d):(?P<rest>[^\]]*+)"  # common, or ISO
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_COMMON_TIME = re.compile(rf"\[?{COMMON_TIME}")
-_REST = re.compile(r"([0-5]\d):([0-5]\d|60)(\.\d+)?(?: ?([+-])([01]\d):?([0-5]\d))?")
-_EPOCH = re.compile(r"\d{9,13}(?:\.\d+)?")
+_COMMON_TIME = re.compile(rf"\[?{TIME}")
+_REST = re.compile(r"([0-5]\d):([0-5]\d|60)(\.\d+)?(?:Z| ?([+-])([01]\d):?([0-5]\d))?")
+_EPOCH = re.compile(r"\d{9,19}(?:\.\d+)?")
 _LATEST = millis(parse_time("9999-01-01").timestamp())  # a calendar needs room after it
 
 
-def common_times(hours: Iterable[str], rests: Iterable[str]) -> list[int]:
-    """From "17/May/2015:10" and "05:03 +0200"."""
-    return list(map(add, map(_common_hours, hours), map(_rests, rests)))
-
-
-def iso_times(hours: Iterable[str], rests: Iterable[str]) -> list[int]:
-    """From "2015-05-17T10" and "05:03", in UTC."""
-    return list(map(add, map(_iso_hours, hours), map(_rests, rests)))
+def joined_times(hours: Iterable[str], rests: Iterable[str]) -> list[int]:
+    """From "17/May/2015:10" or "2015-05-17T10", and "05:03 +0200". With no offset, it is UTC."""
+    return list(map(add, map(_hours, hours), map(_rests, rests)))
 
 
 def any_times(texts: Sequence[str]) -> list[int]:
-    """From either of those whole, or from seconds or milliseconds since the epoch."""
+    """From either of those whole, or from seconds since the epoch, down to nanoseconds."""
     if "/" in texts[0]:  # the common form, which is quicker to cut than to match
-        times = common_times([text[:14] for text in texts], [text[15:] for text in texts])
+        times = joined_times([text[:14] for text in texts], [text[15:] for text in texts])
         if min(times) >= 0:
             return times
     return list(map(_any_times, texts))
@@ -41,7 +36,9 @@ def _iso(text: str) -> int:
     return millis(parse_time(text).timestamp())
 
 
-def _common_hour(text: str) -> int:
+def _hour(text: str) -> int:
+    if "/" not in text:
+        return _iso(text)
     day, month, year, hour = text.replace(":", "/").split("/")
     return _iso(f"{year}-{_MONTHS.index(month.lower()) + 1:02}-{day:0>2}T{hour}")
 
@@ -58,9 +55,11 @@ def _rest(text: str) -> int:
 def _any_time(text: str) -> int:
     if _EPOCH.fullmatch(text):
         number = float(text)
+        while number >= 10**14:
+            number /= 1000
         return round(number) if number >= 10**11 else millis(number)
     if "/" in text and (match := _COMMON_TIME.match(text)):
-        return _common_hours(match["hour"]) + _rests(match["rest"])
+        return _hours(match["hour"]) + _rests(match["rest"])
     return _iso(text) if ":" in text else NO_TIME
 
 
@@ -76,7 +75,6 @@ def _remembered(parse: Callable[[str], int]) -> Callable[[str], int]:
     return checked
 
 
-_common_hours = _remembered(_common_hour)
-_iso_hours = _remembered(_iso)
+_hours = _remembered(_hour)
 _rests = _remembered(_rest)
 _any_times = _remembered(_any_time)

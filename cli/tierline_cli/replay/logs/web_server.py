@@ -5,15 +5,17 @@ from collections.abc import Sequence
 from urllib.parse import quote
 
 from tierline_cli.replay.logs.entries import MARGIN, Entries, blanks, capture
-from tierline_cli.replay.logs.times import COMMON_TIME, common_times
+from tierline_cli.replay.logs.times import TIME, joined_times
 
+_ADDRESS = r"[-0-9A-Za-z_.:%\[\]]++"
 _LINE = (
     rf"{MARGIN}(?!#)"
     r"(?:|(?:[^ ]* ){1,12}?)"  # a virtual host, or a prefix from syslog or a container
-    r"(?P<address>[-0-9A-Za-z_.:%\[\]]++) (?:-|[^ ]++(?= [^ ]++ \[)) "
+    rf'"?(?P<address>{_ADDRESS}(?:, ?{_ADDRESS})*+)"? '  # may be all of X-Forwarded-For
+    r"(?:-|[^ ]++(?= [^ ]++ \[)) "
     r"(?:\[[^\]]*+\] - )?+"  # ingress-nginx used to repeat the address here
     r"(?P<user>[^ ]{1,1024}+|.{1,1024}?) "
-    rf'\[{COMMON_TIME}\] "(?P<target>[A-Za-z]++ [^ ?"]++)[^"]*+" \d\d\d'
+    rf'\[{TIME}\] "(?P<target>[A-Za-z]++ [^ ?"]++)[^"]*+" \d\d\d'
 )
 # After the user agent, nginx logs X-Forwarded-For. An owner may have put something else there.
 _THIRD_QUOTED = r'(?: [^ ]++ "[^"]*+" "[^"]*+" "(?P<forwarded>[^"]*+)")?'
@@ -22,6 +24,12 @@ _ENDS_IN_AN_ADDRESS = re.compile(
 )
 _ESCAPE = re.compile(r'(?:\\x[\da-fA-F]{2})+|\\["\\]', re.ASCII)
 _WOULD_END_A_FIELD = re.compile(r'[\x00-\x20"]')
+_PARTS = {
+    "an address": r"\d\.\d++\.\d++\.\d|::|(?::[\da-fA-F]{1,4}){7}",
+    "a time such as [15/Jan/2030:12:00:00 +0000]": rf"\[{TIME}\]",
+    'a request such as "GET /path HTTP/1.1"': r'"[A-Za-z]++ [^"]',
+    "a status after the request": r'" \d\d\d',
+}
 
 
 class WebServer:
@@ -33,7 +41,7 @@ class WebServer:
         found = capture(self._pattern, lines)
         forwarded = found.get("forwarded") or blanks(lines)
         return Entries(
-            common_times(found["hour"], found["rest"]),
+            joined_times(found["hour"], found["rest"]),
             found["target"],
             found["address"],
             found["user"],
@@ -42,6 +50,10 @@ class WebServer:
                 for field in forwarded
             ],
         )
+
+
+def lacks(line: str) -> list[str]:
+    return [part for part, pattern in _PARTS.items() if not re.search(pattern, line)]
 
 
 def _unescaped(escape: re.Match[str]) -> str:
