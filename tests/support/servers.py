@@ -83,15 +83,15 @@ def _refusal(status, code):
 
 
 class RedisServer:
-    def __init__(self, folder):
+    def __init__(self, folder, *options):
         self.port = free_port()
         self.url = f"redis://127.0.0.1:{self.port}"
         self._command = [program("redis-server"), "--bind", "127.0.0.1", "--port", str(self.port)]
-        self._command += ["--dir", str(folder), "--save", ""]
+        self._command += ["--dir", str(folder), "--save", "", *options]
 
     def start(self):
         self.process = subprocess.Popen(self._command, stdout=subprocess.PIPE, text=True)
-        assert any("Ready to accept" in line for line in self.process.stdout)
+        assert any("eady to accept" in line for line in self.process.stdout)
         return self
 
     def stop(self):

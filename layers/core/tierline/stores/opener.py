@@ -19,7 +19,7 @@ def open_store(url: str, timeout: float) -> Store:
         from tierline.stores.memory import MemoryStore
 
         return MemoryStore.with_warning()
-    if url.startswith(("redis://", "rediss://")):
+    if re.match(r"rediss?://|unix://(.*@)?/", url):
         try:
             from tierline.stores.redis import RedisStore
         except ModuleNotFoundError:
@@ -33,7 +33,8 @@ def open_store(url: str, timeout: float) -> Store:
         return DynamoDBStore(table, timeout)
     # The URL stays out of the message: it may hold a password.
     raise SettingsError(
-        "The store (TIERLINE_STORE) must be dynamodb://<table>, redis://<host> or memory://."
+        "The store (TIERLINE_STORE) must be dynamodb://<table>, redis://<host>, "
+        "unix:///<path to a Redis socket> or memory://."
     )
 
 

@@ -1,44 +1,28 @@
 """The calls to Redis, and what its errors mean."""
 
 import queue
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib.resources import files
 from typing import Any
 
 import redis
-from redis.backoff import NoBackoff
-from redis.retry import Retry
 
 from tierline.counting.counter import Counter, CounterKey
 from tierline.counting.writes import Write
-from tierline.errors import SettingsError, StoreBusy, StoreError, StoreUnavailable
+from tierline.errors import StoreBusy, StoreError, StoreUnavailable
 from tierline.runtime.clock import Expiry
 from tierline.stores.base import Document, Written
 from tierline.stores.redis import values
+from tierline.stores.redis.connecting import connect
 
-_PREFIX = "tierline:"
 _PAGE = 1000
 
 
 class RedisStore:
     def __init__(self, url: str, timeout: float) -> None:
-        try:
-            # A spike waits for a connection, where redis-py's usual pool would refuse it one.
-            pool: Any = redis.BlockingConnectionPool.from_url(
-                url,
-                timeout=timeout,
-                socket_connect_timeout=timeout * 0.6,
-                socket_timeout=timeout,
-                retry=Retry(NoBackoff(), 0),
-            )
-            pool.connection_class(**pool.connection_kwargs)  # only this checks the URL's options
-        except (ValueError, TypeError, redis.RedisError):
-            raise SettingsError(
-                "The Redis URL must be redis://[:password@]host:port/db, "
-                "with no options but those that redis-py knows."
-            ) from None
-        self._redis: Any = redis.Redis.from_pool(pool)
+        self._redis, self._prefix = connect(url, timeout)
         # redis-py loads the script again if the server has forgotten it.
         source = files(__package__).joinpath("write.lua").read_text(encoding="utf-8")
         self._script = self._redis.register_script(source)
@@ -66,29 +50,30 @@ class RedisStore:
         return bool(self._run([key], [argument])[0])
 
     def _pages(self, prefix: str) -> Iterator[list[tuple[str, Counter]]]:
+        pattern = re.sub(r"[\\*?\[\]]", r"\\\g<0>", self._prefix + prefix) + "*"
         cursor = 0
         seen: set[bytes] = set()  # SCAN may return a key twice
         while True:
             with _translated():
-                cursor, found = self._redis.scan(cursor, f"{_PREFIX}{prefix}*", _PAGE)
+                cursor, found = self._redis.scan(cursor, pattern, _PAGE)
                 keys = list(set(found) - seen)
                 stored = self._redis.mget(keys) if keys else []
             seen.update(keys)
             yield [
-                (key.decode().removeprefix(_PREFIX), values.counter_from(value))
+                (key.decode().removeprefix(self._prefix), values.counter_from(value))
                 for key, value in zip(keys, stored, strict=True)
             ]
             if cursor == 0:
                 return
 
     def _run(self, keys: Sequence[str], arguments: Sequence[str]) -> list[Any]:
-        keys = [_PREFIX + key for key in keys]
+        keys = [self._prefix + key for key in keys]
         with _translated():
             return list(self._script(keys, arguments))
 
     def _get(self, key: str) -> bytes | None:
         with _translated():
-            value: bytes | None = self._redis.get(_PREFIX + key)
+            value: bytes | None = self._redis.get(self._prefix + key)
         return value
 
 
