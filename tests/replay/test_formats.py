@@ -67,6 +67,7 @@ def test_formats_may_be_mixed_in_one_stream(replayed):
         logs.nginx_json(Hit(), time_local=None, time_iso8601="2030-01-15T13:00:00+01:00"),
         logs.nginx_json(Hit(), time_local=None, **{"@timestamp": "2030-01-15T12:00:00+00:00"}),
         logs.nginx_json(Hit(), request=None, request_method="GET", request_uri="/api/search?q=a b"),
+        logs.caddy(Hit()).replace("1894708800.0", "1.8947088e+09"),
         logs.nginx_json(Hit(), uri="/index.php"),
         logs.nginx_json(Hit(), request=None, method="GET", url="https://example.com/api/search"),
     ],

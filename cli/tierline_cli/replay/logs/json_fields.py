@@ -80,8 +80,6 @@ class Table:
 
 
 def _text(value: object) -> str:
-    if type(value) is float and not value.is_integer():
-        return str(value)
     if type(value) is list:  # a header, which may be sent more than once
         return ", ".join(each for each in value if type(each) is str)
     return user_id(value) or ""

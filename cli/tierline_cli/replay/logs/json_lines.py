@@ -12,7 +12,7 @@ from tierline_cli.replay.logs.entries import MAYBE_STAGE, Entries
 from tierline_cli.replay.logs.json_fields import KEYS, Record, Table
 from tierline_cli.replay.logs.times import NO_TIME, any_times
 
-_DECODER = json.JSONDecoder(strict=False)
+_DECODER = json.JSONDecoder(strict=False, parse_float=str)  # every field is read as text
 _ANOTHER_OBJECT = re.compile(r"[\s,]*+\{")
 _BARE_DASH = re.compile(r'(?<=":) ?-(?= ?[,}])')
 _LAST_COMMA = re.compile(r", ?}\s*$")

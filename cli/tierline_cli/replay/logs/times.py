@@ -14,7 +14,7 @@ TIME = r"(?P<hour>[^:]{10,11}+:..|[-\d]{10}[T ]\d\d):(?P<rest>[^\]]*+)"  # commo
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _COMMON_TIME = re.compile(rf"\[?{TIME}")
 _REST = re.compile(r"([0-5]\d):([0-5]\d|60)(\.\d+)?(?:Z| ?([+-])([01]\d):?([0-5]\d))?")
-_EPOCH = re.compile(r"\d{9,19}(?:\.\d+)?")
+_EPOCH = re.compile(r"\d{9,19}(?:\.\d+)?|\d\.\d+[eE]\+?(?:0?9|1[0-8])")
 _LATEST = millis(parse_time("9999-01-01").timestamp())  # a calendar needs room after it
 
 
