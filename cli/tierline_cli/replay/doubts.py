@@ -41,7 +41,10 @@ class Whereabouts:
         self.by_user: dict[str, set[tuple[str, str]]] = {}
 
     def note(self, entries: Entries) -> None:
-        if set(entries.users) <= {"", "-"}:
+        users = set(entries.users) - {"", "-"}
+        if len(self.by_user) >= _USERS_WATCHED:
+            users = self.by_user.keys() & users
+        if not users:
             return
         for user, address, forwarded in zip(
             entries.users, entries.addresses, entries.forwarded, strict=True
