@@ -40,7 +40,7 @@ def test_check_refuses_a_wrong_policy(run, policy_file):
 
 
 def test_a_token_is_one_that_the_policy_accepts(run, policy_file, deploy, clock):
-    tokens = {"issuer": "us", "audience": "app", "user_claim": "uid"}
+    tokens = {"issuer": ["us", "them"], "audience": "app", "user_claim": "user.id"}
     policy_file(tokens=tokens)
     signed = request(headers={"Authorization": run("token", "42", "--expires-in", "2h").stdout})
     limiter = deploy(tokens=tokens)

@@ -6,10 +6,12 @@ from hypothesis import strategies as st
 
 from tests.support.builders import PROXY_SECRET, make_policy, request
 from tierline.identity.addresses import AddressReader
+from tierline.identity.proxies import SAMPLE
 from tierline.runtime.refreshing import Refreshing
 
 RANGE = {"trusted_proxies": ["192.0.2.0/24"]}
 SECRET = {"proxy_secret_header": "X-Origin-Secret"}
+FORWARDED = RANGE | {"header": "Forwarded"}
 VIEWER = RANGE | {"header": "CloudFront-Viewer-Address"}
 
 
@@ -118,3 +120,59 @@ def test_a_missing_proxy_secret_is_pointed_out(deploy, monkeypatch, caplog):
     forged = request(headers={"X-Forwarded-For": "198.51.100.1", "X-Origin-Secret": ""})
     assert deploy(addresses=SECRET).decide(forged).caller == "ip:203.0.113.7"
     assert "TIERLINE_PROXY_SECRET is not" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("lines", "name"),
+    [
+        (["for=198.51.100.9, for=203.0.113.7;proto=https", "for=192.0.2.1"], "203.0.113.7"),
+        (['by=_edge; For="203.0.113.7:4711"'], "203.0.113.7"),
+        (['for="[2001:db8::17]:4711", '], "2001:db8::/56"),
+        (['for=203.0.113.7;host="x,for=198.51.100.9"'], "203.0.113.7"),
+        ([r'host="x\",;for=198.51.100.9;";for=203.0.113.7'], "203.0.113.7"),
+        (["for=198.51.100.9, proto=https"], "unknown"),
+        (["for=198.51.100.9, for=_hidden"], "unknown"),
+        ([" , "], "192.0.2.2"),
+    ],
+)
+def test_forwarded_is_read_from_the_right(lines, name):
+    sent = [("Forwarded", line) for line in lines]
+    assert caller(FORWARDED, "192.0.2.2", sent).name == f"ip:{name}"
+
+
+@given(st.lists(st.sampled_from(['"', "\\", ",", ";", "=", "for=", "198.51.100.9"])).map("".join))
+def test_nothing_that_a_caller_writes_in_forwarded_hides_the_proxys_element(forged):
+    sent = {"Forwarded": f'{forged}, for="203.0.113.7:80";proto=https'}
+    assert caller(FORWARDED, "192.0.2.2", sent).name == "ip:203.0.113.7"
+
+
+@pytest.mark.parametrize(
+    ("settings", "address", "said"),
+    [
+        ({}, "", "ip:unknown. If there is a proxy"),
+        ({}, "10.0.0.5", "such as ip:10.0.0.5"),
+        ({}, "2400:cb00::1", "such as ip:2400:cb00::/56"),
+        (FORWARDED, "192.0.2.2", "address in forwarded (addresses.header)"),
+    ],
+)
+def test_a_warning_when_most_callers_are_unknown_or_a_proxy(
+    deploy, caplog, settings, address, said
+):
+    limiter = deploy(addresses=settings)
+    for each in [address, address, "203.0.113.7"] * SAMPLE:
+        limiter.decide(request(address=each))
+    [warning] = caplog.messages
+    assert said in warning
+
+
+def test_no_warning_for_health_checks_users_a_named_range_or_a_minority(deploy, caplog):
+    limiter = deploy(addresses={"plans": {"10.9.0.0/16": "anon"}})
+    for requests in (
+        [request("/health", address="10.0.0.5")],
+        [request(address="10.0.0.5", user="42")],
+        [request(address="10.9.0.5")],
+        [request(address="10.0.0.5"), request()],
+    ):
+        for each in requests * SAMPLE:
+            limiter.decide(each)
+    assert not caplog.messages

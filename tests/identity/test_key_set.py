@@ -43,11 +43,12 @@ def test_keys_are_fetched_once_and_rotation_is_picked_up(accepts, issuer, clock)
     assert not accepts(OLD, "RS256", "old")
 
 
-def test_a_withdrawn_key_stops_working_unprompted(accepts, issuer, clock):
+def test_a_withdrawn_key_stops_working_unprompted(accepts, issuer, clock, caplog):
     assert accepts(OLD, "RS256", "old")
     issuer.reply = lambda _: (200, {"keys": [NEW_JWK]})
     clock.advance(15 * 60)
     assert not accepts(OLD, "RS256", "old")
+    assert "No key at tokens.jwks_url signed it" in caplog.text
 
 
 def test_unknown_key_ids_refetch_at_most_once_a_minute(accepts, issuer, clock):
@@ -67,10 +68,11 @@ def test_the_last_keys_hold_through_an_outage(accepts, issuer, clock, down):
     assert len(issuer.requests) == 2
 
 
-def test_an_instance_that_starts_in_an_outage_recovers(accepts, issuer, clock):
+def test_an_instance_that_starts_in_an_outage_recovers(accepts, issuer, clock, caplog):
     working, issuer.reply = issuer.reply, lambda _: (500, {})
     assert not any(accepts(OLD, "RS256", "old") for _ in range(5))
     assert len(issuer.requests) == 1
+    assert "The key set could not be read" in caplog.text
     issuer.reply = working
     clock.advance(5)
     assert accepts(OLD, "RS256", "old")

@@ -106,6 +106,13 @@ def test_clocks_may_differ_by_30_seconds(deploy, clock, claim, offset, error):
         ({"audience": "app"}, {}, False),
         ({"user_claim": "uid"}, {}, False),
         ({"user_claim": "uid"}, {"uid": 7}, True),
+        ({"issuer": ["a", "b"]}, {"iss": "b"}, True),
+        ({"issuer": ["a", "b"]}, {"iss": "ab"}, False),
+        ({"issuer": ["a", "b"]}, {"iss": ["a"]}, False),
+        ({"audience": ["web", "app"]}, {"aud": [{}, "app"]}, True),
+        ({"audience": ["web", "app"]}, {"aud": "ap"}, False),
+        ({"user_claim": "user.id"}, {"user": {"id": 7}}, True),
+        ({"user_claim": "user.id"}, {"user": "id"}, False),
     ],
 )
 def test_issuer_audience_and_user_claim(deploy, settings, claims, accepted):
@@ -119,6 +126,12 @@ def test_only_the_named_claims_are_forwarded(deploy):
     forwarded = {"email": "a@example.com", "roles": '["é"]', "verified": "false"}
     assert limiter.decide(signed(claims)).claims == forwarded
     assert limiter.decide(signed(claims | {"exp": 1})).claims == {}
+
+
+def test_a_claims_name_is_tried_as_written_and_then_as_a_path(deploy):
+    limiter = deploy(tokens={"forward_claims": ["o.id", "o.role", "o.id.x"]})
+    claims = {"sub": 1, "o.id": "written", "o": {"id": "nested", "role": "admin"}}
+    assert limiter.decide(signed(claims)).claims == {"o.id": "written", "o.role": "admin"}
 
 
 def test_required_tokens(deploy):

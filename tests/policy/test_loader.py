@@ -142,6 +142,8 @@ LARGE_BURSTS = {f"p{n}": {"quota": "1/day", "burst": f"99/{n}s"} for n in range(
         ({"tokens": {"jwks_url": "https://id.example.com/k"}}, "tokens.issuer is missing"),
         ({"tokens": {"jwks_url": "http://id.example.com/k", "issuer": "i"}}, "only on loopback"),
         ({"tokens": {"jwks_url": "https://[", "issuer": "i"}}, "tokens.jwks_url"),
+        ({"tokens": {"issuer": []}}, "tokens.issuer is empty"),
+        ({"tokens": {"audience": ["web", 7]}}, "tokens.audience cannot be 7"),
         ({"addresses": {"trusted_proxies": ["10.0.0.0/33"]}}, "addresses.trusted_proxies"),
         ({"addresses": {"trusted_proxies": ["0.0.0.0/0"]}}, "choose their own address"),
         ({"addresses": {"ipv6_prefix": 129}}, "addresses.ipv6_prefix"),

@@ -3,12 +3,11 @@
 import random
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from ipaddress import ip_network
 
-from tierline.identity.addresses import UNKNOWN, parse_address
-from tierline.identity.callers import ADDRESS, USER
+from tierline.identity.addresses import UNKNOWN
+from tierline.identity.callers import USER
+from tierline.identity.proxies import looks_like_a_proxy
 from tierline.policy import FREE, Policy
-from tierline.policy.ranges import Ranges
 from tierline_cli.replay.callers import address_reader, user_name
 from tierline_cli.replay.logs.entries import Entries
 from tierline_cli.replay.logs.reader import Reader
@@ -21,12 +20,6 @@ _FEW = 3
 _CROWD = 20  # addresses, which is more than one person's devices and networks
 _USERS_WATCHED = 1000  # the first in the log; one who stands for everybody comes early
 _STAND_INS = ("anonymous", "anon", "guest", "unknown", "undefined", "null", "none", "user", "me")
-
-_PRIVATE = "10.0.0.0/8 172.16.0.0/12 192.168.0.0/16 127.0.0.0/8 100.64.0.0/10 fc00::/7 ::/64"
-# Only their busiest ranges: enough for a warning, and never used to decide.
-_CLOUDFLARE = "162.158.0.0/15 172.64.0.0/13 108.162.192.0/18 141.101.64.0/18 2400:cb00::/32"
-_CLOUDFRONT = "130.176.0.0/16 15.158.0.0/16 3.172.0.0/17 18.68.0.0/16 70.132.0.0/18"
-_PROXIES = Ranges((ip_network(t), True) for t in f"{_PRIVATE} {_CLOUDFLARE} {_CLOUDFRONT}".split())
 
 _PROXY_FIX = (
     "If that is a proxy, its visitors share one quota here and the denials are overstated. "
@@ -105,7 +98,9 @@ def _about_addresses(traffic: Traffic, policy: Policy) -> Iterator[str]:
     rows = random.Random(0).sample(range(len(traffic)), min(_SAMPLE, len(traffic)))
     sample = Counter(traffic.names[row] for row in rows if traffic.plans[row])
     total = sample.total()
-    proxies = Counter({name: n for name, n in sample.items() if _is_a_proxy(name, policy)})
+    proxies = Counter(
+        {name: n for name, n in sample.items() if looks_like_a_proxy(name, policy.addresses)}
+    )
     busiest = sample.most_common(_FEW)
     if sample[UNKNOWN] * 10 > total:
         yield (
@@ -120,9 +115,3 @@ def _about_addresses(traffic: Traffic, policy: Policy) -> Iterator[str]:
     elif total >= _ENOUGH_TO_JUDGE and (share := sum(n for _, n in busiest) / total) >= 0.9:
         names = ", ".join(name for name, _ in busiest)
         yield f"About {share:.0%} of anonymous requests come from {names}. {_PROXY_FIX}"
-
-
-def _is_a_proxy(name: str, policy: Policy) -> bool:
-    address = parse_address(name.removeprefix(ADDRESS).partition("/")[0])
-    known = _PROXIES, policy.addresses.trusted_proxies
-    return address is not None and any(ranges.get(address) for ranges in known)

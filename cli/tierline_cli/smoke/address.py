@@ -17,7 +17,10 @@ def check_forged_address(visit: Visit) -> str:
         raise NotChecked("No answer showed how much of the quota is used.")
     address = str(_NOBODYS[random.randrange(_NOBODYS.num_addresses)])
     names = {"x-forwarded-for", "x-real-ip", visit.policy.addresses.header}
-    claims = dict.fromkeys(names, address) | {"cloudfront-viewer-address": f"{address}:443"}
+    claims = dict.fromkeys(names, address) | {
+        "cloudfront-viewer-address": f"{address}:443",
+        "forwarded": f"for={address}",
+    }
     if _is_another_caller(visit, own, visit.get(claims)):
         raise Failed(
             "A made-up address in a header got a quota of its own. In the policy's [addresses], "

@@ -33,7 +33,7 @@ def check_headers(visit: Visit) -> str:
         raise _why_not_served(visit, reply)
     seen = f"GET {visit.path} answered {reply.status}"
     if reply.header(QUOTA_HEADERS["token_error"]):
-        raise Failed("The token was not accepted. Sign it with the deployment's secret or keys.")
+        raise Failed("The token was not accepted. `tierline token --explain` says why.")
     if _is_unlimited(reply):
         return f"{seen} on the plan {reply.plan}, which is unlimited."
     if missing := _missing_headers(reply):

@@ -7,6 +7,7 @@ from urllib.parse import quote, unquote
 
 from tierline.adapters import answers
 from tierline.adapters.hang_ups import Connection, Message, Receive
+from tierline.adapters.peers import set_asgi_peer
 from tierline.adapters.workers import Workers
 from tierline.decision import Decision
 from tierline.limiter import Limiter
@@ -75,14 +76,9 @@ class QuotaMiddleware:
         await send({"type": "http.response.body", "body": body})
 
     def _request_from(self, scope: Scope) -> Request:
-        address, port = scope.get("client") or ("", 0)
         lines = ((key.decode("latin-1"), text.decode("latin-1")) for key, text in scope["headers"])
-        request = Request(scope["method"], _path_from(scope), address or "", lines)
-        # With port 0, uvicorn has taken the address from the header. It is not the proxy's, and
-        # passing over it as a hop would reach what the caller wrote.
-        counts_hops = self._limiter.policy.addresses.trusted_hops
-        if counts_hops and not port and request.headers.all("x-forwarded-for"):
-            request.address = ""
+        request = Request(scope["method"], _path_from(scope), "", lines)
+        set_asgi_peer(request, scope, self._limiter.policy.addresses)
         return request
 
 

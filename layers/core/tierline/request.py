@@ -27,4 +27,5 @@ class Request:
         self.method = method
         self.path = path
         self.address = address
+        self.address_is_copied = False  # from X-Forwarded-For, in place of a proxy's own
         self.headers = Headers(headers)

@@ -5,6 +5,7 @@ import logging
 from socket import AF_INET, AF_INET6, inet_ntop, inet_pton
 
 from tierline.identity.callers import ADDRESS, Anonymous
+from tierline.identity.forwarded import forwarded_for
 from tierline.policy.model import ANON, AddressPolicy
 from tierline.policy.ranges import Address
 from tierline.request import Request
@@ -47,21 +48,29 @@ def caller_at(address: Address | None, policy: AddressPolicy) -> Anonymous:
 
 
 def forwarded_address(
-    connection: Address | None, header: str, policy: AddressPolicy, has_secret: bool = False
+    connection: Address | None,
+    header: str,
+    policy: AddressPolicy,
+    has_secret: bool = False,
+    is_copied: bool = False,
 ) -> Address | None:
     """The address in the policy's header if a trusted proxy sent it, else the connection's."""
     if not (has_secret or policy.trusted_hops or _is_proxy(connection, policy)):
         return connection
-    entries = list(filter(str.strip, header.rsplit(",", MAX_FORWARDED)[-MAX_FORWARDED:]))
+    if policy.header == "forwarded":
+        entries = forwarded_for(header, MAX_FORWARDED)
+    else:
+        entries = list(filter(str.strip, header.rsplit(",", MAX_FORWARDED)[-MAX_FORWARDED:]))
     if not entries:
         return connection
     if policy.header == _ALWAYS_HAS_PORT:  # and no brackets round an IPv6 address
         return parse_address(entries[-1].rpartition(":")[0]) or parse_address(entries[-1])
-    if policy.header != "x-forwarded-for":
+    if policy.header not in ("x-forwarded-for", "forwarded"):
         return parse_address(entries[-1])
 
     address, hops = parse_address(entries.pop()), 1
-    if connection and address == connection:
+    # Passing over an address that was only copied from here would reach what the caller wrote.
+    if connection and address == connection and not is_copied:
         hops = 0  # API Gateway appends it; most servers do not
     while entries and (hops < max(policy.trusted_hops, 1) or _is_proxy(address, policy)):
         address, hops = parse_address(entries.pop()), hops + 1
@@ -86,7 +95,9 @@ class AddressReader:
         address = parse_address(request.address)
         if header := ",".join(request.headers.all(self._policy.header)):
             has_secret = self._carries_secret(request, now)
-            address = forwarded_address(address, header, self._policy, has_secret)
+            address = forwarded_address(
+                address, header, self._policy, has_secret, request.address_is_copied
+            )
         return caller_at(address, self._policy)
 
     def _carries_secret(self, request: Request, now: int) -> bool:

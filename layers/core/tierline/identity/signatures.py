@@ -1,22 +1,18 @@
 """Checking a token's signature with PyJWT, by a shared secret or by a published key set."""
 
 import json
-import logging
 from contextlib import suppress
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any, NamedTuple, Protocol
 
 import jwt
 
 from tierline.errors import RemoteError
+from tierline.identity.claims import Claims, Refused
 from tierline.policy.model import TokenPolicy
 from tierline.runtime.clock import MINUTE, SECOND
 from tierline.runtime.refreshing import Refreshing
 from tierline.runtime.secrets import Secret
-
-Claims = dict[str, Any]
-
-log = logging.getLogger("tierline")
 
 _KEY_SET_MAX_AGE = 15 * MINUTE  # how long a withdrawn key can go on working
 _KEY_SET_TIMEOUT = 2.0
@@ -26,24 +22,36 @@ _ALGORITHMS = {
     "EC": ["ES256", "ES384", "ES512"],
     "OKP": ["EdDSA"],
 }
+_PUBLIC_KEY_ALGORITHMS = [name for names in _ALGORITHMS.values() for name in names]
 _MALFORMED = (jwt.PyJWTError, ValueError, TypeError, RecursionError)
 
 
 class Verifier(Protocol):
-    def claims_of(self, token: str, now: int) -> Claims | None:
-        """The token's claims, unchecked, if its signature is good."""
+    def claims_of(self, token: str, now: int) -> Claims:
+        """The token's claims, unchecked, if its signature is good. Raises Refused."""
 
 
 class SharedSecret:
     def __init__(self, secret: Secret | None) -> None:
         self._secret = secret
 
-    def claims_of(self, token: str, now: int) -> Claims | None:
-        if self._secret is None:
-            _warn_of_missing_secret()
-            return None
-        secret = self._secret.get(now, lambda secret: _verified_by(secret, token) is not None)
-        return None if secret is None else _verified_by(secret, token)
+    def claims_of(self, token: str, now: int) -> Claims:
+        secret = self._secret and self._secret.get(
+            now, lambda secret: _verified_by(secret, token) is not None
+        )
+        if secret and (claims := _verified_by(secret, token)) is not None:
+            return claims
+        if (algorithm := _header_of(token).get("alg")) in _PUBLIC_KEY_ALGORITHMS:
+            fix = "Set tokens.jwks_url to the issuer's key set."
+            raise Refused("public key", f"It is signed with {algorithm}, not a secret. {fix}")
+        if algorithm != "HS256":
+            raise Refused("algorithm", "Its algorithm is not HS256, as TIERLINE_JWT_SECRET needs.")
+        if not secret:
+            fix = "Set TIERLINE_JWT_SECRET or a readable TIERLINE_JWT_SECRET_ARN."
+            raise Refused("no secret", f"There is no secret to check it with. {fix}")
+        raise Refused(
+            "signature", f"Its signature does not match TIERLINE_JWT_SECRET. {_doubt_about(secret)}"
+        )
 
 
 class _Key(NamedTuple):
@@ -57,18 +65,28 @@ class KeySet:
         self._url = url
         self._keys = Refreshing("tokens.jwks_url", self._fetch, _KEY_SET_MAX_AGE)
 
-    def claims_of(self, token: str, now: int) -> Claims | None:
-        try:
-            key_id = jwt.get_unverified_header(token).get("kid")
-        except _MALFORMED:
-            return None
+    def claims_of(self, token: str, now: int) -> Claims:
+        header = _header_of(token)
+        if header.get("alg") not in _PUBLIC_KEY_ALGORITHMS:
+            raise Refused(
+                "algorithm",
+                "Its algorithm is not RSA, EC or EdDSA, as tokens.jwks_url needs. For HS256, "
+                "remove that key and set TIERLINE_JWT_SECRET.",
+            )
 
         def candidates(keys: list[_Key]) -> list[_Key]:
-            return [key for key in keys if key_id in (None, key.id)]
+            return [key for key in keys if header.get("kid") in (None, key.id)]
 
-        keys = self._keys.get(now, lambda keys: bool(candidates(keys))) or []
-        verified = (_verified(token, key.material, key.algorithms) for key in candidates(keys))
-        return next((claims for claims in verified if claims is not None), None)
+        if (keys := self._keys.get(now, lambda keys: bool(candidates(keys)))) is None:
+            raise Refused("no keys", "The key set could not be read. Check tokens.jwks_url.")
+        for key in candidates(keys):
+            if (claims := _verified(token, key.material, key.algorithms)) is not None:
+                return claims
+        raise Refused(
+            "signature",
+            "No key at tokens.jwks_url signed it. Check that the URL is of the same tenant, "
+            "project or user pool as the sign-in.",
+        )
 
     def _fetch(self) -> list[_Key]:
         from tierline.runtime.remote import get_json, within
@@ -84,12 +102,12 @@ class KeySet:
 def sign_token(claims: Claims, policy: TokenPolicy, secret: str, now: int, lifetime: int) -> str:
     """An HS256 token with these claims that `policy` accepts, for trials and the demo."""
     standard = {
-        "iss": policy.issuer,
-        "aud": policy.audience,
+        "iss": next(iter(policy.issuer), None),
+        "aud": next(iter(policy.audience), None),
         "iat": now // SECOND,
         "exp": (now + lifetime) // SECOND,
     }
-    return jwt.encode({k: v for k, v in standard.items() if v} | claims, secret, "HS256")
+    return jwt.encode({k: v for k, v in standard.items() if v} | {**claims}, secret, "HS256")
 
 
 def _signing_key(entry: Any) -> _Key | None:
@@ -114,9 +132,19 @@ def _verified_by(secret: str, token: str) -> Claims | None:
     return _verified(token, secret, ["HS256"])
 
 
-@cache
-def _warn_of_missing_secret() -> None:
-    log.warning(
-        "A token was sent, but nothing can check it, so every caller counts as anonymous. "
-        "Set TIERLINE_JWT_SECRET, or tokens.jwks_url in the policy."
+def _header_of(token: str) -> Claims:
+    with suppress(*_MALFORMED):
+        return jwt.get_unverified_header(token)
+    raise Refused(
+        "form",
+        "It is not a signed JWT. Authorization, or the cookie that tokens.cookie names, must hold "
+        "the JWT itself: not an opaque token, a session or an encrypted cookie.",
     )
+
+
+def _doubt_about(secret: str) -> str:
+    if secret != secret.strip():
+        return "That secret starts or ends with a line break or a space. Store it without."
+    if secret.startswith(("{", '"', "'")):
+        return "That secret looks like JSON, or is in quotes. Store its bare text."
+    return "Give tierline exactly the secret that signs, and check neither has a stray line break."

@@ -1,16 +1,14 @@
 """Finding a request's token, and deciding whom it signs in."""
 
-import json
-import math
 from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from urllib.parse import unquote
 
-from tierline.identity.callers import user_id
+from tierline.identity.claims import Refused, accepted_user, forwarded_claims
 from tierline.policy.model import TokenPolicy
 from tierline.request import Headers
-from tierline.runtime.clock import SECOND
+from tierline.runtime.occasional import OccasionalLog
 from tierline.runtime.secrets import Secret
 
 if TYPE_CHECKING:
@@ -18,7 +16,6 @@ if TYPE_CHECKING:
 
 TokenError = Literal["expired", "invalid"]
 
-LEEWAY_SECONDS = 30
 MAX_TOKEN_LENGTH = 16 * 1024
 MAX_TOKENS = 4  # a browser sends one cookie for each path and domain that set the name
 
@@ -27,8 +24,9 @@ class SignIn(NamedTuple):
     """A user; or why the token that was sent is no good; or neither, when none was sent."""
 
     user: str | None = None
-    claims: Mapping[str, str] = {}
+    claims: Mapping[str, str] = {}  # those for the backend
     error: TokenError | None = None
+    verified: Mapping[str, Any] = {}  # all of them, for `read_claim`
 
 
 class TokenReader:
@@ -36,6 +34,7 @@ class TokenReader:
         from tierline.identity import signatures  # PyJWT: backends import tierline without it
 
         self._policy = policy
+        self._log = OccasionalLog()
         self._verifier: Verifier = (
             signatures.KeySet(policy.jwks_url)
             if policy.jwks_url
@@ -44,68 +43,56 @@ class TokenReader:
 
     def sign_in(self, headers: Headers, now: int) -> SignIn:
         """The first valid token counts. Of the others, an expired one explains most."""
-        refusal = SignIn()
+        refusals = []
         for token in islice(_tokens_in(headers, self._policy.cookie), MAX_TOKENS):
-            attempt = self._check(token, now)
-            if attempt.user is not None:
-                return attempt
-            if refusal.error != "expired":
-                refusal = attempt
-        return refusal
+            try:
+                return self.check(token, now)
+            except Refused as refusal:
+                refusals.append((refusal.cause, f"A token was refused. {refusal}"))
+        for cause, message in refusals or _overlooked_in(headers, self._policy.cookie):
+            self._log.warn(cause, message, now)
+        causes = {cause for cause, _ in refusals}
+        return SignIn(error="expired" if "expired" in causes else "invalid" if causes else None)
 
-    def _check(self, token: str, now: int) -> SignIn:
-        is_readable = len(token) <= MAX_TOKEN_LENGTH and token.isascii()
-        claims = self._verifier.claims_of(token, now) if is_readable else None
-        if claims is None or not self._is_for_us(claims):
-            return SignIn(error="invalid")
-        if (user := user_id(claims.get(self._policy.user_claim))) is None:
-            return SignIn(error="invalid")
-        if error := _time_error(claims, now / SECOND):
-            return SignIn(error=error)
-        present = (name for name in self._policy.forward_claims if claims.get(name) is not None)
-        return SignIn(user, {name: _as_text(claims[name]) for name in present})
-
-    def _is_for_us(self, claims: Mapping[str, Any]) -> bool:
-        issuer, audience = self._policy.issuer, self._policy.audience
-        # Cognito's access tokens have no `aud`, and name the app in `client_id`.
-        meant_for = claims.get("aud", claims.get("client_id"))
-        audiences = meant_for if isinstance(meant_for, list) else [meant_for]
-        return (not issuer or claims.get("iss") == issuer) and (
-            not audience or audience in audiences
-        )
+    def check(self, token: str, now: int) -> SignIn:
+        """Raises Refused."""
+        if len(token) > MAX_TOKEN_LENGTH:
+            raise Refused("length", "It is longer than 16 KB. Have the issuer leave claims out.")
+        if not token.isascii():
+            raise Refused("characters", "It has characters outside ASCII, which no JWT has.")
+        claims = self._verifier.claims_of(token, now)
+        user = accepted_user(claims, self._policy, now)
+        return SignIn(user, forwarded_claims(claims, self._policy), verified=claims)
 
 
 def _tokens_in(headers: Headers, cookie: str) -> Iterator[str]:
-    yield from filter(None, map(_bearer_token, headers.all("authorization")))
-    # http.cookies gives up on a whole header over one odd value, and real sites set many.
-    for pair in ";".join(headers.all("cookie")).split(";"):
-        name, _, value = pair.partition("=")
-        if name.strip() == cookie and (token := _bearer_token(unquote(value).strip(' \t"'))):
+    yield from filter(None, map(bearer_token, headers.all("authorization")))
+    for value in _cookies(headers, cookie):
+        if token := bearer_token(unquote(value).strip(' \t"')):
             yield token
 
 
-def _bearer_token(credentials: str) -> str | None:
+def _cookies(headers: Headers, wanted: str) -> Iterator[str]:
+    # http.cookies gives up on a whole header over one odd value, and real sites set many.
+    for pair in ";".join(headers.all("cookie")).split(";"):
+        name, _, value = pair.partition("=")
+        if name.strip() == wanted:
+            yield value
+
+
+def _overlooked_in(headers: Headers, cookie: str) -> Iterator[tuple[str, str]]:
+    """Signs of a sign-in that is sent where no token is looked for."""
+    if headers.last("authorization").partition(" ")[2].startswith("eyJ"):
+        yield "scheme", "A JWT was ignored. In Authorization, send it after the word Bearer."
+    if any(_cookies(headers, f"{cookie}.0")):
+        fix = "Send the access token in Authorization, after the word Bearer."
+        yield "pieces", f"The cookie that tokens.cookie names comes in pieces, and is no JWT. {fix}"
+
+
+def bearer_token(credentials: str) -> str | None:
     match credentials.split(maxsplit=1):
         case [scheme, token] if scheme.lower() == "bearer":
             return token.strip()
         case [token] if token.lower() != "bearer":
             return token
     return None  # nothing, or another scheme, which is the backend's business
-
-
-def _time_error(claims: Mapping[str, Any], now: float) -> TokenError | None:
-    """Checked here because PyJWT would read a clock of its own."""
-    try:
-        times = {name: float(claims[name]) for name in ("exp", "nbf", "iat") if name in claims}
-    except (TypeError, ValueError, OverflowError):
-        return "invalid"
-    if not all(map(math.isfinite, times.values())):
-        return "invalid"
-    if max(times.get("nbf", 0), times.get("iat", 0)) > now + LEEWAY_SECONDS:
-        return "invalid"
-    return "expired" if times.get("exp", math.inf) <= now - LEEWAY_SECONDS else None
-
-
-def _as_text(value: object) -> str:
-    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    return text.encode(errors="replace").decode()

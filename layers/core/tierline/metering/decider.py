@@ -11,6 +11,7 @@ from tierline.decision import Decision
 from tierline.errors import StoreContended, StoreError
 from tierline.identity.addresses import AddressReader
 from tierline.identity.callers import Account
+from tierline.identity.proxies import ProxyWatch
 from tierline.identity.tokens import TokenReader
 from tierline.metering.charge import Outcome
 from tierline.metering.meter import Meter
@@ -30,10 +31,11 @@ class Decider:
         self._meter = meter
         self._tokens = TokenReader(policy.tokens, find_secret("jwt"))
         self._addresses = AddressReader(policy.addresses, find_secret("proxy"))
+        self._proxy_watch = ProxyWatch(policy.addresses)
 
     def decide(self, request: Request, rule: Rule, use_store: bool = True) -> Decision:
         now = self._clock()
-        user, claims, token_error = self._tokens.sign_in(request.headers, now)
+        user, claims, token_error, _ = self._tokens.sign_in(request.headers, now)
         address = self._addresses.caller(request, now)
         caller = address if user is None else Account("user", user)
         decision = Decision(caller=caller.name, user=user, claims=claims, token_error=token_error)
@@ -42,6 +44,8 @@ class Decider:
             return replace(decision, status=401)
         if not rule.is_limited:
             return decision
+        if user is None:
+            self._proxy_watch.see(address.name, now)
         if not use_store:
             return self._uncounted(decision, rule)
         try:

@@ -34,8 +34,8 @@ class TokenPolicy(NamedTuple):
     user_claim: str
     forward_claims: tuple[str, ...]
     jwks_url: str
-    issuer: str
-    audience: str
+    issuer: tuple[str, ...]  # any will do; empty: not checked
+    audience: tuple[str, ...]
     on_invalid: Literal["anonymous", "reject"]
     required: bool
 

@@ -157,8 +157,8 @@ def read_tokens(section: Section) -> TokenPolicy:
         user_claim=section.parsed("user_claim", values.line_of_text, "sub"),
         forward_claims=section.each("forward_claims", values.line_of_text),
         jwks_url=section.parsed("jwks_url", values.url, ""),
-        issuer=section.parsed("issuer", values.line_of_text, ""),
-        audience=section.parsed("audience", values.line_of_text, ""),
+        issuer=section.one_or_more("issuer", values.line_of_text),
+        audience=section.one_or_more("audience", values.line_of_text),
         on_invalid=section.choice("on_invalid", ("anonymous", "reject")),
         required=section.flag("required", False),
     )

@@ -28,7 +28,7 @@ class Section:
         raise PolicyError(f"{self._file}: {self._path(key)} {problem}")
 
     def refuse(self, key: str, value: object, fix: str) -> NoReturn:
-        self.fail(key, f"cannot be {_shown(value)}. {fix}")
+        self.fail(key, f"cannot be {shown(value)}. {fix}")
 
     def allow(self, *keys: str) -> None:
         for key in self._values:
@@ -52,7 +52,7 @@ class Section:
 
     def choice(self, key: str, choices: tuple[Choice, ...], default: str = "") -> Choice:
         """The first choice is the default, unless another is given."""
-        fix = f"Use one of: {', '.join(map(_shown, choices))}."
+        fix = f"Use one of: {', '.join(map(shown, choices))}."
         value = self._typed(key, default or choices[0], str, fix)
         return choices[choices.index(value)] if value in choices else self.refuse(key, value, fix)
 
@@ -63,6 +63,13 @@ class Section:
     def each(self, key: str, parse: Callable[[str], T]) -> tuple[T, ...]:
         values: list[Any] = self._typed(key, [], list, 'Write a list, such as ["one", "two"].')
         return tuple(self.convert(key, value, parse) for value in values)
+
+    def one_or_more(self, key: str, parse: Callable[[str], T]) -> tuple[T, ...]:
+        if not isinstance(self._values.get(key, []), list):
+            return (self.convert(key, self._values[key], parse),)
+        if self._values.get(key) == []:
+            self.fail(key, "is empty. List at least one, or leave the key out.")
+        return self.each(key, parse)
 
     def convert(self, key: str, value: object, parse: Callable[[str], T]) -> T:
         try:
@@ -91,7 +98,7 @@ class Section:
 
     def _path(self, key: str) -> str:
         is_bare = key.replace("-", "_").isidentifier() and len(key) <= _MAX_SHOWN
-        return ".".join(filter(None, [self._name, key if is_bare else _shown(key)]))
+        return ".".join(filter(None, [self._name, key if is_bare else shown(key)]))
 
 
 def suggestion(wrong: str, known: tuple[str, ...]) -> str:
@@ -102,7 +109,8 @@ def suggestion(wrong: str, known: tuple[str, ...]) -> str:
     return f"Use one of: {', '.join(known)}."
 
 
-def _shown(value: object) -> str:
+def shown(value: object) -> str:
+    """Short, and safe to print."""
     text = json.dumps(value, default=str, ensure_ascii=False)
     text = text if len(text) <= _MAX_SHOWN else text[:_MAX_SHOWN] + "…"
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
