@@ -129,7 +129,7 @@ def test_logs_are_json_and_hold_no_token_or_secret(start, aws, capsys):
     authorize(event(Authorization=token))
     printed = capsys.readouterr().out
     records = [json.loads(line) for line in printed.splitlines()]
-    assert [each["level"] for each in records if "level" in each] == ["INFO", "ERROR"]
+    assert [each["level"] for each in records if "level" in each] == ["INFO", "WARNING", "ERROR"]
     assert next(each for each in records if "level" in each)["caller"] == "user:42"
     assert token.rpartition(".")[2] not in printed
     assert JWT_SECRET not in printed

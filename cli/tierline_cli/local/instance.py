@@ -5,6 +5,7 @@ what it imports use nothing of the library but its errors.
 """
 
 import json
+import logging
 import os
 import signal
 import subprocess
@@ -79,6 +80,8 @@ def _serve(name: str, properties: str, root: str) -> None:
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # what the function prints goes to the terminal
     sys.stdout = sys.stderr
+    # Here every caller is on loopback, which would be taken for a proxy.
+    logging.getLogger("tierline").addFilter(lambda record: vars(record).get("cause") != "proxy")
     try:
         function = Function(name, json.loads(properties), Path(root))
     except TierlineError as error:

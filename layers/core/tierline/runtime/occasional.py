@@ -21,4 +21,4 @@ class OccasionalLog:
             if last is not None and abs(now - last) < MINUTE:  # a clock can be set back
                 return
             self._logged_at[cause] = now
-        log.warning("%s", message)
+        log.warning("%s", message, extra={"cause": cause})
