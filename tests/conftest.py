@@ -11,7 +11,6 @@ from hypothesis import settings
 from tests.support import builders
 from tests.support.loopback import loopback
 from tests.support.servers import FaultyAws, RedisServer
-from tierline.accounts.support import Support
 from tierline.limiter import Limiter
 from tierline.stores import open_store
 from tierline.stores.memory import MemoryStore
@@ -116,11 +115,6 @@ def deploy(store, clock):
         return Limiter(policy, store, source, own_clock or clock, builders.NO_WAITING)
 
     return start
-
-
-@pytest.fixture
-def support_for(store):
-    return lambda limiter: Support(limiter.policy, store, builders.NO_WAITING)
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from botocore.exceptions import ReadTimeoutError
 
 from benchmarks.soak import traffic
 from tests.support.builders import make_policy, request
-from tierline.counting.counter import Write
+from tierline.counting.writes import Write
 from tierline.errors import StoreError, StoreUnavailable
 from tierline.limiter import Limiter
 from tierline.runtime.clock import SECOND

@@ -15,9 +15,8 @@ from benchmarks.table.emulator import Emulator
 from benchmarks.table.faults import FAULTS, Faulty
 from benchmarks.table.wire import serving
 from tests.support.builders import JWT_SECRET, make_policy
-from tierline.accounts.support import Support
+from tierline.limiter import Limiter
 from tierline.runtime.clock import DAY, SECOND
-from tierline.runtime.retries import Retries
 from tierline.stores import Store, open_store
 from tierline_cli.table import create_table
 
@@ -56,10 +55,12 @@ def main() -> None:
 
 
 def _give_plans(store: Store, total: int) -> None:
-    support = Support(make_policy(**traffic.policy_changes()), store, Retries())
+    support = Limiter(
+        make_policy(**traffic.policy_changes()), store, clock=lambda: traffic.true_time(0) / 1000
+    ).accounts
     visits = map(traffic.visit, range(total))
     for user in {visit.user for visit in visits if visit.plan == "pro"}:
-        support.set_plan(user, "pro", None, traffic.true_time(0))
+        support.set_plan(f"user:{user}", "pro")
 
 
 def _race(total: int) -> list[Record]:

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from tierline.errors import PolicyError, SettingsError, TierlineError
+from tierline.errors import InputError, PolicyError, SettingsError, TierlineError
 from tierline_cli.options import policy_option, store_option
 from tierline_cli.output import printable
 
@@ -47,7 +47,7 @@ class _Commands(click.Group):
             raise  # click ends quietly
         except (TierlineError, OSError) as error:
             click.echo(f"Error: {printable(str(error))}", err=True)
-            ctx.exit(2 if isinstance(error, PolicyError | SettingsError) else 1)
+            ctx.exit(2 if isinstance(error, InputError | PolicyError | SettingsError) else 1)
 
 
 class _Warnings(logging.Handler):

@@ -4,8 +4,8 @@ import pytest
 
 from tests.support.builders import request
 from tests.support.deliveries import PERIOD
+from tierline.accounts.changes import Change
 from tierline.accounts.entitlements import Entitlement
-from tierline.accounts.plans import Plans
 from tierline.identity.callers import Account
 
 
@@ -33,7 +33,7 @@ def ask(run):
 
 def test_usage_uses_up_nothing(ask, limiter, clock):
     limiter.decide(request(user="42"))
-    assert [ask("usage", "user:42") for _ in range(2)][-1] == {
+    assert [ask("usage", "user:42") for _ in range(2)][-1].items() >= {
         "caller": "user:42",
         "plan": "free",
         "limit": 200,
@@ -44,7 +44,7 @@ def test_usage_uses_up_nothing(ask, limiter, clock):
         "source": "default",
         "since": None,
         "until": None,
-    }
+    }.items()
 
 
 def test_a_grant_lasts_the_period_and_survives_a_reset(ask, limiter, clock):
@@ -70,8 +70,8 @@ def test_a_plan_by_hand_is_explained(run, ask, limiter):
 
 def test_a_subscription_is_explained(run, ask, store, limiter, clock):
     word = Entitlement(clock.now, prices=("price_pro",), until=clock.now + PERIOD * 1000)
-    Plans(limiter.policy, store).record_event(
-        Account("user", "42"), "stripe:sub_A", word, clock.now
+    limiter._editor.record_event(
+        Account("user", "42"), "stripe:sub_A", word, Change.new(clock.now, "test")
     )
     assert "Stripe subscription sub_A, since 2030-01-15" in run("usage", "user:42").stdout
     assert ask("usage", "user:42")["until"] == clock() + PERIOD

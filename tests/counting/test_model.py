@@ -6,8 +6,7 @@ from collections import Counter
 
 import pytest
 
-from tests.support.builders import NO_WAITING, Clock, make_policy, request
-from tierline.accounts.support import Support
+from tests.support.builders import NO_WAITING, Clock, make_policy, moment, request
 from tierline.errors import StoreBusy, StoreUnavailable
 from tierline.identity.callers import Account, Anonymous
 from tierline.limiter import Limiter
@@ -72,7 +71,7 @@ class Flaky:
 
     def __getattr__(self, name):
         def call(*args, **kwargs):
-            fault = self.fault if name in ("write", "save") else None
+            fault = self.fault if name in ("write", "touch") else None
             if fault is StoreBusy:
                 self.fault = None
                 raise StoreBusy
@@ -88,7 +87,7 @@ class Flaky:
 def play(store, seed, steps):
     chance, clock, model, store = random.Random(seed), Clock(), Model(), Flaky(store)
     instances = [Limiter(POLICY, store, None, clock, NO_WAITING) for _ in range(3)]
-    support = Support(POLICY, store, NO_WAITING)
+    support = instances[0].accounts
     reasons = set()
     for step in range(steps):
         store.fault = chance.choice([None, None, None, StoreUnavailable, StoreBusy])
@@ -106,17 +105,17 @@ def play(store, seed, steps):
             clock.advance(max(0, -clock() % 86400 - chance.choice([0, 0.5, 3])))
         elif roll < 0.95 and user:
             model.plans[caller] = "pro", clock.now + chance.choice([1000, 400_000, DAY])
-            support.set_plan(user, *model.plans[caller], clock.now)
+            support.set_plan(caller.name, "pro", moment(model.plans[caller][1]))
         elif roll < 0.96 and user:
             model.plans.pop(caller, None)
-            support.clear_plan(user, clock.now)
+            support.clear_plan(caller.name)
         else:
             if chance.random() < 0.7:
                 model.granted[day] += 3
-                support.grant(caller, 3, clock.now)
+                support.grant(caller.name, 3)
             else:
                 model.used[day] = 0
-                support.reset(caller, clock.now)
+                support.reset(caller.name)
             clock.advance(0 if user else 10)  # an instance may remember an address's denial
     return reasons
 

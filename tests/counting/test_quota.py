@@ -4,10 +4,9 @@ from itertools import cycle
 
 import pytest
 
-from tests.support.builders import ADDRESS, Clock, request
-from tierline.identity.callers import Account, Anonymous
+from tests.support.builders import ADDRESS, Clock, moment, request
 
-USER = Account("user", "42")
+USER = "user:42"
 COSTLY = [{"paths": ["/api/search"]}, {"paths": ["/api/leads"], "cost": 2}]
 
 
@@ -40,14 +39,14 @@ def test_a_month_in_the_owners_zone(deploy, clock):
     assert limiter.decide(request(user="42")).allowed
 
 
-def test_quotas_of_nothing_and_without_limit(deploy, support_for, clock):
+def test_quotas_of_nothing_and_without_limit(deploy, clock):
     limiter = deploy(plans={"anon": {"quota": "0/day"}, "free": {"quota": "unlimited"}})
     denied = limiter.decide(request())
     assert (denied.reason, denied.limit, denied.remaining) == ("quota", 0, 0)
     for _ in range(3):
         got = limiter.decide(request(user="42"))
         assert (got.plan, got.limit, got.remaining, got.reset) == ("free", None, None, None)
-    assert support_for(limiter).usage(USER, clock.now).counter.used == 3
+    assert limiter.accounts.usage(USER).used == 3
 
 
 @pytest.mark.parametrize("user", [None, "42"])
@@ -62,47 +61,47 @@ def test_use_survives_a_change_of_policy(deploy, user):
     assert under("1/day") == (429, 0)
 
 
-def test_a_plan_by_hand_applies_at_once_and_ends_on_time(deploy, support_for, clock):
+def test_a_plan_by_hand_applies_at_once_and_ends_on_time(deploy, clock):
     limiter = deploy(plans={"free": {"quota": "1/day"}})
     assert [limiter.decide(request(user="42")).status for _ in range(3)] == [200, 429, 429]
-    support_for(limiter).set_plan("42", "pro", until=clock.now + 60_000, now=clock.now)
+    limiter.accounts.set_plan("user:42", "pro", moment(clock.now + 60_000))
     assert limiter.decide(request(user="42")).remaining == 4998
     clock.advance(60)
     assert limiter.decide(request(user="42")).plan == "free"
 
 
-def test_a_plan_that_the_policy_has_dropped_means_free(deploy, support_for, clock):
+def test_a_plan_that_the_policy_has_dropped_means_free(deploy, clock):
     before = deploy(plans={"team": {"quota": "900/day"}})
-    support_for(before).set_plan("42", "team", None, clock.now)
+    before.accounts.set_plan("user:42", "team")
     assert before.decide(request(user="42")).remaining == 899
     assert deploy().decide(request(user="42")).remaining == 198
 
 
-def test_a_grant_reaches_a_denied_address_within_ten_seconds(deploy, support_for, clock):
+def test_a_grant_reaches_a_denied_address_within_ten_seconds(deploy, clock):
     limiter = deploy(plans={"anon": {"quota": "0/day"}})
     assert not limiter.decide(request()).allowed
-    support_for(limiter).grant(Anonymous(f"ip:{ADDRESS}", "anon"), 2, clock.now)
+    limiter.accounts.grant(f"ip:{ADDRESS}", 2)
     clock.advance(10)
     assert [limiter.decide(request()).status for _ in range(3)] == [200, 200, 429]
 
 
-def test_a_refund_is_given_once_and_never_below_nothing(deploy, support_for, clock):
+def test_a_refund_is_given_once_and_never_below_nothing(deploy, clock):
     limiter = deploy(routes=COSTLY)
     first, second = (limiter.decide(request("/api/leads", user="42")) for _ in range(2))
     assert limiter.refund(second).remaining == 198
     limiter.refund(second)
-    assert support_for(limiter).usage(USER, clock.now).remaining == 198
-    support_for(limiter).reset(USER, clock.now)
+    assert limiter.accounts.usage(USER).remaining == 198
+    limiter.accounts.reset(USER)
     limiter.refund(first)
-    assert support_for(limiter).usage(USER, clock.now).remaining == 200
+    assert limiter.accounts.usage(USER).remaining == 200
 
 
-def test_shadow_mode_counts_as_if_enforcing_and_still_asks_for_tokens(deploy, support_for, clock):
+def test_shadow_mode_counts_as_if_enforcing_and_still_asks_for_tokens(deploy, clock):
     routes = [{"paths": ["/api/search"]}, {"paths": ["/api/me"], "token_required": True}]
     limiter = deploy(mode="shadow", plans={"free": {"quota": "1/day"}}, routes=routes)
     first, second = (limiter.decide(request(user="42")) for _ in range(2))
     assert (first.shadow, first.reason) == (False, None)
     assert (second.status, second.shadow, second.reason) == (200, True, "quota")
     limiter.refund(second)
-    assert support_for(limiter).usage(USER, clock.now).counter.used == 1
+    assert limiter.accounts.usage(USER).used == 1
     assert limiter.decide(request("/api/me")).status == 401

@@ -62,10 +62,10 @@ def test_the_limit_that_lasts_longest_is_the_reason(deploy, clock):
         assert [limiter.decide(request("/export")).reason for _ in range(2)] == [None, reason]
 
 
-def test_an_upgrade_changes_the_burst_and_keeps_its_history(deploy, support_for, clock):
+def test_an_upgrade_changes_the_burst_and_keeps_its_history(deploy, clock):
     limiter = deploy(plans={"free": {"burst": "2/10s"}, "pro": {"burst": "61/10s"}})
     assert statuses(limiter, 3, user="42") == [200, 200, 429]
-    support_for(limiter).set_plan("42", "pro", None, clock.now)
+    limiter.accounts.set_plan("user:42", "pro")
     assert statuses(limiter, 60, user="42") == [200] * 59 + [429]
 
 

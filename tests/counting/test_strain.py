@@ -8,6 +8,7 @@ from tests.support.builders import NO_WAITING, Clock, make_policy, request
 from tierline.accounts.sources import PlanSource
 from tierline.counting.counter import Counter
 from tierline.counting.limits import Limits, MeteredRequest
+from tierline.counting.terms import Terms
 from tierline.errors import StoreContended
 from tierline.identity.callers import Account
 from tierline.limiter import Limiter
@@ -140,6 +141,8 @@ def test_no_change_of_rate_admits_too_many(memory, clock, seed):
 def test_unknown_terms_are_an_error_and_not_room(clock):
     policy, account = make_policy(), Account("user", "42")
     rule = policy.router.rule_for("GET", "/api/search")
-    checks = Limits(policy).checks(MeteredRequest(rule, account, None, 0, "id", None), clock.now)
+    checks = Limits(policy).checks(
+        MeteredRequest(rule, account, None, "", 0, "id", None), Terms("free"), clock.now
+    )
     with pytest.raises(LookupError):
         checks.longest_denial({checks.quota.name: Counter()})

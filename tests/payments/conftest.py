@@ -15,7 +15,7 @@ class Shop:
         self.clock = clock
         policy = builders.make_policy(**changes)
         self.limiter = Limiter(policy, store, None, clock, builders.NO_WAITING)
-        self.receiver = Receiver(policy, store, builders.NO_WAITING)
+        self.receiver = Receiver(Limiter(policy, store, None, clock, builders.NO_WAITING))
 
     def plan(self, user="42"):
         return self.limiter.decide(builders.request(user=user)).plan

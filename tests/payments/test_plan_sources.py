@@ -7,7 +7,6 @@ import pytest
 from tests.support.deliveries import standard_event, stripe_event
 from tests.support.service import serving
 from tierline.accounts import sources
-from tierline.identity.callers import Account
 
 
 @pytest.fixture
@@ -54,8 +53,8 @@ def test_a_webhook_only_drops_the_cached_plan(shops, source, clock):
     assert plans(shops) == {"free"}
 
 
-def test_a_plan_by_hand_outranks_the_source(shops, source, support_for, clock):
-    support_for(shops[0].limiter).set_plan("42", "free", None, clock.now)
+def test_a_plan_by_hand_outranks_the_source(shops, source, clock):
+    shops[0].limiter.accounts.set_plan("user:42", "free")
     assert (plans(shops), source.requests) == ({"free"}, [])
 
 
@@ -104,13 +103,11 @@ def test_an_id_stays_text_in_the_url(shops, source):
     assert [each.path for each in source.requests] == ["/plans/a%2F..%2Fb%3Fc%23d%20%C3%A9"]
 
 
-def test_usage_names_the_source_and_asks_it_only_when_the_cache_is_stale(
-    shops, source, support_for, clock
-):
-    support, user = support_for(shops[0].limiter), Account("user", "42")
-    assert support.usage(user, clock.now).current.source == "http"
+def test_usage_names_the_source_and_asks_it_only_when_the_cache_is_stale(shops, source, clock):
+    support, user = shops[0].limiter.accounts, "user:42"
+    assert support.usage(user, explain=False).source == "http"
     shops[0].plan()
-    assert support.usage(user, clock.now).current.source == "http"
+    assert support.usage(user, explain=False).source == "http"
     assert len(source.requests) == 2
 
 

@@ -56,13 +56,13 @@ def test_an_event_with_no_user_is_acknowledged_with_a_warning(shop, clock, caplo
     assert "data.user" in caplog.text
 
 
-def test_a_plan_by_hand_outranks_payments_and_they_return_after_it(shop, support_for, clock):
+def test_a_plan_by_hand_outranks_payments_and_they_return_after_it(shop, clock):
     shop.deliver("standard", standard_event(clock(), plan="team", expires_at=iso(clock() + 999)))
     shop.deliver("stripe", stripe_event(clock()))
-    support = support_for(shop.limiter)
-    support.set_plan("42", "free", None, clock.now)
+    support = shop.limiter.accounts
+    support.set_plan("user:42", "free")
     assert shop.plan() == "free"
-    support.clear_plan("42", clock.now)
+    support.clear_plan("user:42")
     assert shop.plan() == "pro"
 
 

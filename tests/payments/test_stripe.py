@@ -4,7 +4,7 @@ import random
 import pytest
 
 from tests.support.deliveries import PERIOD, stripe_event
-from tierline.stores import Document
+from tierline.stores import Document, Save
 
 DAY = 86400
 
@@ -201,7 +201,7 @@ def test_a_record_holds_the_subscriptions_that_matter_most(shop, store, clock):
     ended = {"since": 1, "plan": None, "prices": [], "until": clock.now - 1, "order": [1]}
     live = ended | {"prices": ["price_team"], "until": clock.now + 9000}
     crowd = {f"stripe:sub_{number}": ended for number in range(2933)} | {"stripe:sub_live": live}
-    store.save("plan#user:42", Document(crowd, 1))
+    store.write([Save("plan#user:42", Document(crowd, 1))])
     for action, plan in (("created", "pro"), ("deleted", "team")):
         assert shop.deliver("stripe", stripe_event(clock(), action)).status == 200
         assert (shop.plan(), len(store.load("plan#user:42").body)) == (plan, 500)

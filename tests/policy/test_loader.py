@@ -105,7 +105,6 @@ LARGE_BURSTS = {f"p{n}": {"quota": "1/day", "burst": f"99/{n}s"} for n in range(
         (plan(quota="-1/day"), "plans.free.quota"),
         (plan(quota=200), 'plans.free.quota cannot be 200. Write "N/day"'),
         (plan(qouta="1/day"), 'plans.free.qouta is not a known key. Did you mean "quota"?'),
-        (plan(quota="1/month"), "plans.pro.quota is by the day, but plans.free.quota"),
         (plan(burst="0/second"), "plans.free.burst"),
         (plan(burst="5/0s"), "plans.free.burst"),
         (plan(burst="5/48h"), "at most a day"),

@@ -14,10 +14,10 @@ ROUTES = [
 
 
 class Site:
-    """A limiter, its support desk and its ledger, over one store."""
+    """A limiter, its accounts and its ledger, over one store."""
 
-    def __init__(self, limiter, support, store, clock):
-        self.limiter, self.support, self.clock = limiter, support, clock
+    def __init__(self, limiter, store, clock):
+        self.limiter, self.accounts, self.clock = limiter, limiter.accounts, clock
         self.ledger = Ledger(limiter.policy, store, NO_WAITING)
 
     def visit(self, times=1, path="/api/search", **who):
@@ -36,14 +36,14 @@ class Site:
 
 
 @pytest.fixture
-def site_with(deploy, support_for, policy_file, store, clock):
+def site_with(deploy, policy_file, store, clock):
     """Starts a site whose policy has these changes. Commands and handlers get the same policy."""
 
     def start(**changes):
         changes = {"routes": ROUTES} | changes
         policy_file(**changes)
         limiter = deploy(**changes)
-        return Site(limiter, support_for(limiter), store, clock)
+        return Site(limiter, store, clock)
 
     return start
 

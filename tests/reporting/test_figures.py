@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 
 from tests.support.builders import make_policy, request
 from tierline.counting.counter import Counter
-from tierline.identity.callers import Account
 from tierline.reporting.figures import TOP, PlanFigures, TopCaller
 from tierline.reporting.totals import empty_reading, joined, with_counters
 
@@ -37,8 +36,8 @@ def test_each_plan_has_its_callers_requests_units_and_spread(site_with, clock):
 def test_a_counter_with_no_allowed_request_is_no_caller(site_with, clock):
     site = site_with(plans={"anon": {"quota": "0/day"}})
     site.visit()
-    site.support.grant(Account("user", "granted"), 5, clock.now)
-    site.support.set_plan("paid", "pro", None, clock.now)
+    site.accounts.grant("user:granted", 5)
+    site.accounts.set_plan("user:paid", "pro")
     site.limiter.refund(site.limiter.decide(request(user="refunded")))
 
     today = site.today()
@@ -49,8 +48,8 @@ def test_a_counter_with_no_allowed_request_is_no_caller(site_with, clock):
 
 def test_a_limit_includes_grants_and_an_unlimited_plan_has_none(site_with, clock):
     site = site_with(plans={"free": {"quota": "2/day"}, "pro": {"quota": "unlimited"}})
-    site.support.set_plan("big", "pro", None, clock.now)
-    site.support.grant(Account("user", "topped up"), 8, clock.now)
+    site.accounts.set_plan("user:big", "pro")
+    site.accounts.grant("user:topped up", 8)
     for user in ("big", "topped up", "plain"):
         site.visit(2, user=user)
 
@@ -64,7 +63,7 @@ def test_a_plan_that_the_policy_has_lost_counts_as_the_default(site_with, clock)
     before = site_with(
         plans={"gold": {"quota": "900/day"}}, addresses={"plans": {"203.0.113.0/24": "gold"}}
     )
-    before.support.set_plan("42", "gold", None, clock.now)
+    before.accounts.set_plan("user:42", "gold")
     before.visit(2, user="42")
     before.visit(3)
 

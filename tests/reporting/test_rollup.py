@@ -8,7 +8,7 @@ import pytest
 from tierline.errors import StoreUnavailable
 from tierline.reporting.scan import SEGMENTS
 from tierline.runtime.clock import DAY
-from tierline.stores import Document
+from tierline.stores import Document, Save
 
 JAN_15, JAN_16 = date(2030, 1, 15), date(2030, 1, 16)
 MONTHLY = {"free": {"quota": "100/month"}, "pro": {"quota": "900/month"}}
@@ -203,7 +203,7 @@ def test_a_summary_keeps_what_a_later_release_added(site_with, store, clock):
     site.roll_up()
     body = store.load(key).body
     body["day"]["plans"]["anon"]["refunds"] = 2
-    store.save(key, Document(body | {"week": [1]}, 2))
+    store.write([Save(key, Document(body | {"week": [1]}, 2))])
     assert site.stored(site.today().day).plans["anon"].used == 1
     clock.advance(60)
     site.roll_up()

@@ -10,7 +10,6 @@ from boto3.dynamodb.types import TypeSerializer
 from tests.support.builders import request
 from tierline import StoreError
 from tierline.counting.counter import CounterKey
-from tierline.identity.callers import Account
 
 COUNTER, PLAN = "quota#2030-01-15#user:42", "plan#user:42"
 RATE = "rate#/api/auth#sliding#ip:203.0.113.7"
@@ -79,22 +78,22 @@ def test_format_1_opens_whole(fill, deploy):
     assert limiter.decide(request("/api/auth")).retry_after == 59
 
 
-def test_a_later_format_is_refused_by_name(fill, deploy, support_for, clock):
+def test_a_later_format_is_refused_by_name(fill, deploy, clock):
     fill({"fmt": 2})
     limiter = deploy()
     assert limiter.decide(request(user="42")).degraded
     with pytest.raises(StoreError, match=r"holds format 2.*Upgrade tierline"):
-        support_for(limiter).usage(Account("user", "42"), clock.now)
+        limiter.accounts.usage("user:42")
 
 
-def test_what_a_later_release_added_is_kept(fill, deploy, store, support_for, clock, monkeypatch):
+def test_what_a_later_release_added_is_kept(fill, deploy, store, clock, monkeypatch):
     later = {"stripe:sub_1": ENTITLEMENTS["stripe:sub_1"] | {"coupon": 5}, "gift": [1]}
     monkeypatch.setitem(DYNAMODB, PLAN, DYNAMODB[PLAN] | {"body": json.dumps(later)})
     monkeypatch.setitem(REDIS, PLAN, REDIS[PLAN] | {"body": later})
     fill({"colour": "red"})
     limiter = deploy()
     assert limiter.decide(request(user="42")).plan == "pro"
-    support_for(limiter).set_plan("42", "free", None, clock.now)
+    limiter.accounts.set_plan("user:42", "free")
     assert limiter.decide(request(user="42")).plan == "free"
     record, counter = store.load(PLAN), store.read(CounterKey(COUNTER, None))
     assert later.items() < record.body.items()

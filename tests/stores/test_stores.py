@@ -14,7 +14,7 @@ from tierline.counting.writes import Adjust, Renewal, Replace, Spend, new_write_
 from tierline.errors import SettingsError
 from tierline.policy.rates import Rate
 from tierline.runtime.clock import Expiry
-from tierline.stores import Document, open_store, update_document
+from tierline.stores import Document, Save, open_store, update_document
 from tierline.stores.memory import MemoryStore
 
 NOW = 1_900_000_000_000
@@ -34,6 +34,8 @@ ADJUSTMENTS = [
     {"clear_use": True},
     {"clear_use": True, "grant": 1},
     {"drop_terms": True},
+    {"drop_terms": True, "shows": Terms("small", limit=3)},
+    {"units": 2, "within": 12},
     {"seal": True},
 ]
 
@@ -49,16 +51,22 @@ def spend(where, quota=2):
 
 def random_write(chance, counter, at):
     write_id = chance.choice([f"{chance.getrandbits(24):x}"] * 9 + list(counter.write_ids[-1:]))
-    terms = Terms(chance.choice(["large", *PLANS]), at + 3000)
+    terms = Terms(
+        chance.choice(["large", "large", *PLANS]), at + 3000, keys=chance.choice([None, "k"])
+    )
     plan, cost, roll = chance.choice([None, terms.plan]), chance.randint(1, 3), chance.random()
     spec = SPEC if chance.random() < 0.95 else SPEC._replace(label="another")
     request = Spend(slot(), write_id, at, cost, plan, PLANS, spec, roll < 0.05)
-    request = request._replace(seen=counter.history)
+    extras = chance.choice([counter.extras] * 8 + ["", "kk"])
+    request = request._replace(seen=counter.history, extras=extras)
+    if request.plan_in(counter) == "small" and counter.revision and chance.random() < 0.5:
+        left, small = PLANS["small"].remaining(counter), {"small": PLANS["small"]}
+        request = request._replace(allowances=small, empties=True, cost=chance.choice([0, 1, left]))
     if roll < 0.6:
         return request
     if roll < 0.7:
         renewal = Renewal(terms, counter.plan_until + (roll < 0.62) or 1)
-        return request._replace(plan=terms.plan, renewal=renewal)
+        return request._replace(plan=terms.plan, renewal=renewal, allowances=PLANS, empties=False)
     if roll < 0.85:
         history = counter.history.fitted_to(SPEC, at)
         while history.has_room_from(LARGE) <= at and chance.random() < 0.97:
@@ -90,7 +98,7 @@ def test_a_store_does_exactly_what_apply_says(store, seed):
     def check(write, applied, counter):
         assert store.write([write]) == (applied, {slot().name: counter})
 
-    assert play(seed, 150, check) == store.read(slot())
+    assert play(seed, 200, check) == store.read(slot())
 
 
 def test_so_do_the_expressions_on_an_emulator_as_strict_as_dynamodb(monkeypatch):
@@ -144,12 +152,12 @@ def test_a_document_loses_no_concurrent_change(store):
 
     def add_ours(body):
         if not body:
-            assert store.save("doc", Document({"theirs": [], "é": None}, 1))
+            assert store.write([Save("doc", Document({"theirs": [], "é": None}, 1))]).applied
         return {**body, "ours": 1.5}
 
     update_document(store, "doc", add_ours)
     assert store.load("doc") == Document({"theirs": [], "é": None, "ours": 1.5}, 2)
-    assert not store.save("doc", Document({}, 2))
+    assert not store.write([Save("doc", Document({}, 2))]).applied
 
 
 def test_the_memory_store_is_bounded_and_warns(caplog):

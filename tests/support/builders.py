@@ -1,7 +1,7 @@
 """Policies, tokens, requests and a clock that tests move by hand."""
 
 import base64
-from datetime import datetime
+from datetime import UTC, datetime
 
 import jwt
 import tomli_w
@@ -49,6 +49,10 @@ class Clock:
 
     def advance(self, seconds):
         self.seconds += seconds
+
+
+def moment(millis):
+    return datetime.fromtimestamp(millis / 1000, UTC)
 
 
 def policy_text(**changes):

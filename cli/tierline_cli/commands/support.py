@@ -1,18 +1,19 @@
 """The commands that look at or change one caller. Each ends by showing where the caller stands."""
 
+import getpass
 from collections.abc import Callable, Iterator
-from typing import Any
+from datetime import datetime
 
 import click
 
-from tierline.accounts.entitlements import DEFAULT, HAND, CurrentPlan
-from tierline.accounts.support import BY_ADDRESS, CACHE, Support, Usage
-from tierline.identity.callers import Anonymous
+from tierline.accounts.entitlements import DEFAULT, HAND
+from tierline.accounts.usage import BY_ADDRESS, CACHE, Usage
+from tierline.identity.callers import ADDRESS
+from tierline.limiter import Limiter
 from tierline.metering.denials import TRUSTED_FOR
 from tierline.policy.rates import MAX_COUNT
-from tierline.runtime.clock import SECOND, millis, parse_time
+from tierline.runtime.clock import SECOND, parse_time
 from tierline_cli import options
-from tierline_cli.callers import parse_caller
 from tierline_cli.output import local_time, print_fields, print_json
 
 _SOURCES = {
@@ -30,65 +31,45 @@ _SOURCES = {
 class _Case:
     """One caller, under the chosen policy and store."""
 
-    def __init__(self, caller: str, *, writes: bool = True) -> None:
-        self.policy = options.chosen_policy()
-        self.caller = parse_caller(caller, self.policy)
-        self.support = Support(self.policy, options.chosen_store(), options.RETRIES)
+    def __init__(self, caller: str, writes: bool = True) -> None:
+        self.policy, self.caller, self.by = options.chosen_policy(), caller, getpass.getuser()
+        self.accounts = Limiter(
+            self.policy, options.chosen_store(), retries=options.RETRIES
+        ).accounts
         if writes:
             options.confirm_write()
-        self.now = options.now()
-
-    @property
-    def user(self) -> str:
-        if isinstance(self.caller, Anonymous):
-            fix = "Only a user can be given a plan. For an address, use addresses.plans."
-            raise click.BadParameter(fix, param_hint="CALLER")
-        return self.caller.id
 
     def show(self, as_json: bool) -> None:
-        usage = self.support.usage(self.caller, self.now)
+        usage = self.accounts.usage(self.caller)
         if as_json:
-            print_json(self._as_json(usage))
+            print_json(usage.as_json())
         else:
             print_fields(self._fields(usage))
 
     def show_top_up(self, as_json: bool) -> None:
         self.show(as_json)
-        if isinstance(self.caller, Anonymous) and not as_json:
+        if self.caller.startswith(ADDRESS) and not as_json:
             click.echo(f"\nA denied address may take {TRUSTED_FOR // SECOND} s to see this.")
 
-    def _as_json(self, usage: Usage) -> dict[str, Any]:
-        plan, source, since, until = usage.current
-        return {
-            "caller": self.caller.name,
-            "plan": plan.name,
-            "limit": usage.limit,
-            "used": usage.counter.used,
-            "remaining": usage.remaining,
-            "reset": usage.period.end // SECOND,
-            "granted": usage.counter.granted,
-            "source": source,
-            "since": since and since // SECOND,
-            "until": until and until // SECOND,
-        }
-
     def _fields(self, usage: Usage) -> Iterator[tuple[str, str]]:
-        yield "Caller", self.caller.name
-        yield "Plan", usage.current.plan.name
-        yield "Why", self._why(usage.current)
+        yield "Caller", usage.caller
+        yield "Plan", usage.plan
+        yield "Why", self._why(usage)
         limit = "unlimited" if usage.limit is None else f"{usage.limit:,}"
-        granted = f" ({usage.counter.granted:,} granted)" if usage.counter.granted else ""
-        yield "Used", f"{usage.counter.used:,} of {limit}{granted}"
+        granted = f" ({usage.granted:,} granted)" if usage.granted else ""
+        yield "Used", f"{usage.used:,} of {limit}{granted}"
         if usage.remaining is not None:
             yield "Remaining", f"{usage.remaining:,}"
-        yield "Resets", local_time(usage.period.end, self.policy.calendar.zone)
+        yield "Resets", local_time(usage.reset * SECOND, self.policy.calendar.zone)
+        for record in usage.records:
+            yield "Record", f"{record.source}: {record.why}"
 
-    def _why(self, current: CurrentPlan) -> str:
-        provider, _, subscription = current.source.partition(":")
-        source = _SOURCES.get(current.source, f"{provider.title()} subscription {subscription}")
-        moments = (("since", current.since), ("until", current.until))
+    def _why(self, usage: Usage) -> str:
+        provider, _, subscription = usage.source.partition(":")
+        source = _SOURCES.get(usage.source, f"{provider.title()} subscription {subscription}")
+        moments = (("since", usage.since), ("until", usage.until))
         zone = self.policy.calendar.zone
-        times = (f"{word} {local_time(moment, zone)}" for word, moment in moments if moment)
+        times = (f"{word} {local_time(at * SECOND, zone)}" for word, at in moments if at)
         return ", ".join([source, *times])
 
 
@@ -113,7 +94,7 @@ def usage(caller: str, as_json: bool) -> None:
 def grant(caller: str, units: int, as_json: bool) -> None:
     """Add N units to CALLER's quota for this period."""
     case = _Case(caller)
-    case.support.grant(case.caller, units, case.now)
+    case.accounts.grant(caller, units, by=case.by)
     case.show_top_up(as_json)
 
 
@@ -122,7 +103,7 @@ def grant(caller: str, units: int, as_json: bool) -> None:
 def reset(caller: str, as_json: bool) -> None:
     """Clear CALLER's use in this period. Grants stay."""
     case = _Case(caller)
-    case.support.reset(case.caller, case.now)
+    case.accounts.reset(caller, by=case.by)
     case.show_top_up(as_json)
 
 
@@ -138,11 +119,8 @@ def plan() -> None:
 def set_plan(caller: str, name: str, until: str | None, as_json: bool) -> None:
     """Give CALLER a plan that outranks every other source."""
     case = _Case(caller)
-    if name not in case.policy.user_plans:
-        fix = f"A user can have one of: {', '.join(case.policy.user_plans)}."
-        raise click.BadParameter(f"{name!r:.80} is not a plan. {fix}", param_hint="PLAN")
-    ends = None if until is None else _future_time(until, case)
-    case.support.set_plan(case.user, name, ends, case.now)
+    ends = None if until is None else _time(until, case)
+    case.accounts.set_plan(caller, name, ends, by=case.by)
     case.show(as_json)
 
 
@@ -151,16 +129,13 @@ def set_plan(caller: str, name: str, until: str | None, as_json: bool) -> None:
 def clear_plan(caller: str, as_json: bool) -> None:
     """Take back the plan that CALLER was given by hand."""
     case = _Case(caller)
-    case.support.clear_plan(case.user, case.now)
+    case.accounts.clear_plan(caller, by=case.by)
     case.show(as_json)
 
 
-def _future_time(text: str, case: _Case) -> int:
+def _time(text: str, case: _Case) -> datetime:
     try:
-        moment = millis(parse_time(text, case.policy.calendar.zone).timestamp())
-    except (ValueError, OverflowError):
+        return parse_time(text, case.policy.calendar.zone)
+    except ValueError:
         fix = "Write a time such as 2030-01-31 or 2030-01-31T18:00:00-03:00."
         raise click.BadParameter(fix, param_hint="--until") from None
-    if moment <= case.now:
-        raise click.BadParameter("That time has passed.", param_hint="--until")
-    return moment

@@ -7,7 +7,14 @@ Other modules may change.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from tierline.errors import PolicyError, SettingsError, StoreError, TierlineError
+from tierline.errors import (
+    InputError,
+    NotFoundError,
+    PolicyError,
+    SettingsError,
+    StoreError,
+    TierlineError,
+)
 
 if TYPE_CHECKING:
     from tierline.decision import Decision
@@ -16,7 +23,9 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Decision",
+    "InputError",
     "Limiter",
+    "NotFoundError",
     "PolicyError",
     "Request",
     "SettingsError",

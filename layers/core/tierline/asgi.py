@@ -44,7 +44,7 @@ class QuotaMiddleware:
 
         async def refund() -> None:
             nonlocal decision
-            if decision._refund and not await connection.has_hung_up():
+            if decision._counted and not await connection.has_hung_up():
                 decision = await self._workers.run(lambda: self._limiter.refund(decision))
 
         async def send_with_headers(message: Message) -> None:

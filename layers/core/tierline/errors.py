@@ -13,6 +13,14 @@ class SettingsError(TierlineError):
     """A setting, such as the store's URL, is missing or wrong."""
 
 
+class InputError(TierlineError, ValueError):
+    """A caller, a figure, a receipt or another argument is wrong. Nothing was changed."""
+
+
+class NotFoundError(TierlineError, LookupError):
+    """The account has no such key."""
+
+
 class StoreError(TierlineError):
     """The store refused a call, and would refuse it again."""
 

@@ -1,28 +1,18 @@
-"""Looks plans up and changes them, so that the very next request sees a change."""
+"""Looks an account's terms up: in its record, and in the outside plan source if there is one."""
 
 import logging
-from collections.abc import Callable
+from typing import NamedTuple
 
-from tierline.accounts.entitlements import (
-    HAND,
-    CurrentPlan,
-    Entitlement,
-    Entitlements,
-    current_plan,
-    from_json,
-    to_json,
-    with_event,
-)
-from tierline.accounts.sources import PlanSource
+from tierline.accounts.entitlements import HAND, CurrentPlan, Entitlement, current_plan
+from tierline.accounts.record import AccountRecord, body_of, record_from
+from tierline.accounts.sources import PlanSource, source_id
 from tierline.counting import stored_keys
-from tierline.counting.limits import Limits
-from tierline.counting.terms import Terms
-from tierline.counting.writes import Adjust, new_write_id
+from tierline.counting.terms import FOREVER, Terms
 from tierline.errors import RemoteError, RemoteUnavailable
 from tierline.identity.callers import Account
 from tierline.policy import FREE, Policy
 from tierline.runtime.breaker import Breaker
-from tierline.runtime.clock import MAX_SKEW, SECOND
+from tierline.runtime.clock import SECOND
 from tierline.stores import Store, update_document
 
 log = logging.getLogger("tierline")
@@ -30,98 +20,100 @@ log = logging.getLogger("tierline")
 _CACHE_WHILE_DOWN = 30 * SECOND
 
 
+class Lookup(NamedTuple):
+    record: AccountRecord
+    current: CurrentPlan
+    fresh_until: int
+    source_problem: str = ""  # why the outside source's answer is of no use
+
+    def terms(self, quota: str | None, now: int) -> Terms:
+        record, current, block = self.record, self.current, self.record.live_block(now)
+        return Terms(
+            plan=current.plan.name,
+            until=min(
+                self.fresh_until, current.until or FOREVER, block.until if block else FOREVER
+            ),
+            limit=current.limit if quota is None else None,
+            seats=current.seats if current.plan.per_seat else None,
+            anchor=(current.anchor or 0) if current.plan.renews == "billing" else None,
+            blocked_until=block.until if block else None,
+            keys=record.keys_revision,
+            credits=record.credits.get(quota or ""),
+        )
+
+
 class Plans:
     def __init__(self, policy: Policy, store: Store, source: PlanSource | None = None) -> None:
         self._policy = policy
-        self._limits = Limits(policy)
         self._store = store
         self._source = source
         self._source_breaker = Breaker(failures_to_open=3)
 
-    def terms(self, account: Account, now: int) -> Terms:
-        current, cache = self.look_up(account, now)
-        return Terms(current.plan.name, min(now + cache, current.until or now + cache))
+    def record(self, account: Account) -> AccountRecord:
+        return record_from(self._store.load(stored_keys.plan_key(account.name)).body)
 
-    def look_up(self, account: Account, now: int) -> tuple[CurrentPlan, int]:
-        """With the time for which it may be cached."""
-        entitlements = self.entitlements(account)
-        current = self._current(entitlements, now)
-        cache = self._policy.plan_source.cache
-        if self._source and current.source != HAND:
-            try:
-                current = self._current(self._ask(self._source, account, entitlements, now), now)
-            except RemoteError as error:
-                log.warning("The plan source is down, so the last known plan holds: %s", error)
-                cache = min(cache, _CACHE_WHILE_DOWN)
-        return current, cache
+    def last_known(self, record: AccountRecord, now: int) -> Lookup:
+        """Without asking the outside source."""
+        return self._lookup(record, self._source.name if self._source else None, now)
 
-    def entitlements(self, account: Account) -> Entitlements:
-        return from_json(self._store.load(stored_keys.plan_key(account.name)).body)
+    def as_deployed(self, record: AccountRecord, now: int) -> Lookup:
+        """Likewise, for a command or a webhook, which may lack the deployment's source."""
+        return self._lookup(record, self.outside_source(record), now)
 
-    def record_event(
-        self, account: Account, source: str, entitlement: Entitlement, now: int
-    ) -> bool:
-        """Stores it, unless the source has given a later one. True if that is an upgrade."""
-        before, after = self._update(
-            account, lambda known: with_event(known, source, entitlement, self._policy, now)
-        )
-        # For a repeat too: the first delivery may have failed between the two steps.
-        self.invalidate(account, now)
-        return self._current(after, now).plan.size > self._current(before, now).plan.size
+    def outside_source(self, record: AccountRecord) -> str | None:
+        if self._source or self._policy.plan_source.kind != "builtin":
+            return self._source.name if self._source else self._policy.plan_source.kind
+        return "plan_for" if "plan_for" in record.entitlements else None  # so the app has one
 
-    def set_by_hand(self, account: Account, entitlement: Entitlement | None, now: int) -> None:
-        self._update(account, _replacing(HAND, entitlement))
-        self.invalidate(account, now)
+    def confirmed(self, account: Account, known: Lookup, now: int) -> Lookup:
+        """The same, once the outside source has had its say."""
+        if not self._source or known.current.source == HAND:
+            return known
+        try:
+            name = self._ask(self._source, account, now)
+        except RemoteError as error:
+            log.warning("The plan source is down, so the last known plan holds: %s", error)
+            problem = f"It is down, so the last known plan holds: {error}."
+            fresh_until = min(known.fresh_until, now + _CACHE_WHILE_DOWN)
+            return known._replace(fresh_until=fresh_until, source_problem=problem)
+        problem = ""
+        if name and name not in self._policy.user_plans:
+            problem, name = f"It names {name!r:.40}, which the policy lacks. Add that plan.", None
+            log.warning("The plan source gave no plan. %s", problem)
+        record = self._keep_answer(self._source.name, account, known.record, name, now)
+        return self.last_known(record, now)._replace(source_problem=problem)
 
-    def invalidate(self, account: Account, now: int) -> None:
-        """Drops the cached plan; near midnight, on both sides of it."""
-        moments = (now - MAX_SKEW, now + MAX_SKEW)
-        keys = (self._limits.quota_key(account, moment) for moment in moments)
-        for key in {key.name: key for key in keys}.values():
-            self._store.write([Adjust(key, new_write_id(), drop_terms=True)])
+    def _lookup(self, record: AccountRecord, outside: str | None, now: int) -> Lookup:
+        current = current_plan(record.entitlements, self._policy, now, outside)
+        return Lookup(record, current, now + self._policy.plan_source.cache)
 
-    def _ask(
-        self, source: PlanSource, account: Account, known: Entitlements, now: int
-    ) -> Entitlements:
-        """Asks the source, and keeps its answer as the last known plan when that is news."""
+    def _ask(self, source: PlanSource, account: Account, now: int) -> str | None:
         if not self._source_breaker.admits(now):
             raise RemoteError("it failed a moment ago")
         try:
-            name = source.plan_of(account.id, now)
+            name = source.plan_of(source_id(account, self._policy), now)
         except RemoteUnavailable:  # not a 404: one odd user must not hold up another's payment
             self._source_breaker.failed(now)
             raise
         self._source_breaker.succeeded()
-        if name and name not in self._policy.user_plans:
-            log.warning("The plan source names %.40r, which the policy lacks. Add it.", name)
-        entitlement = (
-            Entitlement(now, name) if name != FREE and name in self._policy.user_plans else None
-        )
-        last = known.get(source.name)
-        if (entitlement and entitlement.plan) == (last and last.plan):
+        return name
+
+    def _keep_answer(
+        self, source: str, account: Account, known: AccountRecord, name: str | None, now: int
+    ) -> AccountRecord:
+        """As the last known plan, when it is news."""
+        name = None if name == FREE else name
+        last = known.entitlements.get(source)
+        if name == (last.plan if last else None):
             return known
-        return self._update(account, _replacing(source.name, entitlement))[1]
 
-    def _current(self, entitlements: Entitlements, now: int) -> CurrentPlan:
-        outside = self._source.name if self._source else None
-        return current_plan(entitlements, self._policy, now, outside)
+        def with_answer(record: AccountRecord) -> AccountRecord:
+            others = {n: each for n, each in record.entitlements.items() if n != source}
+            answer = {source: Entitlement(now, name)} if name else {}
+            return record._replace(entitlements=others | answer)
 
-    def _update(
-        self, account: Account, change: Callable[[Entitlements], Entitlements]
-    ) -> tuple[Entitlements, Entitlements]:
-        before, after = update_document(
-            self._store,
-            stored_keys.plan_key(account.name),
-            lambda body: to_json(change(from_json(body)), body),
+        key = stored_keys.plan_key(account.name)
+        _, after = update_document(
+            self._store, key, lambda body: body_of(with_answer(record_from(body)), body)
         )
-        return from_json(before), from_json(after)
-
-
-def _replacing(
-    source: str, entitlement: Entitlement | None
-) -> Callable[[Entitlements], Entitlements]:
-    def change(known: Entitlements) -> Entitlements:
-        others = {name: other for name, other in known.items() if name != source}
-        return others | {source: entitlement} if entitlement else others
-
-    return change
+        return record_from(after)

@@ -7,7 +7,8 @@ from typing import Any
 from urllib.parse import quote
 
 from tierline.errors import RemoteError
-from tierline.policy.model import PlanSourcePolicy
+from tierline.identity.callers import Account, account_named
+from tierline.policy.model import PlanSourcePolicy, Policy
 from tierline.runtime.secrets import find_secret
 
 TIMEOUT = 0.8  # seconds, so that a source costs a request less than one
@@ -100,3 +101,17 @@ class _OwnTable:
             ConsistentRead=True,  # a webhook may have just said that it changed
         ).get("Item", {})
         return item
+
+
+def source_id(account: Account, policy: Policy) -> str:
+    """What a source is asked for. A user's id has no prefix, unless it could be taken for one."""
+    is_ambiguous = policy.tokens.org_claim and account.id.startswith(("org:", "user:"))
+    return account.name if account.kind == "org" or is_ambiguous else account.id
+
+
+def accounts_called(name: str, policy: Policy) -> list[Account]:
+    """Those whose `source_id` it is. Without `org_claim`, "org:x" can be a user's id too."""
+    named, user = account_named(name), Account("user", name)
+    if named and policy.tokens.org_claim:
+        return [named]
+    return [named, user] if named and named.kind == "org" else [user]

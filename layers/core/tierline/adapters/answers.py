@@ -16,7 +16,10 @@ QUOTA_HEADERS = {
 }
 EXPOSED_HEADERS = ", ".join([*QUOTA_HEADERS.values(), "Retry-After"])
 
-_FIELDS = ("user", "plan", "limit", "remaining", "reset", "reason", "retry_after", "token_error")
+_FIELDS = (
+    *("user", "org", "key_id", "token_error", "reason", "retry_after"),
+    *("plan", "quota", "limit", "remaining", "reset", "credits", "receipt"),
+)
 _FLAGS = ("shadow", "degraded")
 _FIXED_BODIES = {
     401: {"detail": "A valid token is required"},
@@ -54,8 +57,8 @@ def refusal_headers(decision: "Decision") -> dict[str, str]:
 
 def refusal_body(decision: "Decision", policy: "Policy") -> dict[str, str]:
     return _FIXED_BODIES.get(decision.status) or {
-        "detail": policy.message,
+        "detail": str(policy.message),
         "reason": decision.reason or "",
-        "upgrade_url": policy.upgrade_url,
+        "upgrade_url": "" if decision.reason in ("blocked", "path") else policy.upgrade_url,
         "token_error": decision.token_error or "",
     }

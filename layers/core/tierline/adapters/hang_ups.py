@@ -8,6 +8,7 @@ Message = MutableMapping[str, Any]
 Receive = Callable[[], Awaitable[Message]]
 
 _GLANCE = 0.001  # seconds; a server that knows of a hang-up says so at once
+_MOST_AHEAD = 16  # messages of an unread body, behind which the news may be waiting
 
 
 class Connection:
@@ -22,15 +23,17 @@ class Connection:
     async def receive(self) -> Message:
         self._listeners += 1
         try:
-            return await (self._ahead.pop() if self._ahead else self._next())
+            return await (self._ahead.pop(0) if self._ahead else self._next())
         finally:
             self._listeners -= 1
 
     async def has_hung_up(self) -> bool:
         """Asks the server, since an app that is not listening would never be told."""
-        if not (self.is_closed or self._listeners or self._ahead):
+        while not (self.is_closed or self._listeners) and len(self._ahead) < _MOST_AHEAD:
+            if self._ahead and not self._ahead[-1].done():
+                break
             self._ahead.append(asyncio.ensure_future(self._next()))
-            await asyncio.wait(self._ahead, timeout=_GLANCE)
+            await asyncio.wait(self._ahead[-1:], timeout=_GLANCE)
         return self.is_closed
 
     def stop_listening(self) -> None:

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextvars
-import logging
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -12,6 +11,7 @@ from tierline.accounts.callback import app_loop
 from tierline.decision import Decision
 from tierline.limiter import Limiter
 from tierline.request import Request
+from tierline.runtime.occasional import OccasionalLog
 
 T = TypeVar("T")
 
@@ -26,25 +26,24 @@ class Workers:
         self._for_store = ThreadPoolExecutor(32, "tierline")
         self._for_tokens = ThreadPoolExecutor(8, "tierline")  # a key set may have to be fetched
         self._waiting = 0
+        self._log = OccasionalLog()
 
     async def decide(self, request: Request) -> Decision:
-        policy = self._limiter.policy
-        rule = policy.router.rule_for(request.method, request.path)
-        decide = partial(self._limiter._decider.decide, request, rule)
+        limiter = self._limiter
+        rule = limiter.policy.router.rule_for(request.method, request.path)
         if rule.is_limited and self._waiting < MAX_WAITING:
             self._waiting += 1
             try:
-                return await self.run(decide)
+                return await self.run(partial(limiter._decide, request, rule))
             finally:
                 self._waiting -= 1
-                if self._waiting == MAX_WAITING - 1:
-                    logging.getLogger("tierline").error(
-                        "The queue for the store is full, so on_store_error decides for the rest."
-                    )
-        credentials = ("authorization", "cookie", policy.addresses.proxy_secret_header)
-        if any(map(request.headers.all, credentials)):
-            return await _run_on(self._for_tokens, partial(decide, use_store=False))
-        return decide(use_store=False)
+        if rule.is_limited:
+            message = "The queue for the store is full, so on_store_error decides for the rest."
+            self._log.warn("queue", message, limiter._now())
+        decide = partial(limiter._decide, request, rule, is_overloaded=rule.is_limited)
+        if limiter._decider.may_wait(request):
+            return await _run_on(self._for_tokens, decide)
+        return decide()
 
     async def run(self, call: Callable[[], T]) -> T:
         return await _run_on(self._for_store, call)

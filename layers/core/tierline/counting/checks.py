@@ -47,6 +47,13 @@ class Checks(NamedTuple):
     def all(self) -> tuple[LimitCheck, ...]:
         return (self.quota, *self.rates) if self.quota else self.rates
 
+    def with_credits(self, units: int) -> "Checks":
+        """The same, where credits pay these units of the cost."""
+        if not (self.quota and units):
+            return self
+        spend = self.quota.spend._replace(cost=self.quota.spend.cost - units, empties=True)
+        return self._replace(quota=self.quota._replace(spend=spend))
+
     def longest_denial(self, counters: Mapping[str, Counter]) -> Denial | None:
         """Of the limits that have no room, the one that lasts longest. The quota wins a tie."""
         denials = (denial for check in self.all for denial in check.denials(counters[check.name]))

@@ -14,18 +14,20 @@ class CounterKey(NamedTuple):
     """Where a counter lives, and for how long."""
 
     name: str
-    expiry: Expiry
+    expiry: Expiry | None
     origin: int = 0  # a store may keep times relative to this, to save space
+    write_ids_kept: int = WRITE_IDS_KEPT
 
 
 class Counter(NamedTuple):
-    """One caller's use of a quota in one period, or of a route's rate."""
+    """One caller's use of a quota in one period, of a route's rate, or of their credits."""
 
     used: int = 0
     requests: int = 0
     granted: int = 0
     plan: str | None = None
     plan_until: int = 0  # how long an account's `plan` may be believed; see `Adjust.terms_mark`
+    extras: str | None = None  # the rest of an account's terms; see `Terms.extras`
     history: History = History()
     carried: bool = False  # it has taken over the history of the period before
     sealed: bool = False  # the next period has taken over its history
@@ -33,8 +35,13 @@ class Counter(NamedTuple):
     revision: int = 0  # rises with every write; 0 for a counter that does not exist yet
     unknown: Mapping[str, Any] = {}  # a later release's fields, in the store's own form
 
-    def written_by(self, write_id: str) -> "Counter":
-        write_ids = (write_id, *self.write_ids)[:WRITE_IDS_KEPT]
+    @property
+    def balance(self) -> int:
+        """Of a counter of credits, which are grants that never expire. Below 0 it is a debt."""
+        return self.granted - self.used
+
+    def written_by(self, write_id: str, kept: int = WRITE_IDS_KEPT) -> "Counter":
+        write_ids = (write_id, *self.write_ids)[:kept]
         return self._replace(write_ids=write_ids, revision=self.revision + 1)
 
 

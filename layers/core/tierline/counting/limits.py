@@ -1,64 +1,115 @@
-"""From the policy to the checks on one request."""
+"""From the policy and a caller's terms to the checks on one request."""
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from typing import NamedTuple
 
 from tierline.counting import stored_keys
 from tierline.counting.checks import Checks, LimitCheck
-from tierline.counting.counter import Allowance, CounterKey
+from tierline.counting.counter import Allowance, Counter, CounterKey
 from tierline.counting.history import HistorySpec
+from tierline.counting.terms import Terms
 from tierline.counting.writes import Spend
 from tierline.identity.callers import Anonymous, Caller
 from tierline.policy import FREE, Plan, Policy
-from tierline.policy.periods import Period
+from tierline.policy.periods import Period, billing_month
+from tierline.policy.rates import PeriodKind
 from tierline.policy.routes import RouteRate, Rule
-
-_ROUTE = "-"  # stands for the plan on a route's counter, which has none
 
 
 class MeteredRequest(NamedTuple):
     rule: Rule
     caller: Caller
     address: Anonymous
+    member: str  # whom a rate `by = "user"` counts
     now: int
     write_id: str  # makes it safe to write again after a lost reply
     clock: Callable[[], int]  # read again only by a request that later ones have overtaken
 
 
 class Limits:
+    """Wherever a method takes a `quota`, that is a named quota, or None for the main one."""
+
     def __init__(self, policy: Policy) -> None:
         self._policy = policy
-        self._allowances = {name: _allowances([plan]) for name, plan in policy.plans.items()}
-        self._of_accounts = _allowances(policy.user_plans.values())
+        self._plans = policy.plans
+        self._specs = {name: _history_for([plan]) for name, plan in policy.plans.items()}
+        # What any plan needs, so that an account's history outlasts a change of plan.
+        self._spec_of_accounts = _history_for(policy.user_plans.values())
+        self._plain_allowances = cache(self._allowances_of_plain_plans)
 
-    def period(self, caller: Caller, now: int) -> Period:
-        plan = self._policy.plans[caller.plan if isinstance(caller, Anonymous) else FREE]
-        return self._policy.calendar.period_at(plan.period, now)
+    def assumed_terms(self, caller: Caller) -> Terms:
+        """An address's own; for an account, a guess that the write's condition will test."""
+        return Terms(caller.plan if isinstance(caller, Anonymous) else FREE)
 
-    def quota_key(self, caller: Caller, now: int) -> CounterKey:
-        return stored_keys.quota_key(self.period(caller, now), caller.name, now)
+    def cached_terms(self, counter: Counter, now: int) -> Terms | None:
+        """None if they have to be looked up. Release 1.0 caches a plan without its extras."""
+        is_fresh = counter.plan_until > now and counter.extras is not None
+        terms = Terms.last_in(counter) if is_fresh else None
+        plan = terms and self._policy.user_plans.get(terms.plan)
+        if not (terms and plan):
+            return None
+        has = (terms.seats is not None, terms.anchor is not None)
+        return terms if has == (plan.per_seat, plan.renews == "billing") else None
 
-    def keys_back_to(self, moment: int, caller: Caller, now: int) -> Iterator[CounterKey]:
+    def allowance(self, terms: Terms, quota: str | None) -> Allowance:
+        plan = self._plans[terms.plan]
+        if quota is None and terms.limit is not None:
+            return Allowance(terms.limit, plan.burst)
+        units = plan.quota_named(quota).units
+        return Allowance(units and units * (terms.seats or 1), plan.burst)
+
+    def period(self, terms: Terms, quota: str | None, now: int) -> Period:
+        kind = self._plans[terms.plan].quota_named(quota).period
+        if kind == "month" and terms.anchor:
+            return billing_month(terms.anchor, now)
+        return self._policy.calendar.period_at(kind, now)
+
+    def quota_key(self, caller: Caller, terms: Terms, quota: str | None, now: int) -> CounterKey:
+        return stored_keys.quota_key(self.period(terms, quota, now), caller.name, now, quota)
+
+    def keys_back_to(
+        self, moment: int, request: MeteredRequest, terms: Terms, now: int
+    ) -> Iterator[CounterKey]:
         """The previous period's counter, and any before it that reach to after `moment`."""
+        quota = request.rule.quota
         while True:
-            now = self.period(caller, now).start - 1
-            yield self.quota_key(caller, now)
-            if self.period(caller, now).start <= moment:
+            now = self.period(terms, quota, now).start - 1
+            yield self.quota_key(request.caller, terms, quota, now)
+            if self.period(terms, quota, now).start <= moment:
                 return
 
-    def checks(self, request: MeteredRequest, at: int) -> Checks:
-        quota = self._quota_check(request, at) if request.rule.cost else None
+    def checks(self, request: MeteredRequest, terms: Terms, at: int) -> Checks:
+        quota = self._quota_check(request, terms, at) if request.rule.cost else None
         return Checks(quota, tuple(self._rate_check(request, r, at) for r in request.rule.rates))
 
-    def _quota_check(self, request: MeteredRequest, at: int) -> LimitCheck:
-        caller, period = request.caller, self.period(request.caller, at)
-        plan = caller.plan if isinstance(caller, Anonymous) else None
-        allowances, spec = self._allowances[plan] if plan else self._of_accounts
-        key = stored_keys.quota_key(period, caller.name, at)
+    def _quota_check(self, request: MeteredRequest, terms: Terms, at: int) -> LimitCheck:
+        caller, quota, cost = request.caller, request.rule.quota, request.rule.cost
+        period, allowances = (
+            self.period(terms, quota, at),
+            {terms.plan: self.allowance(terms, quota)},
+        )
+        plan, extras, spec = None, terms.extras, self._spec_of_accounts
+        if isinstance(caller, Anonymous):
+            plan, spec = terms.plan, self._specs[terms.plan]
+        elif not extras:
+            kind = self._plans[terms.plan].quota_named(quota).period
+            allowances = self._plain_allowances(quota, kind) or allowances
+        key = stored_keys.quota_key(period, caller.name, at, quota)
         needs_carry = at < period.start + spec.duration
-        cost = request.rule.cost
-        spend = Spend(key, request.write_id, at, cost, plan, allowances, spec, needs_carry)
+        spend = Spend(key, request.write_id, at, cost, plan, allowances, spec, needs_carry, extras)
         return LimitCheck(spend, period.end, when_used_up="quota", when_too_fast="burst")
+
+    def _allowances_of_plain_plans(
+        self, quota: str | None, kind: PeriodKind
+    ) -> dict[str, Allowance]:
+        """Those that share a counter and need no extras, so that one blind write suits them all."""
+        return {
+            name: self.allowance(Terms(name), quota)
+            for name, plan in self._policy.user_plans.items()
+            if plan.quota_named(quota).period == kind
+            and not (plan.per_seat or plan.renews == "billing")
+        }
 
     def _rate_check(self, request: MeteredRequest, route: RouteRate, at: int) -> LimitCheck:
         if route.window == "fixed":
@@ -68,14 +119,14 @@ class Limits:
         else:
             allowance, spec = Allowance(None, route.rate), HistorySpec.for_rates([route.rate])
             label, ends = "sliding", at + spec.duration
-        counted = request.caller if route.by == "caller" else request.address
-        key = stored_keys.rate_key(route.name, label, counted.name, ends, at)
-        spend = Spend(key, request.write_id, at, 1, _ROUTE, {_ROUTE: allowance}, spec)
-        return LimitCheck(spend, ends)
+        by = {
+            "caller": request.caller.name,
+            "user": request.member,
+            "address": request.address.name,
+        }
+        key = stored_keys.rate_key(route.name, label, by[route.by], ends, at)
+        return LimitCheck(Spend.under(allowance, key, request.write_id, at, 1, spec), ends)
 
 
-def _allowances(plans: Iterable[Plan]) -> tuple[dict[str, Allowance], HistorySpec]:
-    """With the history that any of them needs, so that it outlasts a change of plan."""
-    allowances = {plan.name: Allowance(plan.quota, plan.burst) for plan in plans}
-    bursts = (allowance.sliding for allowance in allowances.values() if allowance.sliding)
-    return allowances, HistorySpec.for_rates(bursts)
+def _history_for(plans: Iterable[Plan]) -> HistorySpec:
+    return HistorySpec.for_rates(plan.burst for plan in plans if plan.burst)

@@ -1,41 +1,75 @@
-"""The keys under which things are stored. They are part of the stored format."""
+"""The names under which things are stored. They are part of the stored format."""
 
 import hashlib
+import re
 
 from tierline.counting.counter import CounterKey
-from tierline.policy.periods import Period
+from tierline.policy.periods import BILLING, Period
 from tierline.runtime.clock import DAY, MINUTE, Expiry
 
 COUNTER_RETENTION = 3 * DAY  # after its period, for the rollup and for support
+COUNTER_PREFIXES = ("quota", "rate#", "credits#")
+ADDRESS_BLOCKS = "blocks#addresses"
+RECEIPT_SECRET = "secret#receipts"
 
 _MAX_PART_BYTES = 80
+_SHORTENED = re.compile(r".{1,24}~[0-9a-f]{64}", re.DOTALL)
+_CREDIT_IDS_KEPT = 32  # more than a quota's, since money must not move twice
 
 
-def quota_prefix(period: Period) -> str:
-    return f"quota#{period.label}#"
+def quota_prefix(period: Period | None, quota: str | None = None) -> str:
+    """With no period, the prefix of every billing month."""
+    kind = f"quota:{quota}" if quota else "quota"
+    return f"{kind}#{period.label}#" if period else f"{kind}#{BILLING}"
 
 
-def quota_key(period: Period, caller: str, now: int) -> CounterKey:
-    key = quota_prefix(period) + _bounded(caller)
-    return CounterKey(key, Expiry.of(period.end + COUNTER_RETENTION, now), period.origin)
+def quota_key(period: Period, caller: str, now: int, quota: str | None = None) -> CounterKey:
+    name = quota_prefix(period, quota) + stored_name(caller)
+    return CounterKey(name, Expiry.of(period.end + COUNTER_RETENTION, now), period.origin)
 
 
 def rate_key(route: str, window: str, caller: str, needed_until: int, now: int) -> CounterKey:
-    route = _bounded(route.replace("%", "%25").replace("#", "%23"))
-    return CounterKey(
-        f"rate#{route}#{window}#{_bounded(caller)}", Expiry.of(needed_until + MINUTE, now)
-    )
+    route = stored_name(route.replace("%", "%25").replace("#", "%23"))
+    expiry = Expiry.of(needed_until + MINUTE, now)
+    return CounterKey(f"rate#{route}#{window}#{stored_name(caller)}", expiry)
 
 
-def plan_key(caller: str) -> str:
-    return f"plan#{_bounded(caller)}"
+def credits_key(account: str, quota: str | None) -> CounterKey:
+    name = f"credits#{quota or ''}#{stored_name(account)}"
+    return CounterKey(name, expiry=None, write_ids_kept=_CREDIT_IDS_KEPT)
+
+
+def caller_in(counter_name: str) -> str:
+    """As `stored_name` gives it."""
+    return counter_name.split("#", 3 if counter_name.startswith("rate#") else 2)[-1]
+
+
+def plan_key(account: str) -> str:
+    return f"plan#{stored_name(account)}"
+
+
+def changes_key(caller: str) -> str:
+    return f"changes#{stored_name(caller)}"
+
+
+def api_key_key(digest: str) -> str:
+    return f"key#{digest}"
+
+
+def payer_key(payer: str) -> str:
+    return f"payer#{payer}"
+
+
+def marker_key(kind: str, *parts: str) -> str:
+    """Says that something has happened once. It is hashed, so that it names nobody."""
+    return f"{kind}#{hashlib.sha256(ascii(parts).encode()).hexdigest()}"
 
 
 def summary_key(day: str) -> str:
     return f"summary#{day}"
 
 
-def _bounded(part: str) -> str:
+def stored_name(part: str) -> str:
     """Keeps a counter within one write unit.
 
     A shortened part is longer than any that is left whole, so the two kinds cannot collide.
@@ -44,3 +78,7 @@ def _bounded(part: str) -> str:
     if len(encoded) <= _MAX_PART_BYTES:
         return part
     return f"{encoded[:24].decode(errors='ignore')}~{hashlib.sha256(encoded).hexdigest()}"
+
+
+def is_shortened(name: str) -> bool:
+    return len(name.encode()) > _MAX_PART_BYTES and bool(_SHORTENED.fullmatch(name))

@@ -1,18 +1,45 @@
-"""What an account is entitled to, as its counter caches it."""
+"""What an account is entitled to, in the form that its counters cache."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
 from tierline.counting.counter import Counter
 
+FOREVER = 10**14 - 1  # the largest number that every store keeps exactly
+
+# The letter under which each of the extras is stored: a counter has to stay small.
+_LETTERS = {"l": "limit", "s": "seats", "a": "anchor", "b": "blocked_until"}
+_REVISIONS = {"k": "keys", "c": "credits"}
+
 
 class Terms(NamedTuple):
+    """Facts of the account alone. The policy gives the limits, so a new one applies at once."""
+
     plan: str
-    until: int  # when they have to be looked up again
+    until: int = FOREVER  # when they have to be looked up again
+    limit: int | None = None  # of its own, in place of the plan's main quota
+    seats: int | None = None  # set on a plan that is sold by the seat
+    anchor: int | None = None  # set on a plan with billing months; 0 where no date is known
+    blocked_until: int | None = None
+    keys: str | None = None  # a revision that changes whenever a key stops working
+    credits: str | None = None  # a revision that changes with each addition to this quota's
+
+    @property
+    def extras(self) -> str:
+        """All but the plan and the time, as text that a write's condition can compare."""
+        values = ((letter, getattr(self, name)) for letter, name in (_LETTERS | _REVISIONS).items())
+        return ",".join(f"{letter}{value}" for letter, value in values if value is not None)
 
     @classmethod
-    def cached_in(cls, counter: Counter, now: int) -> "Terms | None":
-        is_fresh = counter.plan is not None and counter.plan_until > now
-        return cls(counter.plan or "", counter.plan_until) if is_fresh else None
+    def last_in(cls, counter: Counter) -> "Terms | None":
+        """However old they are. None if there are none, or if a later release wrote them."""
+        with suppress(KeyError, ValueError):
+            parts = {part[0]: part[1:] for part in (counter.extras or "").split(",") if part}
+            revisions = {name: parts.pop(letter, None) for letter, name in _REVISIONS.items()}
+            figures = {_LETTERS[letter]: int(value) for letter, value in parts.items()}
+            if counter.plan:
+                return cls(counter.plan, counter.plan_until, **figures, **revisions)  # type: ignore[arg-type]
+        return None
 
     def cached(self, counter: Counter) -> Counter:
-        return counter._replace(plan=self.plan, plan_until=self.until)
+        return counter._replace(plan=self.plan, plan_until=self.until, extras=self.extras)

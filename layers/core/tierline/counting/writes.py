@@ -14,6 +14,9 @@ from tierline.counting.counter import Allowance, Counter, CounterKey
 from tierline.counting.history import History, HistorySpec
 from tierline.counting.terms import Terms
 
+_NO_PLAN = "-"
+_NO_HISTORY = HistorySpec()
+
 
 def new_write_id() -> str:
     """Ours, because a client can choose the request's id. Short, as a counter keeps eight."""
@@ -42,15 +45,30 @@ class Spend(NamedTuple):
     allowances: Mapping[str, Allowance]  # by plan
     spec: HistorySpec
     needs_carry: bool = False
+    extras: str | None = None  # those that the counter must hold, if its terms are used or renewed
+    empties: bool = False  # it must leave nothing of the quota, because credits pay the rest
     renewal: Renewal | None = None
     seen: History = History()  # DynamoDB refuses a late request until it is told of the buckets
+
+    @classmethod
+    def under(
+        cls,
+        allowance: Allowance,
+        key: CounterKey,
+        write_id: str,
+        at: int,
+        cost: int,
+        spec: HistorySpec = _NO_HISTORY,
+    ) -> "Spend":
+        """For a counter that has no plan: a route's rate, or credits."""
+        return cls(key, write_id, at, cost, _NO_PLAN, {_NO_PLAN: allowance}, spec)
 
     def plan_in(self, counter: Counter) -> str | None:
         """None if the terms have to be looked up."""
         if self.plan is not None:
             return self.plan
-        is_fresh = counter.plan_until > self.at and counter.plan in self.allowances
-        return counter.plan if is_fresh else None
+        is_ours = counter.extras == self.extras and counter.plan in self.allowances
+        return counter.plan if is_ours and counter.plan_until > self.at else None
 
     def apply(self, counter: Counter) -> Counter | None:
         plan = self.plan_in(counter)
@@ -60,20 +78,23 @@ class Spend(NamedTuple):
             or counter.sealed
             or (self.needs_carry and not counter.carried)
             or (self.renewal and self.renewal.replaces != counter.plan_until)
+            or (self.renewal and self.extras != counter.extras)
             or not (self.spec.label in ("", counter.history.spec) or starts_history)
             or self.write_id in counter.write_ids
             or self.at < self.allowances[plan].has_room_from(counter)
             or not self.allowances[plan].covers(counter, self.cost)
+            or (self.empties and self.allowances[plan].remaining(counter) != self.cost)
         ):
             return None
         return self.counted_in(counter)
 
     def counted_in(self, counter: Counter) -> Counter:
+        plan = self.plan_in(counter)
         counter = self.renewal.terms.cached(counter) if self.renewal else counter
-        return counter.written_by(self.write_id)._replace(
+        return counter.written_by(self.write_id, self.key.write_ids_kept)._replace(
             used=counter.used + self.cost,
             requests=counter.requests + 1,
-            plan=self.plan_in(counter),
+            plan=plan,
             history=counter.history.with_request(self.at, self.spec),
         )
 
@@ -99,6 +120,8 @@ class Adjust(NamedTuple):
     clear_use: bool = False  # in place of `units`
     drop_terms: bool = False
     seal: bool = False  # refused by a counter that is sealed already
+    within: int | None = None  # a quota that has to have room for `units`
+    shows: Terms | None = None  # for reports and settlements; only with `drop_terms`
 
     @property
     def terms_mark(self) -> int:
@@ -111,7 +134,10 @@ class Adjust(NamedTuple):
         is_repeat = self.write_id in counter.write_ids or (self.seal and counter.sealed)
         if is_repeat or min(used, requests) < 0:
             return None
-        return counter.written_by(self.write_id)._replace(
+        if self.within is not None and used > self.within + counter.granted:
+            return None
+        counter = self.shows.cached(counter) if self.shows else counter
+        return counter.written_by(self.write_id, self.key.write_ids_kept)._replace(
             used=used,
             requests=requests,
             granted=counter.granted + self.grant,

@@ -10,7 +10,7 @@ MAX_USER_ID = 8192
 class Account(NamedTuple):
     """Its terms are on record in the store, and have to be looked up."""
 
-    kind: Literal["user"]
+    kind: Literal["user", "org"]
     id: str
 
     @property
@@ -31,7 +31,9 @@ Caller = Account | Anonymous
 def account_named(name: str) -> Account | None:
     """The account that has this name, or None if it is no account's."""
     kind, _, rest = name.partition(":")
-    return Account("user", rest) if kind == "user" and user_id(rest) else None
+    if kind not in ("user", "org") or user_id(rest) is None:
+        return None
+    return Account("org" if kind == "org" else "user", rest)
 
 
 def user_id(value: object) -> str | None:

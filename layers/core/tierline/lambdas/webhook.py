@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from tierline.lambdas.events import Event, header_lines
 from tierline.lambdas.telemetry import Telemetry
+from tierline.limiter import Limiter
 from tierline.payments.delivery import Delivery
 from tierline.payments.receiver import Receiver, Reply
 from tierline.policy import configured_policy
@@ -27,7 +28,9 @@ class Webhook:
     def from_settings(cls) -> Self:
         telemetry = Telemetry()
         policy, store = configured_policy(), configured_store(_STORE_TIMEOUT)
-        return cls(Receiver(policy, store, Retries.outlasting(_STORE_TIMEOUT)), telemetry)
+        return cls(
+            Receiver(Limiter(policy, store, retries=Retries.outlasting(_STORE_TIMEOUT))), telemetry
+        )
 
     def handle(self, event: Event) -> dict[str, Any]:
         reply = self._receive(event)

@@ -1,41 +1,52 @@
 """One request's calls to the store: one write as a rule, a few more when something is stale."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
-from tierline.accounts.plans import Plans
-from tierline.counting.checks import Checks, Denial, LimitCheck
-from tierline.counting.counter import Counter
-from tierline.counting.history import History
+from tierline.counting import stored_keys
+from tierline.counting.checks import Denial, LimitCheck
+from tierline.counting.counter import Allowance, Counter
+from tierline.counting.history import History, HistorySpec
 from tierline.counting.limits import Limits, MeteredRequest
-from tierline.counting.writes import Adjust, Renewal, Replace, Write, new_write_id
+from tierline.counting.writes import Adjust, Replace, Write, new_write_id
 from tierline.errors import StoreContended
-from tierline.identity.callers import Account
+from tierline.metering.credit_payment import CreditPayment
+from tierline.metering.outcome import Hint, Outcome
+from tierline.metering.terms_finder import TermsFinder
 from tierline.runtime.clock import MAX_SKEW
 from tierline.stores import Store
 
 _MAX_ROUNDS = 12
-
-
-class Outcome(NamedTuple):
-    checks: Checks
-    counters: Mapping[str, Counter]  # after the request; the quota's is always among them
-    denial: Denial | None = None
+_RACES_FOR_A_REPLACE = 2
 
 
 class Charge:
     """Made for one request, and kept through its retries."""
 
-    def __init__(self, request: MeteredRequest, limits: Limits, store: Store, plans: Plans) -> None:
-        self.checks = limits.checks(request, request.now)
+    def __init__(
+        self,
+        request: MeteredRequest,
+        hint: Hint,
+        limits: Limits,
+        store: Store,
+        finder: TermsFinder | None,  # None where no account's quota is involved
+    ) -> None:
         self._request = request
+        self._hint = hint
         self._limits = limits
         self._store = store
-        self._plans = plans
-        self._at = request.now
+        self._finder = finder
+        self._terms, self._at = hint.terms, request.now
         self._seen: dict[str, Counter] = {}  # as they are in the store, so far as is known
-        self._renewal: Renewal | None = None
+        self._payment: CreditPayment | None = None
         self._has_tried = self._has_stored_with_denial = False
+        self._replaces_lost = 0
+
+        self.checks = limits.checks(request, self._terms, self._at)
+        self._from_credits = 0
+        quota, left = self.checks.quota, hint.remaining
+        if quota and hint.terms.credits and hint.counter == quota.name and left is not None:
+            self._from_credits = max(0, request.rule.cost - left)
+            self.checks = self.checks.with_credits(self._from_credits)
 
     def run(self, reads_first: bool, opens_period: bool) -> Outcome:
         # A retry reads first too: a flood that gets its own writes throttled must still be denied.
@@ -43,25 +54,50 @@ class Charge:
         outcome = None if reads_first else self._write_blind(opens_period)
         for _ in range(_MAX_ROUNDS):
             if outcome := outcome or self._round():
-                return outcome
+                return self._with_credits(outcome)
         raise StoreContended("a counter kept changing while it was being written")
 
-    def _write_blind(self, opens_period: bool) -> Outcome | None:
+    @property
+    def has_touched_credits(self) -> bool:
+        return self._payment is not None
+
+    def give_credits_back(self) -> None:
+        self._hold_credits(0)
+
+    def _write_blind(self, opens_period: bool = False) -> Outcome | None:
+        if self._terms.blocked_until or (
+            self._finder and not self._finder.vouches_for_key(self._terms)
+        ):
+            return None
         if opens_period and (quota := self.checks.quota):
             history, is_first = self._take_over_history(quota)
             if is_first:  # so this period has no counter yet
                 self._seen = {quota.name: Counter()}
                 return self._conclude({quota.name: Counter(history=history, carried=True)})
+        if not self._hold_credits(self._from_credits):
+            return None
         return self._write([check.spend for check in self.checks.all])
 
     def _round(self) -> Outcome | None:
         self._read_missing(self.checks.all)
         if any(self._request.write_id in counter.write_ids for counter in self._seen.values()):
-            return Outcome(self.checks, self._seen)  # it landed, and the reply was lost
+            return self._counted()  # it landed, and the reply was lost
+        self._rebuild_checks()
         while (later := self._latest_time_seen()) > self._at:
-            self._at, self.checks = later, self._limits.checks(self._request, later)
+            self._at = later
+            self._rebuild_checks()
             self._read_missing(self.checks.all)
+        if self._finder and (quota := self.checks.quota):
+            self._terms = self._finder.find(quota.name, self._seen[quota.name], self._at)
+            self._rebuild_checks()
+            if self.checks.all[0].name != quota.name:  # the account's period is another
+                self._seen = {}
+                return self._write_blind()
         return self._conclude({check.name: self._prepared(check) for check in self.checks.all})
+
+    def _rebuild_checks(self) -> None:
+        self.checks = self._limits.checks(self._request, self._terms, self._at)
+        self._from_credits = 0
 
     def _latest_time_seen(self) -> int:
         """Others may have moved the counters on, by a faster clock or while this one waited."""
@@ -77,29 +113,18 @@ class Charge:
     def _prepared(self, check: LimitCheck) -> Counter:
         """The counter as it should be before this request is judged. Not yet stored."""
         counter = self._seen[check.name]._replace(sealed=False)  # if so, the time zone moved west
-        caller = self._request.caller
-        if isinstance(caller, Account) and check.spend.plan_in(counter) is None:
-            counter = self._renew(caller, counter).terms.cached(counter)
+        if self._finder and check is self.checks.quota:
+            counter = self._terms.cached(counter)
         history = counter.history
         if check.spend.needs_carry and not counter.carried:
             history = history if history != History() else self._take_over_history(check)[0]
             counter = counter._replace(carried=True)
         return counter._replace(history=history.fitted_to(check.spend.spec, self._at))
 
-    def _renew(self, account: Account, counter: Counter) -> Renewal:
-        """An earlier round's lookup stands, unless the terms were dropped since.
-
-        Release 1.0 drops them by writing 0, so a counter that holds 0 cannot tell.
-        """
-        known, mark = self._renewal, counter.plan_until
-        if not (known and mark and known.replaces == mark and known.terms.until > self._at):
-            known = self._renewal = Renewal(self._plans.terms(account, self._at), mark)
-        return known
-
     def _conclude(self, prepared: Mapping[str, Counter]) -> Outcome | None:
         """Stores what was prepared, along with the request if it fits."""
-        if (denial := self.checks.longest_denial(prepared)) is None:
-            return self._write([self._counting(c, prepared[c.name]) for c in self.checks.all])
+        if (denial := self._denial(prepared)) is None:
+            return self._count(prepared)
         news = [
             Replace(check.spend.key, counter._replace(revision=counter.revision + 1))
             for check in self.checks.all
@@ -110,23 +135,71 @@ class Charge:
             self._has_stored_with_denial = True  # the answer stands without, so one try is enough
             if self._write(news) is None:
                 return None
-        return Outcome(self.checks, prepared, denial)
+        self._hold_credits(0)
+        return Outcome(self.checks, prepared, self._terms, denial)
+
+    def _denial(self, prepared: Mapping[str, Counter]) -> Denial | None:
+        """Where there is none, the credits that the request needs have been taken."""
+        if self._terms.blocked_until:
+            return Denial(self._terms.blocked_until, "blocked")
+        quota, shortfall = self.checks.quota, 0
+        if quota and self._terms.credits:
+            left = quota.allowance_in(prepared[quota.name]).remaining(prepared[quota.name])
+            shortfall = 0 if left is None else max(0, quota.spend.cost - left)
+        paying = self.checks.with_credits(shortfall)
+        if denial := paying.longest_denial(prepared):
+            if shortfall:
+                self._credits().look()
+            if not shortfall or self._credits().may_cover(shortfall):
+                return denial
+        elif self._hold_credits(shortfall):
+            self.checks = paying
+            return None
+        return self.checks.longest_denial(prepared)
+
+    def _count(self, prepared: Mapping[str, Counter]) -> Outcome | None:
+        writes = [self._counting(check, prepared[check.name]) for check in self.checks.all]
+        outcome = self._write(writes)
+        if outcome is None and any(isinstance(write, Replace) for write in writes):
+            self._replaces_lost += 1
+            quota = self.checks.quota
+            seen = self._seen.get(quota.name) if quota else None
+            if self._finder and quota and seen and seen.revision and not seen.plan_until:
+                # Until it holds a mark, any write at all would beat the renewal.
+                mark = Adjust(quota.spend.key, new_write_id(), drop_terms=True)
+                self._seen |= self._store.write([mark]).counters
+        return outcome
 
     def _counting(self, check: LimitCheck, prepared: Counter) -> Write:
         """A spend where that will do, because it loses no race to a request or a refund."""
-        seen, spend = self._seen[check.name], check.spend
-        allowance = {spend.plan or prepared.plan or "": check.allowance_in(prepared)}
-        spend = spend._replace(allowances=allowance, seen=seen.history)
-        if prepared.plan_until != seen.plan_until and seen.plan_until:
-            spend = spend._replace(plan=prepared.plan, renewal=self._renewal)
-        return spend if spend.apply(seen) else Replace(spend.key, spend.counted_in(prepared))
+        seen, spend, allowance = self._seen[check.name], check.spend, check.allowance_in(prepared)
+        plan = spend.plan or self._terms.plan
+        spend = spend._replace(allowances={plan: allowance}, seen=seen.history)
+        renewal = self._finder.renewal if self._finder and check is self.checks.quota else None
+        if renewal and renewal.replaces:
+            spend = spend._replace(plan=plan, renewal=renewal, extras=seen.extras)
+        if self._replaces_lost >= _RACES_FOR_A_REPLACE and seen.history.spec != spend.spec.label:
+            # Instances of another release or policy keep the history in their own form. This
+            # request has been judged by it, and is counted without a place in it.
+            spend = spend._replace(
+                spec=HistorySpec(), allowances={plan: Allowance(allowance.quota)}
+            )
+            spend = spend._replace(needs_carry=False)
+        return spend if spend.apply(seen) else Replace(spend.key, check.spend.counted_in(prepared))
 
     def _write(self, writes: Sequence[Write]) -> Outcome | None:
         applied, self._seen = self._store.write(writes)
         if not applied:
             return None
         self._read_missing([self.checks.quota] if self.checks.quota else [])
-        return Outcome(self.checks, self._seen)
+        return self._counted()
+
+    def _counted(self) -> Outcome:
+        """A blind write is made for several plans at once, and its counter says which it was."""
+        terms, quota = self._terms, self.checks.quota
+        if quota and (counter := self._seen[quota.name]).plan in quota.spend.allowances:
+            terms = terms._replace(plan=counter.plan or terms.plan, until=counter.plan_until)
+        return Outcome(self.checks, self._seen, terms)
 
     def _take_over_history(self, check: LimitCheck) -> tuple[History, bool]:
         """An earlier period's, and whether nobody had asked for it before.
@@ -135,7 +208,7 @@ class Charge:
         with no request in it leaves a day-long burst reaching into the day before.
         """
         reach, is_first = self._at - check.spend.spec.longest_window, True
-        for key in self._limits.keys_back_to(reach, self._request.caller, self._at):
+        for key in self._limits.keys_back_to(reach, self._request, self._terms, self._at):
             applied, counters = self._store.write([Adjust(key, new_write_id(), seal=True)])
             history, is_first = counters[key.name].history, is_first and applied
             if history != History():
@@ -146,3 +219,22 @@ class Charge:
         for check in checks:
             if check.name not in self._seen:
                 self._seen[check.name] = self._store.read(check.spend.key)
+
+    def _credits(self) -> CreditPayment:
+        key = stored_keys.credits_key(self._request.caller.name, self._request.rule.quota)
+        self._payment = self._payment or CreditPayment(
+            self._store, key, self._hint.credits, self._at
+        )
+        return self._payment
+
+    def _hold_credits(self, units: int) -> bool:
+        return self._credits().hold(units) if units or self._payment else True
+
+    def _with_credits(self, outcome: Outcome) -> Outcome:
+        """An empty balance is not read again until the terms say that it may have changed."""
+        if not (outcome.terms.credits and outcome.checks.quota):
+            return outcome
+        payment, known = self._credits(), self._hint.credits
+        if not (known and known.balance <= 0 and outcome.terms == self._hint.terms):
+            payment.look()
+        return outcome._replace(credits=payment.credits, paid_by_credits=payment.held)

@@ -3,7 +3,7 @@
 import hmac
 import json
 from collections.abc import Iterable
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 from tierline.accounts.entitlements import Entitlement
 from tierline.policy import Policy
@@ -33,6 +33,7 @@ class Change(NamedTuple):
     user: str
     source: str  # the provider's name, then ":<id>" if a user can have several subscriptions
     entitlement: Entitlement | None  # None only drops the cached plan
+    kind: Literal["user", "org"] = "user"  # whose id `user` is
 
 
 class Reading(NamedTuple):

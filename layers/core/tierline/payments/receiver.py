@@ -2,19 +2,16 @@
 
 import logging
 import pkgutil
-from functools import partial
 from importlib import import_module
 from typing import NamedTuple, cast
 
-from tierline.accounts.plans import Plans
+from tierline.accounts import changes
 from tierline.errors import RemoteError, TierlineError
 from tierline.identity.callers import Account
+from tierline.limiter import Limiter
 from tierline.payments import providers
 from tierline.payments.delivery import Change, Delivery, Provider, Rejected
-from tierline.policy import Policy
-from tierline.runtime.retries import Retries
 from tierline.runtime.secrets import Secret, find_secret, setting_name
-from tierline.stores import Store
 
 log = logging.getLogger("tierline")
 
@@ -34,10 +31,10 @@ class Reply(NamedTuple):
 
 
 class Receiver:
-    def __init__(self, policy: Policy, store: Store, retries: Retries) -> None:
-        self._policy = policy
-        self._plans = Plans(policy, store)
-        self._retries = retries
+    def __init__(self, limiter: Limiter) -> None:
+        self._limiter = limiter
+        self._policy = limiter.policy
+        self._retries = limiter._retries
         self._secrets = {
             name: find_secret(name) for _, name, _ in pkgutil.iter_modules(providers.__path__)
         }
@@ -58,7 +55,7 @@ class Receiver:
             _verify(provider, secret, delivery, now)
             is_genuine = True
             reading = provider.read(delivery.json(), self._policy)
-            upgrades = sum(self._retries.run(partial(self._apply, c, now)) for c in reading.changes)
+            upgrades = sum(self._apply(provider_name, each, now) for each in reading.changes)
         except Rejected as rejection:
             log.warning("A %s webhook was refused: %s", provider_name, rejection)
             is_owners = is_genuine or isinstance(rejection, _WrongSecret)  # and no stranger's doing
@@ -71,11 +68,16 @@ class Receiver:
             return Reply(200, reading.warning, upgrades, needs_attention=True)
         return Reply(200, "Accepted." if reading.changes else _IGNORED, upgrades)
 
-    def _apply(self, change: Change, now: int) -> bool:
-        account = Account("user", change.user)
-        if change.entitlement and self._policy.plan_source.kind == "builtin":
-            return self._plans.record_event(account, change.source, change.entitlement, now)
-        self._plans.invalidate(account, now)
+    def _apply(self, provider: str, change: Change, now: int) -> bool:
+        """True for an upgrade."""
+        editor, account = self._limiter._editor, Account(change.kind, change.user)
+        entitlement, source = change.entitlement, change.source
+        if entitlement and self._policy.plan_source.kind == "builtin":
+            made = changes.Change.new(now, f"webhook:{provider}")
+            return self._retries.run(
+                lambda: editor.record_event(account, source, entitlement, made)
+            )
+        self._retries.run(lambda: editor.drop_terms(account, now))
         return False
 
 

@@ -10,6 +10,7 @@ from tierline.errors import PolicyError
 from tierline.policy import schema, values
 from tierline.policy.model import Policy
 from tierline.policy.periods import Calendar
+from tierline.policy.plans import read_packs, read_plans, read_text
 from tierline.policy.routes import Rule
 from tierline.policy.section import Section
 from tierline.runtime import settings
@@ -50,9 +51,10 @@ def parse_policy(text: str, file: str = "tierline.toml") -> Policy:
     root.allow(
         *("timezone", "mode", "on_store_error", "message"),
         *("upgrade_url", "signup_url", "checkout_url"),
-        *("plans", "routes", "tokens", "addresses", "plan_source"),
+        *("unit", "notify_at", "refund_on"),
+        *("plans", "packs", "routes", "tokens", "keys", "addresses", "plan_source"),
     )
-    plans = schema.read_plans(root.section("plans"))
+    plans = read_plans(root.section("plans"))
     tokens = schema.read_tokens(root.section("tokens"))
     unlisted = Rule(
         token_required=tokens.required,
@@ -62,12 +64,19 @@ def parse_policy(text: str, file: str = "tierline.toml") -> Policy:
     return Policy(
         calendar=Calendar(root.convert("timezone", root.text("timezone", "UTC"), values.time_zone)),
         mode=root.choice("mode", ("enforce", "shadow")),
-        message=root.parsed("message", values.line_of_text, "Request quota exceeded"),
+        message=read_text(root, "message", "Request quota exceeded"),
         upgrade_url=root.parsed("upgrade_url", values.link, ""),
         signup_url=root.parsed("signup_url", values.link, ""),
         checkout_url=root.parsed("checkout_url", values.link, ""),
+        unit=read_text(root, "unit"),
+        notify_at=root.numbers("notify_at", 1, 100),
+        refund_on=root.each("refund_on", values.refunded_status)
+        if "refund_on" in root
+        else ("5xx",),
         plans=plans,
-        router=schema.read_routes(root.sections("routes"), unlisted),
+        packs=read_packs(root.section("packs"), plans),
+        keys=schema.read_keys(root.section("keys")) if "keys" in root else None,
+        router=schema.read_routes(root.sections("routes"), unlisted, plans, "keys" in root),
         tokens=tokens,
         addresses=schema.read_addresses(root.section("addresses"), plans),
         plan_source=schema.read_plan_source(root.section("plan_source")),

@@ -15,18 +15,70 @@ FREE = "free"
 SourceKind = Literal["builtin", "dynamodb", "http"]
 
 
+class Text(str):
+    """Words for visitors. As a string, it is the first language's."""
+
+    by_language: Mapping[str, str]
+
+    def __new__(cls, by_language: Mapping[str, str]) -> "Text":
+        text = super().__new__(cls, next(iter(by_language.values())))
+        text.by_language = by_language
+        return text
+
+    def __getnewargs__(self) -> tuple[Mapping[str, str]]:  # type: ignore[override]
+        return (self.by_language,)
+
+    def in_language(self, tag: str) -> str:
+        """For "pt-BR" that is its own text, else any other Portuguese, else the first."""
+        lines, language = self.by_language, tag.lower().partition("-")[0]
+        related = (line for each, line in lines.items() if each.partition("-")[0] == language)
+        return lines.get(tag.lower()) or next(related, str(self))
+
+
+NO_TEXT = Text({"": ""})
+
+
+class Quota(NamedTuple):
+    units: int | None  # None: unlimited
+    period: PeriodKind
+
+
 class Plan(NamedTuple):
     name: str
     quota: int | None  # None: unlimited
     period: PeriodKind
     burst: Rate | None = None
-    price: str = ""
+    price: Text = NO_TEXT
     stripe_prices: tuple[str, ...] = ()
+    renews: Literal["calendar", "billing"] = "calendar"
+    per_seat: bool = False
+    quotas: Mapping[str, Quota] = {}  # the named ones
+
+    def quota_named(self, name: str | None) -> Quota:
+        """None names the main one. A plan has 0 of a quota that it lacks."""
+        if name is None:
+            return Quota(self.quota, self.period)
+        return self.quotas.get(name) or Quota(0, self.period)
 
     @property
     def size(self) -> float:
-        """For choosing the larger of two plans."""
-        return math.inf if self.quota is None else self.quota
+        """Its main quota over 30 days, for choosing the larger of two plans."""
+        return math.inf if self.quota is None else self.quota * (30 if self.period == "day" else 1)
+
+
+class Pack(NamedTuple):
+    """Credits for sale."""
+
+    name: str
+    units: int
+    price: Text
+    quota: str | None
+
+
+class KeyPolicy(NamedTuple):
+    prefix: str
+    header: str
+    managers: Mapping[str, tuple[str, ...]]  # by claim, the values that let a member manage keys
 
 
 class TokenPolicy(NamedTuple):
@@ -36,6 +88,7 @@ class TokenPolicy(NamedTuple):
     jwks_url: str
     issuer: tuple[str, ...]  # any will do; empty: not checked
     audience: tuple[str, ...]
+    org_claim: str
     on_invalid: Literal["anonymous", "reject"]
     required: bool
 
@@ -46,6 +99,7 @@ class AddressPolicy(NamedTuple):
     trusted_hops: int
     header: str
     ipv6_prefix: int
+    blocks: bool
     plans: Ranges[str]
 
     @property
@@ -65,11 +119,16 @@ class PlanSourcePolicy(NamedTuple):
 class Policy(NamedTuple):
     calendar: Calendar
     mode: Literal["enforce", "shadow"]
-    message: str
+    message: Text
+    unit: Text  # empty: requests
+    notify_at: tuple[int, ...]
+    refund_on: tuple[str, ...]
     upgrade_url: str
     signup_url: str
     checkout_url: str
     plans: Mapping[str, Plan]
+    packs: Mapping[str, Pack]
+    keys: KeyPolicy | None
     router: Router
     tokens: TokenPolicy
     addresses: AddressPolicy
@@ -77,5 +136,9 @@ class Policy(NamedTuple):
 
     @property
     def user_plans(self) -> dict[str, Plan]:
-        """The plans that a signed-in caller can have. They share one period."""
+        """The plans that a signed-in caller can have."""
         return {name: plan for name, plan in self.plans.items() if name != ANON}
+
+    @property
+    def quota_names(self) -> list[str]:
+        return list({name: None for plan in self.plans.values() for name in plan.quotas})

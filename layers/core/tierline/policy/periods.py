@@ -1,11 +1,15 @@
 """Days, months and fixed windows in the owner's time zone."""
 
+from calendar import monthrange
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
 from tierline.policy.rates import PeriodKind
 from tierline.runtime.clock import DAY, SECOND, millis
+
+BILLING = "billing-"  # starts the label of a billing month
 
 
 class Period(NamedTuple):
@@ -73,6 +77,24 @@ class Calendar:
 
     def _local(self, now: int) -> datetime:
         return datetime.fromtimestamp(now // SECOND, self.zone)
+
+
+@lru_cache(maxsize=1024)
+def _month_start(anchor: int, month: int) -> int:
+    """`month` counts from the year 0. One that is too short starts on its last day."""
+    billed = datetime.fromtimestamp(anchor // SECOND, UTC)
+    year, index = divmod(month, 12)
+    day = min(billed.day, monthrange(year, index + 1)[1])
+    return millis(billed.replace(year=year, month=index + 1, day=day).timestamp())
+
+
+def billing_month(anchor: int, now: int) -> Period:
+    """The month around `now`, counted from the anchor, which may lie in the future."""
+    today = datetime.fromtimestamp(now // SECOND, UTC)
+    month = today.year * 12 + today.month - 1
+    month -= now < _month_start(anchor, month)
+    start, end = _month_start(anchor, month), _month_start(anchor, month + 1)
+    return Period(f"{BILLING}{start // SECOND}+{(end - start) // SECOND}", start, end, start)
 
 
 def _midnight(day: date, zone: tzinfo) -> int:

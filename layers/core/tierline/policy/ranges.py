@@ -28,6 +28,11 @@ class Ranges(Generic[V]):
                 return table[prefix]
         return None
 
+    def all(self, address: Address) -> list[V]:
+        """The values of every range that holds the address."""
+        number, tables = int.from_bytes(address), self._tables[len(address)].items()
+        return [table[number >> bits] for bits, table in tables if number >> bits in table]
+
     def __iter__(self) -> Iterator[tuple[Network, V]]:
         return iter(self._entries)
 

@@ -8,7 +8,7 @@ from tierline.policy.paths import MAX_PATH, Segments, fold, readings_of, split_p
 from tierline.policy.rates import Rate
 
 OnStoreError = Literal["allow", "deny"]
-By = Literal["address", "caller"]
+By = Literal["address", "caller", "user"]
 Window = Literal["sliding", "fixed"]
 
 _ANY = "*"  # segment, or method
@@ -30,6 +30,11 @@ class Rule(NamedTuple):
     token_required: bool = False
     rejects_bad_tokens: bool = False
     on_store_error: OnStoreError = "allow"
+    quota: str | None = None  # the named quota that pays; None for the main one
+    settles: bool = False  # the cost is an estimate
+    takes_keys: bool = False
+    is_ambiguous: bool = False  # the path's readings would be paid from different quotas
+    is_preflight: bool = False
 
     @property
     def is_limited(self) -> bool:
@@ -77,7 +82,7 @@ class Router:
     def rule_for(self, method: str, path: str) -> Rule:
         method, path = counted_method(method), path.partition("?")[0]
         if method == "OPTIONS":
-            return Rule()
+            return Rule(is_preflight=True)
         if len(path) > MAX_PATH:
             return self._overlong
         if len(readings := readings_of(path)) == 1:
@@ -123,10 +128,15 @@ def _for_any_route(rules: Collection[Rule]) -> Rule:
 
 def _strictest(rules: Collection[Rule]) -> Rule:
     denies = any(rule.on_store_error == "deny" for rule in rules if rule.is_limited)
+    quotas = {rule.quota for rule in rules if rule.cost}
     return Rule(
         cost=max(rule.cost for rule in rules),
         rates=tuple(sorted({rate for rule in rules for rate in rule.rates})),
         token_required=any(rule.token_required for rule in rules),
         rejects_bad_tokens=any(rule.rejects_bad_tokens for rule in rules),
         on_store_error="deny" if denies else "allow",
+        is_ambiguous=len(quotas) > 1,
+        quota=quotas.pop() if len(quotas) == 1 else None,
+        settles=any(rule.settles for rule in rules),
+        takes_keys=all(rule.takes_keys for rule in rules),
     )

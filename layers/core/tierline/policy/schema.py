@@ -5,27 +5,24 @@ from typing import get_args
 
 from tierline.policy import values
 from tierline.policy.model import (
-    ANON,
-    FREE,
     AddressPolicy,
+    KeyPolicy,
     Plan,
     PlanSourcePolicy,
     SourceKind,
     TokenPolicy,
 )
 from tierline.policy.paths import Segments, split_path
+from tierline.policy.plans import read_quota_name
 from tierline.policy.ranges import Ranges
 from tierline.policy.rates import (
-    EXACT_UP_TO,
     MAX_COUNT,
-    PeriodKind,
     parse_duration,
-    parse_quota,
     parse_rate,
 )
 from tierline.policy.routes import By, OnStoreError, Route, Router, RouteRate, Rule, Window
 from tierline.policy.section import Section, suggestion
-from tierline.runtime.clock import DAY, MINUTE
+from tierline.runtime.clock import MINUTE
 
 ON_STORE_ERROR: tuple[OnStoreError, ...] = get_args(OnStoreError)
 _BY: tuple[By, ...] = get_args(By)
@@ -34,81 +31,11 @@ _SOURCE_KIND: tuple[SourceKind, ...] = get_args(SourceKind)
 
 MAX_HOPS = 10
 
-# Every plan is part of the one write that counts a request, and DynamoDB caps its size.
-MAX_PLANS = 30
-MAX_LARGE_BURST_WINDOWS = 4
 
-
-def read_plans(section: Section) -> dict[str, Plan]:
-    for name in (ANON, FREE):
-        section.require(name, f'Add [plans.{name}] with a quota, such as quota = "50/day".')
-    tables = {section.convert(n, n, values.plan_name): section.section(n) for n in section}
-    if len(tables) > MAX_PLANS:
-        section.fail(list(tables)[MAX_PLANS], f"is one too many. Keep to {MAX_PLANS} plans.")
-    plans = {name: _read_plan(name, table) for name, table in tables.items()}
-    signed_in = {name: tables[name] for name in plans if name != ANON}
-
-    _check_prices(plans, tables)
-    _check_bursts(plans, signed_in)
-    period = _shared_period(plans, signed_in)
-    return plans | {name: plans[name]._replace(period=period) for name in signed_in}
-
-
-def _read_plan(name: str, table: Section) -> Plan:
-    table.allow("quota", "burst", "price", "stripe_prices")
-    table.require("quota", 'Add one, such as quota = "200/day".')
-    quota = table.parsed("quota", parse_quota, None)
-    burst = table.parsed("burst", parse_rate, None)
-    if burst and burst.window > DAY:
-        table.refuse("burst", str(burst), "Use a span of at most a day.")
-    return Plan(
-        name=name,
-        quota=quota[0] if quota else None,
-        period=quota[1] if quota else "day",
-        burst=burst,
-        price=table.parsed("price", values.line_of_text, ""),
-        stripe_prices=table.each("stripe_prices", values.line_of_text),
-    )
-
-
-def _shared_period(plans: Mapping[str, Plan], signed_in: Mapping[str, Section]) -> PeriodKind:
-    limited = [plans[name] for name in signed_in if plans[name].quota is not None]
-    for plan in limited:
-        if plan.period != limited[0].period:
-            signed_in[plan.name].fail(
-                "quota",
-                f"is by the {plan.period}, but plans.{limited[0].name}.quota is by the "
-                f"{limited[0].period}. Give all signed-in plans the same period.",
-            )
-    return limited[0].period if limited else "day"
-
-
-def _check_prices(plans: Mapping[str, Plan], tables: Mapping[str, Section]) -> None:
-    if plans[ANON].stripe_prices:
-        tables[ANON].fail("stripe_prices", "cannot be set: only a user can pay. Remove it.")
-    owners: dict[str, str] = {}
-    for name, plan in plans.items():
-        for price in plan.stripe_prices:
-            if (owner := owners.setdefault(price, name)) != name:
-                fix = f"plans.{owner} has that price already. Give it to one plan."
-                tables[name].refuse("stripe_prices", price, fix)
-
-
-def _check_bursts(plans: Mapping[str, Plan], signed_in: Mapping[str, Section]) -> None:
-    windows = set()
-    for name, table in signed_in.items():
-        if (burst := plans[name].burst) and not burst.is_exact:
-            windows.add(burst.window)
-            if len(windows) > MAX_LARGE_BURST_WINDOWS:
-                fix = (
-                    f"Bursts above {EXACT_UP_TO} may use {MAX_LARGE_BURST_WINDOWS} different "
-                    "spans between them. Use a span that another plan has."
-                )
-                table.refuse("burst", str(burst), fix)
-
-
-def read_routes(entries: list[Section], unlisted: Rule) -> Router:
-    routes = [_read_route(entry, unlisted) for entry in entries]
+def read_routes(
+    entries: list[Section], unlisted: Rule, plans: Mapping[str, Plan], has_keys: bool
+) -> Router:
+    routes = [_read_route(entry, unlisted, plans, has_keys) for entry in entries]
     owners: dict[tuple[Segments, str], int] = {}
     for number, (entry, route) in enumerate(zip(entries, routes, strict=True), 1):
         for path in route.paths:
@@ -118,9 +45,10 @@ def read_routes(entries: list[Section], unlisted: Rule) -> Router:
     return Router(routes, unlisted)
 
 
-def _read_route(entry: Section, unlisted: Rule) -> Route:
+def _read_route(entry: Section, unlisted: Rule, plans: Mapping[str, Plan], has_keys: bool) -> Route:
     entry.allow(
-        "paths", "methods", "cost", "token_required", "on_store_error", "rate", "by", "window"
+        *("paths", "methods", "cost", "token_required", "on_store_error", "rate", "by", "window"),
+        *("quota", "settle", "keys"),
     )
     paths = entry.each("paths", values.route_path)
     methods = frozenset(entry.each("methods", values.method))
@@ -129,9 +57,20 @@ def _read_route(entry: Section, unlisted: Rule) -> Route:
     if "methods" in entry and not methods:
         entry.fail("methods", "is empty. Leave it out to cover all methods.")
 
+    cost = entry.number("cost", 1, 0, MAX_COUNT)
+    if not cost and entry.flag("settle", False):
+        entry.fail("settle", "needs an estimate to replace. Give the route a cost of at least 1.")
+    if not cost and "quota" in entry:
+        entry.fail("quota", "means nothing on a route with no cost. Give it one, or remove this.")
+    if not has_keys and entry.flag("keys", False):
+        entry.fail("keys", 'needs API keys to be on. Add [keys] with a prefix = "…".')
+
     name = ",".join(sorted(methods)) + "/" + "/".join(split_path(paths[0]))
     rule = unlisted._replace(
-        cost=entry.number("cost", 1, 0, MAX_COUNT),
+        cost=cost,
+        quota=read_quota_name(entry, plans),
+        settles=entry.flag("settle", False),
+        takes_keys=entry.flag("keys", has_keys and cost > 0),
         rates=_read_route_rate(entry, name),
         token_required=entry.flag("token_required", unlisted.token_required),
         on_store_error=entry.choice("on_store_error", ON_STORE_ERROR, unlisted.on_store_error),
@@ -159,6 +98,7 @@ def read_tokens(section: Section) -> TokenPolicy:
         jwks_url=section.parsed("jwks_url", values.url, ""),
         issuer=section.one_or_more("issuer", values.line_of_text),
         audience=section.one_or_more("audience", values.line_of_text),
+        org_claim=section.parsed("org_claim", values.line_of_text, ""),
         on_invalid=section.choice("on_invalid", ("anonymous", "reject")),
         required=section.flag("required", False),
     )
@@ -177,8 +117,23 @@ def read_addresses(section: Section, plans: Mapping[str, Plan]) -> AddressPolicy
         proxy_secret_header=section.parsed("proxy_secret_header", values.http_name, "").lower(),
         trusted_hops=section.number("trusted_hops", 0, 0, MAX_HOPS),
         header=section.parsed("header", values.http_name, "X-Forwarded-For").lower(),
+        blocks=section.flag("blocks", False),
         ipv6_prefix=section.number("ipv6_prefix", 56, 1, 128),
         plans=Ranges(by_range),
+    )
+
+
+def read_keys(section: Section) -> KeyPolicy:
+    section.allow(*KeyPolicy._fields)
+    section.require("prefix", 'Add the word that keys start with, such as prefix = "acme".')
+    header = section.parsed("header", values.http_name, "X-API-Key")
+    if header.lower() in ("authorization", "cookie"):
+        section.refuse("header", header, "A key is accepted as a bearer token anyway. Remove this.")
+    managers = section.section("managers")
+    return KeyPolicy(
+        prefix=section.parsed("prefix", values.key_prefix, ""),
+        header=header,
+        managers={claim: managers.each(claim, values.line_of_text) for claim in managers},
     )
 
 

@@ -78,6 +78,15 @@ class Section:
             self.refuse(key, value, str(fix))
         return parsed if isinstance(value, str) else self.refuse(key, value, "Put it in quotes.")
 
+    def numbers(self, key: str, lowest: int, highest: int) -> tuple[int, ...]:
+        fix = f"Write a list of whole numbers from {lowest} to {highest}, without quotes."
+        values: list[Any] = self._typed(key, [], list, fix)
+        is_right = all(type(value) is int and lowest <= value <= highest for value in values)
+        return tuple(sorted(set(values))) if is_right else self.refuse(key, values, fix)
+
+    def has_table(self, key: str) -> bool:
+        return isinstance(self._values.get(key), dict)
+
     def section(self, key: str) -> "Section":
         fix = f"Write it as a table: [{self._path(key)}]."
         return Section(self._typed(key, {}, dict, fix), self._file, self._path(key))

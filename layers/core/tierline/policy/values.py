@@ -29,6 +29,24 @@ def plan_name(text: str) -> str:
     return text
 
 
+def key_prefix(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9](\w{0,22}[A-Za-z0-9])?", text, re.ASCII):
+        raise ValueError('Use up to 24 ASCII letters and digits, with "_" only between them.')
+    return text
+
+
+def language(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z]{2,3}(-[A-Za-z0-9]{2,8})*", text):
+        raise ValueError('Name a language by its tag, such as "en" or "pt-BR".')
+    return text.lower()
+
+
+def refunded_status(text: str) -> str:
+    if not re.fullmatch(r"[45]xx|[2-5][0-9][0-9]", text.lower()):
+        raise ValueError('Write "5xx", "4xx" or one status, such as "404".')
+    return text.lower()
+
+
 def http_name(text: str) -> str:
     if not re.fullmatch(r"[A-Za-z0-9!#$%&'*+.^_`|~-]{1,128}", text):
         raise ValueError("Write the name alone, with no spaces, colon or value.")

@@ -44,6 +44,19 @@ class Archive:
         self._improve(_figures_key(day), figures, Expiry.of(end + FIGURES_RETENTION, now))
         self._improve(_callers_key(day), summary, Expiry.of(end + CALLERS_RETENTION, now))
 
+    def forget(self, caller: str, now: int) -> None:
+        """Takes a name off the top callers, also in summaries that wait to be deleted."""
+
+        def without(body: Body) -> Body:
+            tops = {k: body[k]["top_users"] for k in get_args(PeriodKind) if k in body}
+            others = {k: [top for top in tops[k] if top["caller"] != caller] for k in tops}
+            return {**body, **{k: body[k] | {"top_users": others[k]} for k in tops}}
+
+        for back in range(CALLERS_RETENTION // DAY + 7):
+            day = self._calendar.date_at(now - back * DAY)
+            expiry = Expiry.of(self._end(day) + CALLERS_RETENTION, now)
+            update_document(self._store, _callers_key(day), without, expiry)
+
     def _improve(self, key: str, summary: Summary, expiry: Expiry) -> None:
         def improved(stored: Body) -> Body:
             before = _summary_from(summary.day, stored)

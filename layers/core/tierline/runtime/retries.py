@@ -19,6 +19,7 @@ class Retries(NamedTuple):
     # attempt can wait for a connection and an answer, a request loses less than 1.5 s.
     patience: float = 0.65
     attempts: int = 8
+    races: int = 8  # attempts, where the last was lost to a transaction
     sleep: Callable[[float], None] = time.sleep
     stopwatch: Callable[[], float] = time.perf_counter
 
@@ -37,8 +38,10 @@ class Retries(NamedTuple):
                 tries += 1
                 faults += isinstance(error, StoreUnavailable)
                 pause = random.uniform(0, min(_FIRST_PAUSE * 2**tries, _LONGEST_PAUSE))
+                is_over = self.stopwatch() + pause > deadline or tries >= self.attempts
                 # Losing every race ends in a denial, which slowness alone must not bring about.
-                is_late = self.stopwatch() + pause > deadline and type(error) is not StoreContended
-                if is_late or tries >= self.attempts or faults > _FAULTS_ALLOWED:
+                if isinstance(error, StoreContended):
+                    is_over = tries >= self.races
+                if is_over or faults > _FAULTS_ALLOWED:
                     raise
                 self.sleep(pause)

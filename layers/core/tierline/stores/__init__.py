@@ -1,6 +1,15 @@
 """Where counters and plans are kept."""
 
-from tierline.stores.base import Document, Store, Written, update_document
+from tierline.stores.base import Document, Save, Step, Store, Written, update_document
 from tierline.stores.opener import configured_store, open_store
 
-__all__ = ["Document", "Store", "Written", "configured_store", "open_store", "update_document"]
+__all__ = [
+    "Document",
+    "Save",
+    "Step",
+    "Store",
+    "Written",
+    "configured_store",
+    "open_store",
+    "update_document",
+]

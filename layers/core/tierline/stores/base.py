@@ -10,7 +10,7 @@ from tierline.runtime.clock import Expiry
 
 FORMAT = 1
 
-_MAX_CONFLICTS = 25
+MAX_CONFLICTS = 25
 
 
 class Written(NamedTuple):
@@ -19,15 +19,37 @@ class Written(NamedTuple):
 
 
 class Document(NamedTuple):
-    """JSON that changes rarely: a user's entitlements, or a day's summary."""
+    """JSON that changes rarely: an account's record, or a day's summary."""
 
     body: Mapping[str, Any] = {}
     revision: int = 0  # 0: there is no such document
     unknown: Mapping[str, Any] = {}  # a later release's fields, in the store's own form
+    touched: int = 0  # see `Store.touch`
+
+
+class Save(NamedTuple):
+    """Stores a document, if its revision is one more than the stored one's."""
+
+    name: str
+    document: Document
+    expiry: Expiry | None = None
+
+    @classmethod
+    def over(
+        cls, name: str, stored: Document, body: Mapping[str, Any], expiry: Expiry | None = None
+    ) -> "Save":
+        return cls(name, Document(body, stored.revision + 1, stored.unknown), expiry)
+
+    @classmethod
+    def first(cls, name: str, body: Mapping[str, Any], expiry: Expiry | None = None) -> "Save":
+        return cls(name, Document(body, 1), expiry)
+
+
+Step = Write | Save
 
 
 class Store(Protocol):
-    def write(self, writes: Sequence[Write]) -> Written:
+    def write(self, writes: Sequence[Step]) -> Written:
         """Applies all of the writes in one atomic step, or none of them."""
 
     def read(self, key: CounterKey) -> Counter:
@@ -38,14 +60,17 @@ class Store(Protocol):
     ) -> Iterator[list[tuple[str, Counter]]]:
         """Pages, which may be empty, of the counters whose keys start with one of `prefixes`.
 
-        The segments share the counters out between them. Only the figures and the plan are
+        The segments share the counters out between them. Only the figures and the terms are
         sure to be filled in.
         """
 
     def load(self, key: str) -> Document: ...
 
-    def save(self, key: str, document: Document, expiry: Expiry | None = None) -> bool:
-        """Stores the document if its revision is one more than the stored one's."""
+    def touch(self, key: str, now: int) -> Document:
+        """Loads a document and, if there is one, notes the time on it. That is one call."""
+
+    def delete(self, key: str) -> None:
+        """A counter or a document, whether or not it is there."""
 
 
 def update_document(
@@ -55,11 +80,11 @@ def update_document(
     expiry: Expiry | None = None,
 ) -> tuple[Mapping[str, Any], Mapping[str, Any]]:
     """Changes a document without losing a concurrent change. Returns it before and after."""
-    for _ in range(_MAX_CONFLICTS):
-        before, revision, unknown = store.load(key)
-        after = change(before)
-        if after == before or store.save(key, Document(after, revision + 1, unknown), expiry):
-            return before, after
+    for _ in range(MAX_CONFLICTS):
+        stored = store.load(key)
+        after = change(stored.body)
+        if after == stored.body or store.write([Save.over(key, stored, after, expiry)]).applied:
+            return stored.body, after
     raise StoreBusy("a record kept changing while it was being written")
 
 

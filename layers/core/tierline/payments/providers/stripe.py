@@ -127,7 +127,7 @@ def _warning(
             f"{about} has no price in items.data, so it gives no plan. Have Stripe's event "
             "reach the webhook unchanged, and send it again."
         )
-    if not entitlement.plan_in(policy):
+    if not entitlement.best_plan(policy):
         return (
             f"{about} has the prices {list(entitlement.prices)}, which no plan lists. "
             "If it is for this API, add one to a plan's stripe_prices."

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tierline.counting.counter import WRITE_IDS_KEPT, Allowance, CounterKey
+from tierline.counting.counter import Allowance, CounterKey
 from tierline.counting.history import SPAN, bucket_width
 from tierline.counting.writes import Adjust, Spend
 from tierline.runtime.clock import SECOND
@@ -21,11 +21,13 @@ class _Update:
         self._values: dict[str, Value] = {}
         self._numbers: dict[int, str] = {}
         our_format = f"fmt={self.number(FORMAT)}"
-        self.sets = [our_format, f"expires={self.number(key.expiry.at // SECOND)}"]
+        self.sets = [our_format]
+        if key.expiry:
+            self.sets.append(f"expires={self.number(key.expiry.at // SECOND)}")
         self.adds = [f"rev {self.number(1)}"]
         ours = self.value(text(write_id))
-        self.shift("t", WRITE_IDS_KEPT, ours, filler=text(""))
-        self.conditions = [f"t{place}<>{ours}" for place in range(WRITE_IDS_KEPT)]
+        self.shift("t", key.write_ids_kept, ours, filler=text(""))
+        self.conditions = [f"t{place}<>{ours}" for place in range(key.write_ids_kept)]
         self.conditions.append(_unless_absent("fmt", our_format))
 
     def name(self, name: str) -> str:
@@ -72,6 +74,11 @@ def spend_parameters(spend: Spend) -> Parameters:
     if renewal := spend.renewal:
         update.conditions.append(f"plan_until={update.number(renewal.replaces)}")
         update.sets.append(f"plan_until={update.number(renewal.terms.until)}")
+        update.sets.append(f"terms={update.value(text(renewal.terms.extras))}")
+    if spend.extras is None and (renewal or spend.plan is None):
+        update.conditions.append("attribute_not_exists(terms)")
+    elif spend.extras is not None and (renewal or spend.plan is None):
+        update.conditions.append(f"terms={update.value(text(spend.extras))}")
 
     if spend.plan is None:
         update.conditions += [f"plan_until>{update.number(spend.at)}", _any_plan(update, spend)]
@@ -103,12 +110,28 @@ def adjust_parameters(adjust: Adjust) -> Parameters:
     update.adds += (f"{name} {update.number(change)}" for name, change in changes.items())
     lowered = (name for name in ("used", "requests") if changes.get(name, 0) < 0)
     update.conditions += (f"{name}>={update.number(-changes[name])}" for name in lowered)
+    if adjust.within is not None:
+        update.conditions.append(
+            _net_at_most(update, adjust.within - adjust.units, may_be_new=True)
+        )
+    if terms := adjust.shows:
+        shown = {"plan_name": terms.plan, "terms": terms.extras}
+        update.sets += (f"{name}={update.value(text(value))}" for name, value in shown.items())
     if adjust.drop_terms:
         update.sets.append(f"plan_until={update.number(adjust.terms_mark)}")
     if adjust.seal:
         update.sets.append(f"sealed={update.value(TRUE)}")
         update.conditions.append("attribute_not_exists(sealed)")
     return update.parameters()
+
+
+def touch_parameters(key: str, now: int) -> Parameters:
+    return {
+        "Key": key_of(key),
+        "UpdateExpression": "SET touched=:now",
+        "ConditionExpression": "attribute_exists(pk)",
+        "ExpressionAttributeValues": {":now": number(now)},
+    }
 
 
 def revision_condition(new_revision: int) -> Parameters:
@@ -131,9 +154,10 @@ def _room(update: _Update, spend: Spend, allowance: Allowance) -> list[str]:
     conditions = []
     if allowance.quota is not None:
         most = allowance.quota - spend.cost
-        fits = f"net<={update.number(most)}"
-        may_be_new = spend.plan is not None and most >= 0
-        conditions.append(_unless_absent("net", fits) if may_be_new else fits)
+        if spend.empties:
+            conditions.append(f"net{'=' if spend.cost else '>='}{update.number(most)}")
+        else:
+            conditions.append(_net_at_most(update, most, may_be_new=spend.plan is not None))
     if (rate := allowance.sliding) and rate.is_exact:
         oldest = f"s{rate.requests - 1}"
         cutoff = update.number(spend.at - rate.window - spend.key.origin)
@@ -147,6 +171,11 @@ def _room(update: _Update, spend: Spend, allowance: Allowance) -> list[str]:
             count, live = _bucket_paths(update, layout, spend.at // bucket_width(rate.window))
             conditions.append(_unless_absent(live, f"{count}<{full}"))
     return conditions
+
+
+def _net_at_most(update: _Update, most: int, may_be_new: bool) -> str:
+    fits = f"net<={update.number(most)}"
+    return _unless_absent("net", fits) if may_be_new and most >= 0 else fits
 
 
 def _is_late(spend: Spend, window: int) -> bool:

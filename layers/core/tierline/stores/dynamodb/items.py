@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from itertools import count, takewhile
 from typing import Any
 
-from tierline.counting.counter import WRITE_IDS_KEPT, Counter, CounterKey
+from tierline.counting.counter import Counter, CounterKey
 from tierline.counting.history import SPAN, Buckets, History, bucket_width
 from tierline.policy.rates import EXACT_UP_TO
 from tierline.runtime.clock import SECOND, Expiry
@@ -19,11 +19,13 @@ NO_STAMP = -(10**15)  # fills the places that no request has reached yet
 TRUE: Value = {"BOOL": True}
 
 _WINDOW = re.compile(r"w([0-9]+)(_live|_[0-9]+)?")
+_MOST_WRITE_IDS = 32
 _OF_EVERY_ITEM = {"pk", "fmt", "rev", "expires"}
 _OF_A_COUNTER = {
     *_OF_EVERY_ITEM,
-    *("used", "requests", "granted", "net", "plan_name", "plan_until", "carried", "sealed", "spec"),
-    *(f"t{place}" for place in range(WRITE_IDS_KEPT)),
+    *("used", "requests", "granted", "net", "plan_name", "plan_until", "carried", "sealed"),
+    *("spec", "terms"),
+    *(f"t{place}" for place in range(_MOST_WRITE_IDS)),
     *(f"s{place}" for place in range(EXACT_UP_TO)),
 }
 
@@ -76,6 +78,7 @@ def counter_from(item: Mapping[str, Value] | None, origin: int = 0) -> Counter:
         granted=_integer(item, "granted"),
         plan=item.get("plan_name", {}).get("S"),
         plan_until=_integer(item, "plan_until"),
+        extras=item.get("terms", {}).get("S"),
         history=_history_from(item, windows, origin),
         carried="carried" in item,
         sealed="sealed" in item,
@@ -96,6 +99,8 @@ def counter_item(key: CounterKey, counter: Counter) -> Item:
     }
     if counter.plan is not None:
         item["plan_name"] = text(counter.plan)
+    if counter.extras is not None:
+        item["terms"] = text(counter.extras)
     if counter.history.spec:
         item["spec"] = text(counter.history.spec)
     item |= {flag: TRUE for flag in ("carried", "sealed") if getattr(counter, flag)}
@@ -114,8 +119,9 @@ def document_from(item: Mapping[str, Value] | None) -> Document:
     if not item:
         return Document()
     check_format(_integer(item, "fmt"))
-    unknown = {name: item[name] for name in item.keys() - _OF_EVERY_ITEM - {"body"}}
-    return Document(json.loads(item["body"]["S"]), _integer(item, "rev"), unknown)
+    unknown = {name: item[name] for name in item.keys() - _OF_EVERY_ITEM - {"body", "touched"}}
+    body = json.loads(item["body"]["S"])
+    return Document(body, _integer(item, "rev"), unknown, _integer(item, "touched"))
 
 
 def document_item(key: str, document: Document, expiry: Expiry | None) -> Item:

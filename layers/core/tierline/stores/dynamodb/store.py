@@ -1,17 +1,16 @@
 """The calls to DynamoDB, and what its errors mean."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from botocore import exceptions as sdk
 
 from tierline.counting.counter import Counter, CounterKey
-from tierline.counting.writes import Adjust, Replace, Spend, Write
+from tierline.counting.writes import Adjust, Replace, Spend
 from tierline.errors import SettingsError, StoreBusy, StoreContended, StoreError, StoreUnavailable
 from tierline.runtime import aws
-from tierline.runtime.clock import Expiry
-from tierline.stores.base import Document, Written
+from tierline.stores.base import Document, Save, Step, Written
 from tierline.stores.dynamodb import expressions, items
 
 _BUSY = {
@@ -46,7 +45,7 @@ class DynamoDBStore:
             raise SettingsError(f"The AWS settings are wrong: {error}") from None
         self._client.meta.events.register("before-parse.dynamodb.*", _take_json_as_it_is)
 
-    def write(self, writes: Sequence[Write]) -> Written:
+    def write(self, writes: Sequence[Step]) -> Written:
         return self._write_one(writes[0]) if len(writes) == 1 else self._transact(writes)
 
     def read(self, key: CounterKey) -> Counter:
@@ -59,7 +58,7 @@ class DynamoDBStore:
         parameters = {
             "FilterExpression": " OR ".join(f"begins_with(pk,{name})" for name in values),
             "ExpressionAttributeValues": values,
-            "ProjectionExpression": "pk,fmt,used,requests,granted,plan_name",
+            "ProjectionExpression": "pk,fmt,used,requests,granted,plan_name,terms",
             "Limit": _PAGE,
             "Segment": segment,
             "TotalSegments": segments,
@@ -74,42 +73,39 @@ class DynamoDBStore:
     def load(self, key: str) -> Document:
         return items.document_from(self._get(key))
 
-    def save(self, key: str, document: Document, expiry: Expiry | None = None) -> bool:
-        item = items.document_item(key, document, expiry)
+    def touch(self, key: str, now: int) -> Document:
+        parameters = expressions.touch_parameters(key, now)
         try:
-            self._call("put_item", Item=item, **expressions.revision_condition(document.revision))
+            after = self._call("update_item", ReturnValues="ALL_NEW", **parameters)
         except _Refused:
-            return False
-        return True
+            return Document()
+        return items.document_from(after["Attributes"])
 
-    def _write_one(self, write: Write) -> Written:
-        key, _, origin = write.key
+    def delete(self, key: str) -> None:
+        self._call("delete_item", Key=items.key_of(key))
+
+    def _write_one(self, write: Step) -> Written:
         try:
-            if not isinstance(write, Replace):
-                after = self._call("update_item", ReturnValues="ALL_NEW", **_parameters(write))
-                return Written(True, {key: items.counter_from(after["Attributes"], origin)})
-            self._call("put_item", **_parameters(write))
+            if isinstance(write, Save | Replace):
+                self._call("put_item", **_parameters(write))
+                return Written(True, _replaced([write]))
+            after = self._call("update_item", ReturnValues="ALL_NEW", **_parameters(write))
         except _Refused as refusal:
-            return Written(False, {key: items.counter_from(refusal.response.get("Item"), origin)})
-        return Written(True, {key: write.counter})
+            return Written(False, _counters([(write, refusal.response.get("Item"))]))
+        return Written(True, _counters([(write, after["Attributes"])]))
 
-    def _transact(self, writes: Sequence[Write]) -> Written:
+    def _transact(self, writes: Sequence[Step]) -> Written:
         table = {"TableName": self._table}
         steps = [
-            {"Put" if isinstance(write, Replace) else "Update": _parameters(write) | table}
+            {"Put" if isinstance(write, Save | Replace) else "Update": _parameters(write) | table}
             for write in writes
         ]
         try:
             self._send("transact_write_items", TransactItems=steps)
         except _Refused as refusal:
             reasons = zip(writes, refusal.response["CancellationReasons"], strict=True)
-            refusers = {
-                write.key.name: items.counter_from(reason["Item"], write.key.origin)
-                for write, reason in reasons
-                if "Item" in reason
-            }
-            return Written(False, refusers)
-        return Written(True, {w.key.name: w.counter for w in writes if isinstance(w, Replace)})
+            return Written(False, _counters((w, r["Item"]) for w, r in reasons if "Item" in r))
+        return Written(True, _replaced(writes))
 
     def _get(self, key: str) -> items.Item | None:
         return self._call("get_item", Key=items.key_of(key), ConsistentRead=True).get("Item")
@@ -159,10 +155,27 @@ def _take_json_as_it_is(
         response_dict["body"] = b"{}"
 
 
-def _parameters(write: Write) -> expressions.Parameters:
+def _counters(shown: Iterable[tuple[Step, items.Item | None]]) -> dict[str, Counter]:
+    return {
+        write.key.name: items.counter_from(item, write.key.origin)
+        for write, item in shown
+        if not isinstance(write, Save)
+    }
+
+
+def _replaced(writes: Sequence[Step]) -> dict[str, Counter]:
+    return {write.key.name: write.counter for write in writes if isinstance(write, Replace)}
+
+
+def _parameters(write: Step) -> expressions.Parameters:
+    if isinstance(write, Save):
+        item = items.document_item(*write)
+        return {"Item": item} | expressions.revision_condition(write.document.revision)
     if isinstance(write, Spend):
         return expressions.spend_parameters(write) | _SHOW_ON_FAILURE
     if isinstance(write, Adjust):
         return expressions.adjust_parameters(write) | _SHOW_ON_FAILURE
-    item = {"Item": items.counter_item(write.key, write.counter)}
-    return item | expressions.revision_condition(write.counter.revision) | _SHOW_ON_FAILURE
+    item = items.counter_item(write.key, write.counter)
+    return (
+        {"Item": item} | expressions.revision_condition(write.counter.revision) | _SHOW_ON_FAILURE
+    )

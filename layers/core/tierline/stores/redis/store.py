@@ -10,10 +10,8 @@ from typing import Any
 import redis
 
 from tierline.counting.counter import Counter, CounterKey
-from tierline.counting.writes import Write
 from tierline.errors import StoreBusy, StoreError, StoreUnavailable
-from tierline.runtime.clock import Expiry
-from tierline.stores.base import Document, Written
+from tierline.stores.base import Document, Save, Step, Written
 from tierline.stores.redis import values
 from tierline.stores.redis.connecting import connect
 
@@ -27,11 +25,15 @@ class RedisStore:
         source = files(__package__).joinpath("write.lua").read_text(encoding="utf-8")
         self._script = self._redis.register_script(source)
 
-    def write(self, writes: Sequence[Write]) -> Written:
-        keys = [write.key.name for write in writes]
+    def write(self, writes: Sequence[Step]) -> Written:
+        keys = [write.name if isinstance(write, Save) else write.key.name for write in writes]
         applied, *stored = self._run(keys, [values.write_argument(write) for write in writes])
-        counters = map(values.counter_from, stored)
-        return Written(bool(applied), dict(zip(keys, counters, strict=True)))
+        counters = {
+            key: values.counter_from(value)
+            for key, write, value in zip(keys, writes, stored, strict=True)
+            if not isinstance(write, Save)
+        }
+        return Written(bool(applied), counters)
 
     def read(self, key: CounterKey) -> Counter:
         return values.counter_from(self._get(key.name))
@@ -45,9 +47,12 @@ class RedisStore:
     def load(self, key: str) -> Document:
         return values.document_from(self._get(key))
 
-    def save(self, key: str, document: Document, expiry: Expiry | None = None) -> bool:
-        argument = values.document_argument(document, expiry.ttl if expiry else None)
-        return bool(self._run([key], [argument])[0])
+    def touch(self, key: str, now: int) -> Document:
+        return values.document_from(self._run([key], [values.touch_argument(now)])[1])
+
+    def delete(self, key: str) -> None:
+        with _translated():
+            self._redis.delete(self._prefix + key)
 
     def _pages(self, prefix: str) -> Iterator[list[tuple[str, Counter]]]:
         pattern = re.sub(r"[\\*?\[\]]", r"\\\g<0>", self._prefix + prefix) + "*"

@@ -3,10 +3,10 @@
 import json
 from typing import Any
 
-from tierline.counting.counter import WRITE_IDS_KEPT, Allowance, Counter
+from tierline.counting.counter import Allowance, Counter
 from tierline.counting.history import SPAN, Buckets, History, bucket_width
-from tierline.counting.writes import Adjust, Replace, Spend, Write
-from tierline.stores.base import FORMAT, Document, check_format
+from tierline.counting.writes import Adjust, Replace, Spend
+from tierline.stores.base import FORMAT, Document, Save, Step, check_format
 
 _compact = json.JSONEncoder(separators=(",", ":")).encode
 _PLAIN_FIELDS = ("used", "requests", "granted", "plan_until", "carried", "sealed")
@@ -23,6 +23,7 @@ def counter_from(value: bytes | None) -> Counter:
     return Counter(
         **{name: stored.pop(name) for name in _PLAIN_FIELDS},
         plan=stored.pop("plan", None),
+        extras=stored.pop("terms", None),
         history=History(tuple(stored.pop("stamps")), buckets, stored.pop("spec", "")),
         write_ids=tuple(stored.pop("tokens")),
         revision=stored.pop("rev"),
@@ -34,19 +35,23 @@ def document_from(value: bytes | None) -> Document:
     if value is None:
         return Document()
     stored = _decoded(value)
-    return Document(stored.pop("body"), stored.pop("rev"), stored)
+    return Document(stored.pop("body"), stored.pop("rev"), stored, stored.pop("touched", 0))
 
 
-def write_argument(write: Write) -> str:
-    ttl = write.key.expiry.ttl
+def write_argument(write: Step) -> str:
+    if isinstance(write, Save):
+        _, document, expiry = write
+        fields = {**document.unknown, "body": document.body}
+        return _replacement(document.revision, expiry.ttl if expiry else None, fields)
+    ttl = write.key.expiry.ttl if write.key.expiry else None
     if isinstance(write, Replace):
         return _replacement(write.counter.revision, ttl, _counter_fields(write.counter))
     fields = _spend_fields(write) if isinstance(write, Spend) else _adjust_fields(write)
-    return _argument(ttl, id=write.write_id, ids_kept=WRITE_IDS_KEPT, **fields)
+    return _argument(ttl, id=write.write_id, ids_kept=write.key.write_ids_kept, **fields)
 
 
-def document_argument(document: Document, ttl: int | None) -> str:
-    return _replacement(document.revision, ttl, {**document.unknown, "body": document.body})
+def touch_argument(now: int) -> str:
+    return _argument(None, kind="touch", at=now)
 
 
 def _replacement(revision: int, ttl: int | None, fields: dict[str, Any]) -> str:
@@ -58,6 +63,7 @@ def _counter_fields(counter: Counter) -> dict[str, Any]:
     return dict(counter.unknown) | _present(
         **{name: getattr(counter, name) for name in _PLAIN_FIELDS},
         plan=counter.plan,
+        terms=counter.extras,
         stamps=counter.history.stamps,
         loads={window: each._asdict() for window, each in counter.history.buckets.items()},
         spec=counter.history.spec or None,
@@ -66,8 +72,10 @@ def _counter_fields(counter: Counter) -> dict[str, Any]:
 
 
 def _adjust_fields(adjust: Adjust) -> dict[str, Any]:
-    names = ("units", "requests", "grant", "clear_use", "seal")
+    names = ("units", "requests", "grant", "clear_use", "seal", "within")
     fields = {name: getattr(adjust, name) for name in names}
+    if terms := adjust.shows:
+        fields |= {"plan": terms.plan, "terms": terms.extras}
     return fields | {
         "kind": "adjust",
         "plan_until": adjust.terms_mark if adjust.drop_terms else None,
@@ -81,6 +89,9 @@ def _spend_fields(spend: Spend) -> dict[str, Any]:
         "cost": spend.cost,
         "plan": spend.plan,
         "needs_carry": spend.needs_carry,
+        "expects": spend.extras,
+        "empties": spend.empties,
+        "terms": spend.renewal and spend.renewal.terms.extras,
         "replaces": spend.renewal and spend.renewal.replaces,
         "plan_until": spend.renewal and spend.renewal.terms.until,
         "allowances": {name: _limits(each, spend.at) for name, each in spend.allowances.items()},

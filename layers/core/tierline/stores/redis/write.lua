@@ -27,9 +27,8 @@ local function with_request(buckets, bucket, span)
 end
 
 local function has_room(counter, write, allowance, loads)
-  if allowance.quota and counter.used + write.cost > allowance.quota + counter.granted then
-    return false
-  end
+  local left = math.max(0, (allowance.quota or math.huge) + counter.granted - counter.used)
+  if left < write.cost or (write.empties and left ~= write.cost) then return false end
   if allowance.cutoff then
     local oldest = counter.stamps[allowance.requests]
     return not oldest or oldest <= allowance.cutoff
@@ -49,6 +48,7 @@ function apply.spend(counter, write)
   end
   if not allowance or counter.sealed or (write.needs_carry and not counter.carried)
     or (write.replaces and write.replaces ~= counter.plan_until)
+    or ((write.replaces or not write.plan) and write.expects ~= counter.terms)
     or (write.spec and write.spec ~= counter.spec and not starts_history)
     or not has_room(counter, write, allowance, loads) or not written_by(counter, write) then
     return nil
@@ -60,6 +60,7 @@ function apply.spend(counter, write)
   counter.used = counter.used + write.cost
   counter.requests = counter.requests + 1
   counter.plan, counter.plan_until = plan, write.plan_until or counter.plan_until
+  counter.terms = write.terms or counter.terms
   return counter
 end
 
@@ -67,13 +68,20 @@ function apply.adjust(counter, write)
   counter.used = write.clear_use and 0 or counter.used + write.units
   counter.requests = counter.requests + write.requests
   if counter.used < 0 or counter.requests < 0 or (write.seal and counter.sealed)
+    or (write.within and counter.used > write.within + counter.granted)
     or not written_by(counter, write) then
     return nil
   end
   counter.granted = counter.granted + write.grant
   counter.sealed = counter.sealed or write.seal
   counter.plan_until = write.plan_until or counter.plan_until
+  counter.plan, counter.terms = write.plan or counter.plan, write.terms or counter.terms
   return counter
+end
+
+function apply.touch(document, write)
+  document.touched = write.at
+  return document.body and document
 end
 
 local before, after, writes = { 0 }, { 1 }, {}

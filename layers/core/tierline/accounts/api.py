@@ -1,0 +1,253 @@
+"""`limiter.accounts`: the one API behind the commands, the console and an owner's own code."""
+
+from collections.abc import Callable
+from datetime import datetime, timedelta
+from typing import TypeVar
+
+from tierline.accounts import address_blocks, arguments
+from tierline.accounts.api_keys import ApiKeys, KeyInfo, NewKey
+from tierline.accounts.changes import Change, Commit, commit
+from tierline.accounts.credits import change_credits
+from tierline.accounts.editor import Edit, Editor
+from tierline.accounts.entitlements import HAND, Entitlement
+from tierline.accounts.forgetting import forget
+from tierline.accounts.record import AccountRecord, Block
+from tierline.accounts.usage import Usage, UsageReader
+from tierline.counting.limits import Limits
+from tierline.counting.terms import FOREVER
+from tierline.counting.writes import Adjust, new_write_id
+from tierline.errors import InputError, PolicyError
+from tierline.identity.api_keys import new_key
+from tierline.identity.callers import ADDRESS, Account
+from tierline.policy.rates import MAX_DURATION
+from tierline.reporting.archive import Archive
+from tierline.runtime.clock import Expiry, millis
+from tierline.runtime.retries import Retries
+
+T = TypeVar("T")
+
+APP = "app"  # who made a change, unless the call says
+
+
+class Accounts:
+    """A caller is `user:<id>`, `org:<id>` or `ip:<address>`, and times are aware datetimes.
+
+    Each change is recorded with `by` and `reason`. A wrong argument raises InputError and changes
+    nothing. After a StoreError the call can be made again.
+    """
+
+    def __init__(self, editor: Editor, retries: Retries, clock: Callable[[], int]) -> None:
+        self._editor = editor
+        self._policy = editor.policy
+        self._store = editor.store
+        self._retries = retries
+        self._clock = clock
+        self._keys = ApiKeys(editor)
+        self._reader = UsageReader(editor.policy, editor.store, editor.plans)
+
+    def usage(self, caller: str, *, explain: bool = True) -> Usage:
+        """Without `explain` it is cheaper, and has no `records` or `changes`."""
+        who, now = arguments.caller(caller, self._policy), self._clock()
+        return self._retries.run(lambda: self._reader.usage(who, now, explain))
+
+    def set_plan(
+        self,
+        caller: str,
+        plan: str,
+        until: datetime | None = None,
+        limit: int | None = None,
+        *,
+        by: str = APP,
+        reason: str = "",
+    ) -> None:
+        """A plan that outranks every other source. `limit` replaces its main quota."""
+        account = self._account(caller, "be given a plan. For an address, use addresses.plans")
+        plan, change = arguments.plan(plan, self._policy), self._change(by, reason)
+        ends = arguments.future(until, "until", change.at)
+        limit = None if limit is None else arguments.units(limit, "limit")
+
+        def editing(record: AccountRecord) -> Edit:
+            last = record.entitlements.get(HAND)
+            anchor = (last.anchor or last.since) if last and last.may_count(change.at) else None
+            given = Entitlement(change.at, plan, until=ends, limit=limit, anchor=anchor)
+            what = f"set the plan {plan}" + ("" if limit is None else f" with a limit of {limit:,}")
+            return Edit(record._replace(entitlements={**record.entitlements, HAND: given}), what)
+
+        self._edit(account, change, editing)
+
+    def clear_plan(self, caller: str, *, by: str = APP, reason: str = "") -> None:
+        def editing(record: AccountRecord) -> Edit:
+            others = {name: each for name, each in record.entitlements.items() if name != HAND}
+            return Edit(record._replace(entitlements=others), "cleared the plan given by hand")
+
+        self._edit(self._account(caller, "be given a plan"), self._change(by, reason), editing)
+
+    def grant(
+        self, caller: str, units: int, quota: str | None = None, *, by: str = APP, reason: str = ""
+    ) -> None:
+        """Adds units to this period alone."""
+        units = arguments.units(units, "units", least=1)
+        self._adjust(caller, quota, self._change(by, reason), f"granted {units:,}", units, False)
+
+    def reset(
+        self, caller: str, quota: str | None = None, *, by: str = APP, reason: str = ""
+    ) -> None:
+        """Clears this period's use. Grants stay."""
+        self._adjust(caller, quota, self._change(by, reason), "reset the use", 0, True)
+
+    def add_credits(
+        self,
+        caller: str,
+        units: int,
+        id: str | None = None,
+        quota: str | None = None,
+        *,
+        by: str = APP,
+        reason: str = "",
+    ) -> None:
+        """With an `id`, such as an order's number, it counts once however often it is made."""
+        self._credit(caller, arguments.units(units, "units"), id, quota, self._change(by, reason))
+
+    def remove_credits(
+        self,
+        caller: str,
+        units: int,
+        id: str | None = None,
+        quota: str | None = None,
+        *,
+        by: str = APP,
+        reason: str = "",
+    ) -> None:
+        """Removing more than there are leaves a debt."""
+        self._credit(caller, -arguments.units(units, "units"), id, quota, self._change(by, reason))
+
+    def create_key(
+        self,
+        caller: str,
+        name: str | None = "",
+        until: datetime | None = None,
+        *,
+        by: str = APP,
+        reason: str = "",
+    ) -> NewKey:
+        account, change = self._account(caller, "have keys"), self._change(by, reason)
+        label = arguments.text(name, "name", arguments.MAX_NAME)
+        ends, secret = arguments.future(until, "until", change.at), self._new_secret()
+        return self._retries.run(lambda: self._keys.create(account, secret, label, ends, change))
+
+    def keys(self, caller: str) -> list[KeyInfo]:
+        """The live ones, oldest first."""
+        account, now = self._account(caller, "have keys"), self._clock()
+        return self._retries.run(lambda: self._keys.live(account, now))
+
+    def owner_of_key(self, key: str) -> str | None:
+        """The account that a key was made for, as when one has leaked."""
+        return self._retries.run(lambda: self._keys.owner_of(key.strip()))
+
+    def revoke_key(self, caller: str, id: str, *, by: str = APP, reason: str = "") -> None:
+        """Raises NotFoundError if the account has no such key."""
+        account, change = self._account(caller, "have keys"), self._change(by, reason)
+        self._retries.run(lambda: self._keys.revoke(account, str(id), change))
+
+    def rotate_key(
+        self,
+        caller: str,
+        id: str,
+        overlap: timedelta = timedelta(hours=24),
+        *,
+        by: str = APP,
+        reason: str = "",
+    ) -> NewKey:
+        """Makes a key with the same name and expiry, and ends the old one after `overlap`."""
+        account, change = self._account(caller, "have keys"), self._change(by, reason)
+        span = millis(overlap.total_seconds()) if isinstance(overlap, timedelta) else -1
+        if not 0 <= span <= MAX_DURATION:
+            raise InputError(f"overlap must be a timedelta of 0 to 31 days, not {overlap!r:.60}.")
+        secret = self._new_secret()
+        return self._retries.run(lambda: self._keys.rotate(account, str(id), secret, span, change))
+
+    def block(
+        self, caller: str, until: datetime | None = None, reason: str | None = "", *, by: str = APP
+    ) -> None:
+        """`caller` may also be `ip:<range>`."""
+        change = self._change(by, reason)
+        self._set_block(caller, arguments.future(until, "until", change.at) or FOREVER, change)
+
+    def unblock(self, caller: str, *, by: str = APP, reason: str = "") -> None:
+        """For an address, it lifts the block on just that address or range."""
+        self._set_block(caller, None, self._change(by, reason))
+
+    def blocked_ranges(self) -> dict[str, int | None]:
+        """The live blocks on addresses, with the end of each in epoch seconds."""
+        blocks, now = (
+            self._retries.run(lambda: address_blocks.load_blocks(self._store)),
+            self._clock(),
+        )
+        ends = {address_blocks.range_name(each): end for each, end in blocks if end > now}
+        return {name: None if end == FOREVER else end // 1000 for name, end in ends.items()}
+
+    def forget(self, caller: str, *, by: str = APP, reason: str = "") -> None:
+        """Removes its plans, keys, credits and counters. It may scan, and cancels nothing."""
+        account, change = self._account(caller, "be forgotten"), self._change(by, reason)
+        archive = Archive(self._policy.calendar, self._store, self._retries)
+        self._retries.run(lambda: forget(self._editor, archive, account, change))
+
+    def _account(self, caller: str, purpose: str) -> Account:
+        return arguments.account(caller, self._policy, purpose)
+
+    def _change(self, by: str, reason: str | None) -> Change:
+        by = arguments.text(by, "by", arguments.MAX_NAME)
+        return Change.new(self._clock(), by, arguments.text(reason, "reason", arguments.MAX_REASON))
+
+    def _new_secret(self) -> str:
+        if self._policy.keys is None:
+            raise PolicyError('API keys are off. Add [keys] to the policy, with a prefix = "…".')
+        return new_key(self._policy.keys.prefix)
+
+    def _edit(
+        self, account: Account, change: Change, editing: Callable[[AccountRecord], Edit]
+    ) -> None:
+        self._retries.run(lambda: self._editor.edit(account, change, editing))
+
+    def _adjust(
+        self, caller: str, quota: str | None, change: Change, what: str, grant: int, clear: bool
+    ) -> None:
+        who, now = arguments.caller(caller, self._policy), change.at
+        quota = arguments.quota(quota, self._policy)
+        is_account = isinstance(who, Account)
+        expiry = None if is_account else Expiry.of(now + address_blocks.ADDRESS_CHANGES_KEPT, now)
+
+        def prepare() -> Commit:
+            key = Limits(self._policy).quota_key(
+                who, self._reader.terms(who, quota, now), quota, now
+            )
+            adjustment = Adjust(key, new_write_id(), grant=grant, clear_use=clear)
+            return Commit(f"{what} of {quota}" if quota else what, [adjustment], expiry)
+
+        self._retries.run(lambda: commit(self._store, who.name, change, prepare))
+
+    def _credit(
+        self, caller: str, units: int, reference: str | None, quota: str | None, change: Change
+    ) -> None:
+        account, quota = self._account(caller, "have credits"), arguments.quota(quota, self._policy)
+        reference = arguments.text(reference, "id", arguments.MAX_REFERENCE)
+        self._retries.run(
+            lambda: change_credits(self._editor, account, quota, units, reference, change)
+        )
+
+    def _set_block(self, caller: str, until: int | None, change: Change) -> None:
+        what = "blocked" if until else "unblocked"
+        if not (isinstance(caller, str) and caller.startswith(ADDRESS)):
+            block = Block(change.at, until, change.reason) if until else None
+            account = self._account(caller, "be blocked")
+            self._edit(account, change, lambda record: Edit(record._replace(block=block), what))
+            return
+        network = arguments.address_range(caller, self._policy)
+        if until and not self._policy.addresses.blocks:
+            raise PolicyError(
+                "The policy does not honour blocks on addresses. Set addresses.blocks = true, "
+                "and deploy it."
+            )
+        self._retries.run(
+            lambda: address_blocks.set_block(self._store, network, until, what, change)
+        )

@@ -1,0 +1,60 @@
+"""The record of changes: what was done to a caller, when, by whom and why."""
+
+import os
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from tierline.counting import stored_keys
+from tierline.errors import StoreBusy
+from tierline.runtime.clock import Expiry
+from tierline.stores import Save, Step, Store
+from tierline.stores.base import MAX_CONFLICTS
+
+CHANGES_KEPT = 50
+
+
+class Change(NamedTuple):
+    id: str  # tells a retry from a second change
+    at: int
+    by: str
+    reason: str = ""
+    what: str = ""
+
+    @classmethod
+    def new(cls, now: int, by: str, reason: str = "") -> "Change":
+        return cls(new_revision(), now, by, reason)
+
+
+class Commit(NamedTuple):
+    what: str
+    writes: Sequence[Step]
+    expiry: Expiry | None = None  # of the record of changes
+
+
+def new_revision() -> str:
+    return os.urandom(5).hex()
+
+
+def changes_of(store: Store, caller: str) -> list[Change]:
+    """Newest first."""
+    entries = store.load(stored_keys.changes_key(caller)).body.get("changes", ())
+    return [Change(*(entry[name] for name in Change._fields)) for entry in entries]
+
+
+def commit(store: Store, caller: str, change: Change, prepare: Callable[[], Commit | None]) -> None:
+    """Makes the writes and records the change, in one step. It is safe to repeat.
+
+    `prepare` reads what it needs, and is called again if that has changed meanwhile. It gives
+    None when there is nothing to do.
+    """
+    key = stored_keys.changes_key(caller)
+    for _ in range(MAX_CONFLICTS):
+        stored = store.load(key)
+        entries = stored.body.get("changes", [])
+        if any(entry["id"] == change.id for entry in entries) or not (prepared := prepare()):
+            return
+        entries = [change._replace(what=prepared.what)._asdict(), *entries][:CHANGES_KEPT]
+        log = Save.over(key, stored, {**stored.body, "changes": entries}, prepared.expiry)
+        if store.write([log, *prepared.writes]).applied:
+            return
+    raise StoreBusy("a record kept changing while it was being written")

@@ -1,0 +1,113 @@
+"""Changes an account's record, so that the very next request on every instance sees it."""
+
+from collections.abc import Callable, Sequence
+from itertools import product
+from typing import NamedTuple
+
+from tierline.accounts.changes import Change, Commit, commit
+from tierline.accounts.entitlements import Entitlement, with_event
+from tierline.accounts.plans import Plans
+from tierline.accounts.record import AccountRecord, body_of, record_from
+from tierline.counting import stored_keys
+from tierline.counting.counter import CounterKey
+from tierline.counting.limits import Limits
+from tierline.counting.terms import Terms
+from tierline.counting.writes import Adjust, new_write_id
+from tierline.identity.callers import Account
+from tierline.policy import Policy
+from tierline.runtime.clock import MAX_SKEW
+from tierline.stores import Save, Step, Store
+
+
+class Edit(NamedTuple):
+    record: AccountRecord
+    what: str  # for the record of changes
+    writes: Sequence[Step] = ()  # that land in the same step
+
+
+class Editor:
+    """Every method is safe to repeat with the same `Change`."""
+
+    def __init__(self, policy: Policy, store: Store, plans: Plans) -> None:
+        self.policy = policy
+        self.store = store
+        self.plans = plans
+        self._limits = Limits(policy)
+
+    def edit(
+        self, account: Account, change: Change, editing: Callable[[AccountRecord], Edit | None]
+    ) -> tuple[AccountRecord, AccountRecord]:
+        """Returns the record before and after."""
+        key = stored_keys.plan_key(account.name)
+        versions: list[AccountRecord] = []
+
+        def prepare() -> Commit | None:
+            stored = self.store.load(key)
+            before = record_from(stored.body)
+            edit = editing(before)
+            if edit is None or (edit.record == before and not edit.writes):
+                versions[:] = before, before
+                return None
+            after = self._with_former_anchors(before, edit.record, change.at)
+            versions[:] = before, after
+            expiry = after.expiry(change.at)
+            save = Save.over(key, stored, body_of(after, stored.body), expiry)
+            return Commit(edit.what, [save, *edit.writes], expiry)
+
+        commit(self.store, account.name, change, prepare)
+        before, after = versions or [self.plans.record(account)] * 2
+        # Also when nothing changed: an earlier attempt may have failed between the two steps.
+        self.drop_terms(account, change.at, after)
+        return before, after
+
+    def record_event(
+        self, account: Account, source: str, entitlement: Entitlement, change: Change
+    ) -> bool:
+        """Stores it, unless the source has given a later one. True if that is an upgrade."""
+
+        def editing(record: AccountRecord) -> Edit:
+            merged = with_event(record.entitlements, source, entitlement, self.policy, change.at)
+            best = entitlement.may_count(change.at) and entitlement.best_plan(self.policy)
+            what = f"{source} gave {f'the plan {best.plan.name}' if best else 'no plan'}"
+            return Edit(record._replace(entitlements=merged), what)
+
+        records = self.edit(account, change, editing)
+        before, after = (self.plans.last_known(each, change.at).current for each in records)
+        return after.size > before.size
+
+    def drop_terms(self, account: Account, now: int, record: AccountRecord | None = None) -> None:
+        """From every counter that could hold them. Given the record, a report sees it at once."""
+        lookup = record and self.plans.as_deployed(record, now)
+        for quota in (None, *self.policy.quota_names):
+            terms = lookup.terms(quota, now) if lookup else None
+            own = terms and self._limits.quota_key(account, terms, quota, now).name
+            for key in self.counters_of(account, quota, now, record):
+                shows = terms if key.name == own else None
+                self.store.write([Adjust(key, new_write_id(), drop_terms=True, shows=shows)])
+
+    def counters_of(
+        self, account: Account, quota: str | None, now: int, record: AccountRecord | None
+    ) -> list[CounterKey]:
+        """Under any plan and billing date; near the end of a period, on both sides of it."""
+        plans = self.policy.user_plans.values()
+        candidates = [Terms(plan.name) for plan in plans]
+        if billed := [plan.name for plan in plans if plan.renews == "billing"]:
+            record = record or self.plans.record(account)
+            anchors = self._anchors(record) | {anchor for anchor, _ in record.former_anchors}
+            candidates += (Terms(name, anchor=anchor) for name, anchor in product(billed, anchors))
+        pairs = product(candidates, (now - MAX_SKEW, now + MAX_SKEW))
+        keys = (self._limits.quota_key(account, terms, quota, moment) for terms, moment in pairs)
+        return list({key.name: key for key in keys}.values())
+
+    def _anchors(self, record: AccountRecord) -> set[int]:
+        given = (each.best_plan(self.policy, name) for name, each in record.entitlements.items())
+        return {c.anchor for c in given if c and c.anchor and c.plan.renews == "billing"}
+
+    def _with_former_anchors(
+        self, before: AccountRecord, after: AccountRecord, now: int
+    ) -> AccountRecord:
+        """Their months may cache the old terms, and a repeated change has to find them too."""
+        lately = now - self.policy.plan_source.cache - MAX_SKEW
+        former = {anchor: at for anchor, at in before.former_anchors if at > lately}
+        former |= dict.fromkeys(self._anchors(before) - self._anchors(after), now)
+        return after._replace(former_anchors=tuple(sorted(former.items())))

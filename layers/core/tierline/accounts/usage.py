@@ -1,0 +1,153 @@
+"""Where a caller stands: what their next request would find, and why. Looking uses up nothing."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from tierline.accounts import address_blocks
+from tierline.accounts.changes import changes_of
+from tierline.accounts.entitlements import DEFAULT, CurrentPlan
+from tierline.accounts.explanations import PlanRecord, explained
+from tierline.accounts.plans import Lookup, Plans
+from tierline.counting import stored_keys
+from tierline.counting.limits import Limits
+from tierline.counting.terms import FOREVER, Terms
+from tierline.identity.callers import Account, Anonymous, Caller
+from tierline.policy import ANON, Policy
+from tierline.runtime.clock import SECOND
+from tierline.stores import Store
+
+BY_ADDRESS = "addresses.plans"
+CACHE = "cache"
+
+_FOR_THE_CALLER = ("caller", "plan", "limit", "used", "remaining", "reset", "granted", "credits")
+
+
+@dataclass(frozen=True, kw_only=True)
+class QuotaUsage:
+    """Times are epoch seconds. `limit` and `remaining` are None for an unlimited quota."""
+
+    limit: int | None
+    used: int
+    remaining: int | None
+    reset: int
+    granted: int
+    credits: int
+
+
+@dataclass(frozen=True)
+class RecordedChange:
+    at: int
+    by: str
+    what: str
+    reason: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Usage(QuotaUsage):
+    """The main quota's figures, and all else that `tierline usage --json` prints."""
+
+    caller: str
+    plan: str
+    source: str
+    since: int | None
+    until: int | None
+    quotas: Mapping[str, QuotaUsage]
+    blocked: bool
+    blocked_until: int | None = None
+    block_reason: str = ""
+    seats: int | None = None
+    own_limit: int | None = None
+    records: list[PlanRecord] = field(default_factory=list)
+    changes: list[RecordedChange] = field(default_factory=list)
+
+    def as_json(self, *, for_the_caller: bool = False) -> dict[str, Any]:
+        """The caller themselves is not shown sources, reasons or the record of changes."""
+        whole = asdict(self)
+        shown = (*_FOR_THE_CALLER, "quotas", "blocked") if for_the_caller else whole
+        return {name: whole[name] for name in shown}
+
+
+class UsageReader:
+    def __init__(self, policy: Policy, store: Store, plans: Plans) -> None:
+        self._policy = policy
+        self._limits = Limits(policy)
+        self._store = store
+        self._plans = plans
+
+    def usage(self, caller: Caller, now: int, explain: bool) -> Usage:
+        """To `explain`, it always asks the outside plan source, and reads the record of changes."""
+        quotas = (None, *self._policy.quota_names)
+        if isinstance(caller, Anonymous):
+            terms = dict.fromkeys(quotas, Terms(caller.plan))
+            source = DEFAULT if caller.plan == ANON else BY_ADDRESS
+            current = CurrentPlan(self._policy.plans[caller.plan], source)
+            ends, reason, records = self._address_blocked_until(caller, now), "", []
+        else:
+            lookup, in_force = self._look_up(caller, now, explain)
+            terms = {quota: in_force.terms(quota, now) for quota in quotas}
+            current, block = in_force.current, lookup.record.live_block(now)
+            ends, reason = (block.until, block.reason) if block else (None, "")
+            outside = self._plans.outside_source(lookup.record)
+            records = explained(lookup, self._policy, outside, now) if explain else []
+        figures = {quota: self._figures(caller, terms[quota], quota, now) for quota in quotas}
+        changes = changes_of(self._store, caller.name) if explain else []
+        return Usage(
+            **vars(figures.pop(None)),
+            caller=caller.name,
+            plan=current.plan.name,
+            source=current.source,
+            since=_seconds(current.since),
+            until=_seconds(current.until),
+            quotas={name: each for name, each in figures.items() if name},
+            blocked=ends is not None,
+            blocked_until=_seconds(ends),
+            block_reason=reason,
+            seats=terms[None].seats,
+            own_limit=current.limit,
+            records=records,
+            changes=[RecordedChange(c.at // SECOND, c.by, c.what, c.reason) for c in changes],
+        )
+
+    def terms(self, caller: Caller, quota: str | None, now: int) -> Terms:
+        if isinstance(caller, Anonymous):
+            return Terms(caller.plan)
+        return self._look_up(caller, now, always_asks=False)[1].terms(quota, now)
+
+    def _look_up(self, account: Account, now: int, always_asks: bool) -> tuple[Lookup, Lookup]:
+        """As the sources have it, and as it is in force, which a cached plan may make differ."""
+        lookup = self._plans.as_deployed(self._plans.record(account), now)
+        key = self._limits.quota_key(account, lookup.terms(None, now), None, now)
+        counter = self._store.read(key)
+        cached = (
+            self._policy.user_plans.get(counter.plan or "") if counter.plan_until > now else None
+        )
+        if always_asks or not cached:
+            lookup = self._plans.confirmed(account, lookup, now)
+        moved = self._limits.quota_key(account, lookup.terms(None, now), None, now).name != key.name
+        if cached and cached != lookup.current.plan and not moved:
+            current = CurrentPlan(cached, CACHE, until=counter.plan_until)
+            return lookup, lookup._replace(current=current)
+        return lookup, lookup
+
+    def _figures(self, caller: Caller, terms: Terms, quota: str | None, now: int) -> QuotaUsage:
+        counter = self._store.read(self._limits.quota_key(caller, terms, quota, now))
+        allowance = self._limits.allowance(terms, quota)
+        credits = stored_keys.credits_key(caller.name, quota)
+        return QuotaUsage(
+            limit=allowance.limit(counter),
+            used=counter.used,
+            remaining=allowance.remaining(counter),
+            reset=self._limits.period(terms, quota, now).end // SECOND,
+            granted=counter.granted,
+            credits=self._store.read(credits).balance if terms.credits else 0,
+        )
+
+    def _address_blocked_until(self, caller: Anonymous, now: int) -> int | None:
+        if not self._policy.addresses.blocks:
+            return None
+        return address_blocks.blocked_until(address_blocks.load_blocks(self._store), caller, now)
+
+
+def _seconds(moment: int | None) -> int | None:
+    return moment // SECOND if moment and moment != FOREVER else None

@@ -1,0 +1,129 @@
+"""The keys of `[plans]` and `[packs]`, and the rules that hold between them."""
+
+from collections.abc import Mapping
+
+from tierline.policy import values
+from tierline.policy.model import ANON, FREE, Pack, Plan, Quota, Text
+from tierline.policy.rates import EXACT_UP_TO, MAX_COUNT, PeriodKind, parse_quota, parse_rate
+from tierline.policy.section import Section, suggestion
+from tierline.runtime.clock import DAY
+
+# Every plan is part of the one write that counts a request, and DynamoDB caps its size.
+MAX_PLANS = 30
+MAX_LARGE_BURST_WINDOWS = 4
+MAX_NAMED_QUOTAS = 10  # a change of plan writes to each one's counter
+
+
+def read_plans(section: Section) -> dict[str, Plan]:
+    for name in (ANON, FREE):
+        section.require(name, f'Add [plans.{name}] with a quota, such as quota = "50/day".')
+    tables = {section.convert(n, n, values.plan_name): section.section(n) for n in section}
+    if len(tables) > MAX_PLANS:
+        section.fail(list(tables)[MAX_PLANS], f"is one too many. Keep to {MAX_PLANS} plans.")
+    signed_in = {name: table for name, table in tables.items() if name != ANON}
+    quotas = (
+        table.parsed("quota", parse_quota, None) for table in (tables[FREE], *signed_in.values())
+    )
+    usual: PeriodKind = next((quota[1] for quota in quotas if quota), "day")
+    plans = {n: _read_plan(n, table, "day" if n == ANON else usual) for n, table in tables.items()}
+
+    for key in ("stripe_prices", "per_seat", "renews"):
+        if getattr(plans[ANON], key) != Plan._field_defaults[key]:
+            tables[ANON].fail(key, "cannot be set: only a user can pay. Remove it.")
+    _check_prices(plans, tables)
+    _check_bursts(plans, signed_in)
+    _check_named_quotas(plans, tables)
+    return plans
+
+
+def read_packs(section: Section, plans: Mapping[str, Plan]) -> dict[str, Pack]:
+    packs = {}
+    for name in section:
+        table = section.section(section.convert(name, name, values.plan_name))
+        table.allow("units", "price", "quota")
+        table.require("units", "Say how many credits it gives, such as units = 10000.")
+        units = table.number("units", 0, 1, MAX_COUNT)
+        packs[name] = Pack(name, units, read_text(table, "price"), read_quota_name(table, plans))
+    return packs
+
+
+def read_quota_name(section: Section, plans: Mapping[str, Plan]) -> str | None:
+    """The named quota that a route or a pack belongs to; None for the main one."""
+    if "quota" not in section:
+        return None
+    known = tuple({name: None for plan in plans.values() for name in plan.quotas})
+    if (name := section.text("quota")) not in known:
+        fix = suggestion(name, known) if known else "Add it to a plan's `quotas`."
+        section.refuse("quota", name, f"No plan has a quota of that name. {fix}")
+    return name
+
+
+def read_text(section: Section, key: str, default: str = "") -> Text:
+    """Text for visitors: one line, or a table of lines by language."""
+    if not section.has_table(key):
+        return Text({"": section.parsed(key, values.line_of_text, default)})
+    table = section.section(key)
+    lines = {
+        table.convert(tag, tag, values.language): table.parsed(tag, values.line_of_text, "")
+        for tag in table
+    }
+    return (
+        Text(lines) if lines else section.fail(key, 'is empty. Write { en = "…" }, or plain text.')
+    )
+
+
+def _read_plan(name: str, table: Section, period_if_unlimited: PeriodKind) -> Plan:
+    table.allow("quota", "burst", "price", "stripe_prices", "renews", "per_seat", "quotas")
+    table.require("quota", 'Add one, such as quota = "200/day".')
+    units, period = table.parsed("quota", parse_quota, None) or (None, period_if_unlimited)
+    burst = table.parsed("burst", parse_rate, None)
+    if burst and burst.window > DAY:
+        table.refuse("burst", str(burst), "Use a span of at most a day.")
+    named = table.section("quotas")
+    return Plan(
+        name=name,
+        quota=units,
+        period=period,
+        burst=burst,
+        price=read_text(table, "price"),
+        stripe_prices=table.each("stripe_prices", values.line_of_text),
+        renews=table.choice("renews", ("calendar", "billing")),
+        per_seat=table.flag("per_seat", False),
+        quotas={
+            named.convert(key, key, values.plan_name): Quota(
+                *named.parsed(key, parse_quota, None) or (None, period)
+            )
+            for key in named
+        },
+    )
+
+
+def _check_named_quotas(plans: Mapping[str, Plan], tables: Mapping[str, Section]) -> None:
+    names: set[str] = set()
+    for name, plan in plans.items():
+        if len(names := names | set(plan.quotas)) > MAX_NAMED_QUOTAS:
+            tables[name].fail("quotas", f"names too many. Keep to {MAX_NAMED_QUOTAS} in all.")
+
+
+def _check_prices(plans: Mapping[str, Plan], tables: Mapping[str, Section]) -> None:
+    if plans[ANON].stripe_prices:
+        tables[ANON].fail("stripe_prices", "cannot be set: only a user can pay. Remove it.")
+    owners: dict[str, str] = {}
+    for name, plan in plans.items():
+        for price in plan.stripe_prices:
+            if (owner := owners.setdefault(price, name)) != name:
+                fix = f"plans.{owner} has that price already. Give it to one plan."
+                tables[name].refuse("stripe_prices", price, fix)
+
+
+def _check_bursts(plans: Mapping[str, Plan], signed_in: Mapping[str, Section]) -> None:
+    windows = set()
+    for name, table in signed_in.items():
+        if (burst := plans[name].burst) and not burst.is_exact:
+            windows.add(burst.window)
+            if len(windows) > MAX_LARGE_BURST_WINDOWS:
+                fix = (
+                    f"Bursts above {EXACT_UP_TO} may use {MAX_LARGE_BURST_WINDOWS} different "
+                    "spans between them. Use a span that another plan has."
+                )
+                table.refuse("burst", str(burst), fix)
