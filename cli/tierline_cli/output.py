@@ -2,11 +2,10 @@
 
 import json
 from collections.abc import Iterable
-from datetime import datetime, tzinfo
 
 import click
 
-from tierline.runtime.clock import SECOND
+from tierline.runtime.clock import local_time as local_time
 
 
 def printable(text: str) -> str:
@@ -23,10 +22,3 @@ def print_fields(fields: Iterable[tuple[str, str]]) -> None:
     width = max(len(name) for name, _ in rows)
     for name, value in rows:
         click.echo(f"{click.style(name.ljust(width), bold=True)}  {value}")
-
-
-def local_time(moment: int, zone: tzinfo) -> str:
-    try:
-        return f"{datetime.fromtimestamp(moment // SECOND, zone):%Y-%m-%d %H:%M:%S} {zone}"
-    except (ValueError, OverflowError):  # the last day of the year 9999, in some zones
-        return "further notice"

@@ -5,11 +5,12 @@ from collections import Counter
 from datetime import date
 
 from tierline.policy import Policy
+from tierline.reporting.denials import Denials
+from tierline.reporting.report import build_report
 from tierline.stores import Store
 from tierline_cli import options
 from tierline_cli.local.gateway import Exchange
 from tierline_cli.local.http import HttpRequest, HttpResponse
-from tierline_cli.report.model import Denials, build_report
 from tierline_cli.report.page import render_page
 
 _HEADERS = {"Content-Type": "text/html; charset=utf-8", "Cache-Control": "no-store"}
@@ -34,5 +35,5 @@ class AdminPanel:
         now = options.now()
         today = self._policy.calendar.date_at(now)
         report = build_report(self._policy, self._store, today, now)
-        denials = Denials(self._refused[today], self._only_in_shadow[today])
+        denials = Denials({"quota": self._refused[today]}, self._only_in_shadow[today])
         return HttpResponse(200, _HEADERS, render_page(report._replace(denials=denials)).encode())

@@ -7,8 +7,8 @@ from rich.table import Table
 from rich.text import Text
 
 from tierline.counting.spread import BANDS
+from tierline.reporting.report import COUNTS, SPANS, Report, counts, quota_text, totals
 from tierline_cli.output import printable
-from tierline_cli.report.model import COUNTS, SPANS, Report, counts, quota_text, totals
 
 _UNFOLDED = 1000  # columns: in a pipe, a row stays on one line
 

@@ -60,4 +60,12 @@ class Rollup:
         for message, tops in (("top address", today.top_addresses), ("top user", today.top_users)):
             for top in tops:
                 order = f"{day} {top.used:015}"  # AWS documents `sort` with one field only
-                log(message, day=day, period=plans[top.plan].period, order=order, **top._asdict())
+                log(
+                    message,
+                    day=day,
+                    period=plans[top.plan].period,
+                    order=order,
+                    caller=top.caller,
+                    plan=top.plan,
+                    used=top.used,
+                )

@@ -87,11 +87,15 @@ def _body_of(summary: Summary) -> Body:
                 name: plan._asdict() | {"distribution": list(plan.distribution)}
                 for name, plan in reading.plans.items()
             },
-            "top_addresses": [top._asdict() for top in reading.top_addresses],
-            "top_users": [top._asdict() for top in reading.top_users],
+            "top_addresses": [_top_body(top) for top in reading.top_addresses],
+            "top_users": [_top_body(top) for top in reading.top_users],
         }
         for kind, reading in summary.readings.items()
     }
+
+
+def _top_body(top: TopCaller) -> Body:
+    return {"caller": top.caller, "plan": top.plan, "used": top.used}
 
 
 def _summary_from(day: date, body: Mapping[Any, Body]) -> Summary:

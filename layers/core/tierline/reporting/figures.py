@@ -23,6 +23,7 @@ class TopCaller(NamedTuple):
     caller: str
     plan: str
     used: int
+    limit: int | None = None  # with seats, a limit of its own and grants; None: unlimited
 
 
 class Reading(NamedTuple):

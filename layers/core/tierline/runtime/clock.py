@@ -35,3 +35,10 @@ def parse_time(text: str, zone: tzinfo = UTC) -> datetime:
     """Reads ISO 8601. A time with no offset is taken to be in `zone`."""
     moment = datetime.fromisoformat(text)
     return moment if moment.tzinfo else moment.replace(tzinfo=zone)
+
+
+def local_time(moment: int, zone: tzinfo) -> str:
+    try:
+        return f"{datetime.fromtimestamp(moment // SECOND, zone):%Y-%m-%d %H:%M:%S} {zone}"
+    except (ValueError, OverflowError):  # the last day of the year 9999, in some zones
+        return "further notice"

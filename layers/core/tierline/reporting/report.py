@@ -9,34 +9,34 @@ from tierline.errors import TierlineError
 from tierline.policy import Policy
 from tierline.policy.rates import PeriodKind
 from tierline.reporting.archive import CALLERS_RETENTION, FIGURES_RETENTION
+from tierline.reporting.denials import Denials
 from tierline.reporting.figures import PlanFigures, Summary, TopCaller
 from tierline.reporting.ledger import Ledger
-from tierline.runtime.clock import DAY, SECOND
+from tierline.runtime.clock import DAY, SECOND, local_time
+from tierline.runtime.retries import Retries
 from tierline.stores import Store
-from tierline_cli.options import RETRIES
-from tierline_cli.output import local_time
 
 TREND_DAYS = 14
 SPANS: dict[PeriodKind, str] = {"day": "the day", "month": "the month so far"}
 COUNTS = {"callers": "Callers", "requests": "Requests", "used": "Units", "at_limit": "At limit"}
 
-
-class Denials(NamedTuple):
-    """A denial writes nothing, so only someone who saw the answers can count them."""
-
-    refused: int = 0
-    only_in_shadow: int = 0
+_RETRIES = Retries.outlasting(5.0)
 
 
 class Report(NamedTuple):
     trend: Sequence[Summary]  # oldest first, up to the day itself
     zone: str
     notes: Sequence[str]
-    denials: Denials | None = None
+    denials: Denials | None = None  # None: nobody counted them
 
     @property
     def summary(self) -> Summary:
         return self.trend[-1]
+
+    @property
+    def unknown_days(self) -> list[date]:
+        """Days of the trend of which nothing was kept, which is not the same as no use."""
+        return [summary.day for summary in self.trend if not summary.readings]
 
     def as_json(self) -> dict[str, Any]:
         return _day_json(self.summary) | {
@@ -48,8 +48,11 @@ class Report(NamedTuple):
         }
 
 
-def build_report(policy: Policy, store: Store, day: date, now: int) -> Report:
-    ledger = Ledger(policy, store, RETRIES)
+def build_report(
+    policy: Policy, store: Store, day: date, now: int, retries: Retries = _RETRIES
+) -> Report:
+    """Only reads, but may scan the whole store."""
+    ledger = Ledger(policy, store, retries)
     is_kept = day >= policy.calendar.date_at(now - FIGURES_RETENTION)
     if not is_kept or not (trend := ledger.look_back(day, TREND_DAYS, now))[-1].readings:
         raise TierlineError(
