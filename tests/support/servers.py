@@ -27,8 +27,12 @@ def program(*names):
     """A program's path. Without it the test is skipped, but in CI it fails."""
     if found := next(filter(None, map(shutil.which, names)), None):
         return found
+    return not_installed(names[0])
+
+
+def not_installed(name):
     complain = pytest.fail if os.environ.get("CI") else pytest.skip
-    return complain(f"{names[0]} is not installed")
+    complain(f"{name} is not installed")
 
 
 def at_noon():
