@@ -4,11 +4,10 @@ import json
 import time
 from typing import Any, Self
 
-from aws_lambda_powertools.metrics import MetricUnit
-
 from tierline.adapters.answers import context_of, refusal_body
 from tierline.decision import Decision
 from tierline.errors import StoreError
+from tierline.lambdas.decision_metrics import report_decision
 from tierline.lambdas.events import Event, header_lines, method_arn
 from tierline.lambdas.startup import import_pyjwt_without_cryptography
 from tierline.lambdas.telemetry import Telemetry
@@ -16,8 +15,6 @@ from tierline.limiter import Limiter
 from tierline.policy import configured_policy
 from tierline.request import Request
 from tierline.stores import configured_store
-
-NO_PLAN = "(none)"  # the dimension for requests that no quota applied to; no plan has this name
 
 
 class Unauthorized(Exception):
@@ -47,7 +44,7 @@ class Authorizer:
         identity = (event.get("requestContext") or {}).get("identity") or {}
         request = Request(method, f"/{path}", identity.get("sourceIp") or "", header_lines(event))
         decision = self._limiter.decide(request)
-        self._report(decision, time.perf_counter() - started)
+        report_decision(self._telemetry, decision, time.perf_counter() - started)
 
         if decision.status == 401:
             raise Unauthorized
@@ -74,35 +71,3 @@ class Authorizer:
             for name in ("detail", "upgrade_url"):
                 context[f"escaped_{name}"] = json.dumps(body[name])[1:-1]
         return context
-
-    def _report(self, decision: Decision, seconds: float) -> None:
-        telemetry = self._telemetry
-        overall = telemetry.metrics(dict.fromkeys(_overall_counts(decision), 1))
-        overall.add_metric("Latency", MetricUnit.Milliseconds, round(seconds * 1000, 1))
-        if decision.status in (401, 503):
-            telemetry.emit(overall)
-        else:
-            plan = decision.plan or NO_PLAN
-            telemetry.emit(overall, telemetry.metrics({_outcome(decision): 1}, plan=plan))
-        if decision.reason:  # an allowed request is not worth a second line
-            telemetry.logger.info(
-                "denied",
-                caller=decision.caller,
-                plan=decision.plan,
-                reason=decision.reason,
-                shadow=decision.shadow,
-            )
-
-
-def _outcome(decision: Decision) -> str:
-    if not decision.reason:
-        return "Allowed"
-    return "WouldDeny" if decision.shadow else "Denied"
-
-
-def _overall_counts(decision: Decision) -> list[str]:
-    if decision.status == 401:
-        return ["Unauthorized"]
-    if decision.degraded or decision.status == 503:
-        return ["Degraded"]
-    return [f"Over{decision.reason.title()}"] if decision.reason else []
