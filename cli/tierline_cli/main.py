@@ -10,7 +10,7 @@ import click
 
 from tierline.errors import InputError, PolicyError, SettingsError, TierlineError
 from tierline_cli.options import policy_option, store_option
-from tierline_cli.output import printable
+from tierline_cli.output import printable, warn
 
 # By module in `commands`, imported only when used.
 _COMMANDS = {
@@ -19,10 +19,15 @@ _COMMANDS = {
     "check": "check",
     "token": "token",
     "table": "table",
-    "usage": "support",
-    "plan": "support",
-    "grant": "support",
-    "reset": "support",
+    "usage": "usage",
+    "plan": "plan",
+    "grant": "top_ups",
+    "reset": "top_ups",
+    "credits": "top_ups",
+    "key": "key",
+    "block": "block",
+    "unblock": "block",
+    "forget": "forget",
     "report": "report",
     "replay": "replay",
     "smoke": "smoke",
@@ -52,7 +57,7 @@ class _Commands(click.Group):
 
 class _Warnings(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        click.echo(f"Warning: {printable(record.getMessage())}", err=True)
+        warn(record.getMessage())
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -1,5 +1,6 @@
 """Options and arguments that several commands share."""
 
+import getpass
 import os
 import sys
 import tempfile
@@ -110,6 +111,14 @@ def store_url() -> str:
 
 def chosen_store() -> Store:
     return configured_store(STORE_TIMEOUT, store_url())
+
+
+def operator() -> str:
+    """Who is making a change, for the record."""
+    try:
+        return getpass.getuser()
+    except (OSError, KeyError, ImportError):  # no login, as in a container under a bare uid
+        return "command line"
 
 
 def now() -> int:

@@ -17,8 +17,16 @@ def print_json(value: object) -> None:
     click.echo(json.dumps(value, indent=2))
 
 
-def print_fields(fields: Iterable[tuple[str, str]]) -> None:
+def warn(message: str) -> None:
+    click.echo(f"Warning: {printable(message)}", err=True)
+
+
+def print_heading(text: str) -> None:
+    click.echo(f"\n{click.style(printable(text), bold=True)}")
+
+
+def print_fields(fields: Iterable[tuple[str, str]], indent: int = 0) -> None:
     rows = [(printable(name), printable(value)) for name, value in fields]
     width = max(len(name) for name, _ in rows)
     for name, value in rows:
-        click.echo(f"{click.style(name.ljust(width), bold=True)}  {value}")
+        click.echo(f"{' ' * indent}{click.style(name.ljust(width), bold=True)}  {value}")

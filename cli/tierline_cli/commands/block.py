@@ -1,0 +1,101 @@
+from datetime import UTC, datetime, timedelta
+from ipaddress import ip_network
+
+import click
+
+from tierline.accounts import arguments
+from tierline.accounts.address_blocks import range_name
+from tierline.identity.callers import ADDRESS
+from tierline.metering.blocked_addresses import READ_EVERY
+from tierline.runtime.clock import SECOND
+from tierline_cli import options
+from tierline_cli.case import (
+    Case,
+    changes_a_caller,
+    read_span,
+    reason_option,
+    shared_options,
+    until_option,
+)
+from tierline_cli.output import print_fields, print_heading, print_json, warn
+from tierline_cli.standing import block_lasts
+
+
+@click.command()
+@click.argument("caller", required=False)
+@click.option("--for", "span", metavar="SPAN", callback=read_span, help="Such as 24h or 7d.")
+@until_option
+@reason_option
+@click.option("--list", "lists", is_flag=True, help="Show the blocked addresses and ranges.")
+@shared_options
+def block(
+    caller: str | None,
+    span: timedelta | None,
+    until: str | None,
+    reason: str,
+    lists: bool,
+    as_json: bool,
+) -> None:
+    """Refuse CALLER's requests, for a time or until `unblock`.
+
+    CALLER is user:<id>, org:<id>, ip:<address> or ip:<range>.
+    """
+    if lists == (caller is not None):
+        raise click.UsageError("Give a CALLER to block, or --list alone.")
+    if span is not None and (until is not None or not span):
+        raise click.BadParameter("Give either a span above 0, or --until.", param_hint="--for")
+    case = Case()
+    if caller is None:
+        _list(case, as_json)
+        return
+    ends = datetime.fromtimestamp(options.now() / SECOND, UTC) + span if span else case.time(until)
+    with case.changing(reason) as signature:
+        case.accounts.block(caller, ends, **signature)
+    _show(case, caller, as_json)
+
+
+@click.command()
+@changes_a_caller
+def unblock(caller: str, reason: str, as_json: bool) -> None:
+    """Lift the block on CALLER. Name a range as it was blocked."""
+    case = Case()
+    with case.changing(reason) as signature:
+        case.accounts.unblock(caller, **signature)
+    _show(case, caller, as_json)
+
+
+def _list(case: Case, as_json: bool) -> None:
+    blocks = case.accounts.blocked_ranges()
+    if as_json:
+        print_json({"blocks": [{"caller": name, "until": end} for name, end in blocks.items()]})
+    elif blocks:
+        print_fields((name, block_lasts(end, case.zone)) for name, end in blocks.items())
+    else:
+        click.echo("No address or range is blocked.")
+    if blocks and not case.policy.addresses.blocks:
+        warn("The policy does not honour these blocks. Set addresses.blocks = true.")
+
+
+def _show(case: Case, caller: str, as_json: bool) -> None:
+    if not caller.startswith(ADDRESS):
+        case.show_changed(caller, as_json)
+        return
+    with case.after_the_change(caller, as_json):
+        _show_range(case, caller, as_json)
+
+
+def _show_range(case: Case, caller: str, as_json: bool) -> None:
+    """With the blocks that overlap it, since one of those can outlast an `unblock`."""
+    network, blocks = arguments.address_range(caller, case.policy), case.accounts.blocked_ranges()
+    name, ranges = range_name(network), {n: ip_network(n.removeprefix(ADDRESS)) for n in blocks}
+    overlapping = [n for n, each in ranges.items() if each.overlaps(network)]
+    ends = [blocks[n] for n in overlapping if ranges[n].prefixlen <= network.prefixlen]
+    until = None if None in ends else max(filter(None, ends), default=None)
+    if as_json:
+        print_json({"caller": name, "blocked": bool(ends), "blocked_until": until})
+        return
+    print_fields([("Caller", name), ("Blocked", block_lasts(until, case.zone) if ends else "no")])
+    if others := [n for n in overlapping if n != name]:
+        print_heading("Other blocks that overlap it")
+        print_fields(((n, block_lasts(blocks[n], case.zone)) for n in others), indent=2)
+    click.echo(f"\nEvery instance sees this within {READ_EVERY // SECOND} s.")

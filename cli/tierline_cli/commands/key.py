@@ -1,0 +1,102 @@
+from collections.abc import Iterator
+from dataclasses import asdict
+from datetime import timedelta, tzinfo
+
+import click
+
+from tierline.accounts.api_keys import KeyInfo, NewKey
+from tierline.runtime.clock import millis
+from tierline_cli.case import Case, about_a_caller, changes_a_caller, read_span, until_option
+from tierline_cli.output import local_time, print_fields, print_json, printable
+
+_REVOKE_THE_UNSEEN = "If `tierline key list` shows a new key, revoke it: nobody has seen it."
+
+
+@click.group()
+def key() -> None:
+    """Create, list, rotate and revoke an account's API keys."""
+
+
+@key.command()
+@changes_a_caller
+@click.option("--name", default="", metavar="TEXT", help="What the key is for.")
+@until_option
+def create(caller: str, name: str, until: str | None, reason: str, as_json: bool) -> None:
+    """Make a key that counts as CALLER, and show it this once."""
+    case = Case()
+    ends = case.time(until)
+    with case.changing(reason, _REVOKE_THE_UNSEEN) as signature:
+        made = case.accounts.create_key(caller, name, ends, **signature)
+    _show_once(made, as_json)
+
+
+@key.command("list")
+@about_a_caller
+def list_keys(caller: str, as_json: bool) -> None:
+    """Show CALLER's live keys, oldest first."""
+    case = Case()
+    keys = case.accounts.keys(caller)
+    if as_json:
+        print_json({"keys": [each.as_json() for each in keys]})
+        return
+    click.echo(f"{printable(caller)} has {len(keys) or 'no'} live key{'s' * (len(keys) != 1)}.")
+    for each in keys:
+        click.echo()
+        print_fields(_fields(each, case.zone))
+
+
+@key.command()
+@changes_a_caller
+@click.argument("key_id", metavar="ID")
+def revoke(caller: str, key_id: str, reason: str, as_json: bool) -> None:
+    """End one of CALLER's keys, from its next request."""
+    case = Case()
+    with case.changing(reason) as signature:
+        case.accounts.revoke_key(caller, key_id, **signature)
+    if as_json:
+        print_json({"id": key_id, "revoked": True})
+    else:
+        click.echo(f"The key {key_id} is revoked.")
+
+
+@key.command()
+@changes_a_caller
+@click.argument("key_id", metavar="ID")
+@click.option(
+    "--overlap",
+    default="24h",
+    metavar="SPAN",
+    callback=read_span,
+    help="How long the old key goes on working: 24h by default, and 0 ends it at once.",
+)
+def rotate(caller: str, key_id: str, overlap: timedelta, reason: str, as_json: bool) -> None:
+    """Replace one of CALLER's keys with a new one of the same name."""
+    case = Case()
+    with case.changing(reason, _REVOKE_THE_UNSEEN) as signature:
+        made = case.accounts.rotate_key(caller, key_id, overlap, **signature)
+    _show_once(made, as_json)
+    if not as_json:
+        old = "works until the overlap is over" if overlap else "has ended"
+        click.echo(f"The old key {key_id} {old}.")
+
+
+def _show_once(made: NewKey, as_json: bool) -> None:
+    """It reads nothing from the store, so that no failure can cost the owner the key."""
+    if as_json:
+        print_json(asdict(made))
+        return
+    fields = (("Key", made.key), ("Id", made.id), ("Name", made.name))
+    print_fields((name, value) for name, value in fields if value)
+    click.echo("\nCopy the key now. Only its hash is stored, so it cannot be shown again.")
+
+
+def _fields(key: KeyInfo, zone: tzinfo) -> Iterator[tuple[str, str]]:
+    yield "Id", key.id
+    if key.name:
+        yield "Name", key.name
+    yield "Hint", key.hint
+    if key.created:
+        yield "Created", f"{local_time(millis(key.created.timestamp()), zone)}, by {key.created_by}"
+    if key.until:
+        yield "Ends", local_time(millis(key.until.timestamp()), zone)
+    yield "Last used", f"{key.last_used.astimezone(zone):%Y-%m-%d}" if key.last_used else "never"

@@ -1,0 +1,40 @@
+import click
+
+from tierline.policy.rates import MAX_COUNT
+from tierline_cli.case import Case, changes_a_caller, until_option
+
+
+@click.group()
+def plan() -> None:
+    """Give an account a plan by hand, or take it back."""
+
+
+@plan.command("set")
+@changes_a_caller
+@click.argument("name", metavar="PLAN")
+@until_option
+@click.option(
+    "--limit",
+    metavar="N",
+    type=click.IntRange(0, MAX_COUNT),
+    help="A limit of its own, in place of the plan's main quota.",
+)
+def set_plan(
+    caller: str, name: str, until: str | None, limit: int | None, reason: str, as_json: bool
+) -> None:
+    """Give CALLER a plan that outranks every other source."""
+    case = Case()
+    ends = case.time(until)
+    with case.changing(reason) as signature:
+        case.accounts.set_plan(caller, name, ends, limit, **signature)
+    case.show_changed(caller, as_json)
+
+
+@plan.command("clear")
+@changes_a_caller
+def clear_plan(caller: str, reason: str, as_json: bool) -> None:
+    """Take back the plan that CALLER was given by hand."""
+    case = Case()
+    with case.changing(reason) as signature:
+        case.accounts.clear_plan(caller, **signature)
+    case.show_changed(caller, as_json)
