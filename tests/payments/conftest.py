@@ -20,6 +20,9 @@ class Shop:
     def plan(self, user="42"):
         return self.limiter.decide(builders.request(user=user)).plan
 
+    def usage(self, account="user:42"):
+        return self.limiter.accounts.usage(account)
+
     def post(self, provider, headers, body):
         delivery = Delivery(Headers(headers.items()), body.encode())
         return self.receiver.receive(provider, delivery, self.clock.now)

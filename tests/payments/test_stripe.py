@@ -204,4 +204,4 @@ def test_a_record_holds_the_subscriptions_that_matter_most(shop, store, clock):
     store.write([Save("plan#user:42", Document(crowd, 1))])
     for action, plan in (("created", "pro"), ("deleted", "team")):
         assert shop.deliver("stripe", stripe_event(clock(), action)).status == 200
-        assert (shop.plan(), len(store.load("plan#user:42").body)) == (plan, 500)
+        assert (shop.plan(), len(shop.usage().records)) == (plan, 500)

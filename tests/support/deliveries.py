@@ -30,6 +30,30 @@ def stripe_event(created, action="updated", *, user="42", prices=("price_pro",),
     }
 
 
+def session_event(action="completed", *, payment="pi_A", **fields):
+    session = {"id": f"cs_{payment}", "mode": "payment", "payment_status": "paid"}
+    session |= {"payment_intent": payment, "metadata": {"user_id": "42", "pack": "small"}}
+    return {"type": f"checkout.session.{action}", "data": {"object": session | fields}}
+
+
+def refund_event(refunded, *, payment="pi_A", amount=1900):
+    charge = {"id": "ch_A", "payment_intent": payment, "amount": amount}
+    return {"type": "charge.refunded", "data": {"object": charge | {"amount_refunded": refunded}}}
+
+
+def dispute_event(funds, *, payment="pi_A", dispute="dp_A"):
+    subject = {"id": dispute, "payment_intent": payment}
+    return {"type": f"charge.dispute.funds_{funds}", "data": {"object": subject}}
+
+
+def credits_event(action="added", **data):
+    return {"type": f"credits.{action}", "data": {"user": "42", "units": 500, "id": "o-1", **data}}
+
+
+def settled_event(receipt, units):
+    return {"type": "usage.settled", "data": {"receipt": receipt, "units": units}}
+
+
 def standard_event(happened, **data):
     return {"type": "plan.changed", "timestamp": iso(happened), "data": {"user": "42", **data}}
 

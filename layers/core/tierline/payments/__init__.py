@@ -1,1 +1,1 @@
-"""Payment webhooks: from a signed delivery to a stored entitlement."""
+"""Payment webhooks: from a signed delivery to a stored plan, credits or settlement."""

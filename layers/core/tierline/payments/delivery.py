@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple, Protocol
 
 from tierline.accounts.entitlements import Entitlement
+from tierline.accounts.purchases import PaymentNews
+from tierline.identity.callers import Account
 from tierline.policy import Policy
 from tierline.request import Headers
 from tierline.runtime.clock import MINUTE, SECOND
@@ -36,9 +38,25 @@ class Change(NamedTuple):
     kind: Literal["user", "org"] = "user"  # whose id `user` is
 
 
+class Credits(NamedTuple):
+    account: Account
+    units: int  # below 0 to remove
+    id: str  # it counts once
+    quota: str | None = None
+
+
+class TrueCost(NamedTuple):
+    receipt: str
+    units: int
+
+
+Transfer = Credits | TrueCost | PaymentNews
+
+
 class Reading(NamedTuple):
     changes: tuple[Change, ...] = ()
     warning: str = ""  # what the owner has to fix: someone may have paid and got nothing
+    transfers: tuple[Transfer, ...] = ()  # of units, which no plan source has a say in
 
 
 class Provider(Protocol):
@@ -48,7 +66,7 @@ class Provider(Protocol):
         """Whether `secret` signed it. Raises Rejected if it is stale or has no signature."""
 
     def read(self, event: dict[str, Any], policy: Policy) -> Reading:
-        """What a verified event means. Raises Rejected if it is unreadable."""
+        """What a verified event means. Raises Rejected or InputError if it is unreadable."""
 
 
 def as_object(value: object, name: str) -> dict[str, Any]:

@@ -6,11 +6,20 @@ from importlib import import_module
 from typing import NamedTuple, cast
 
 from tierline.accounts import changes
-from tierline.errors import RemoteError, TierlineError
+from tierline.accounts.purchases import record_payment
+from tierline.errors import InputError, PolicyError, RemoteError, TierlineError
 from tierline.identity.callers import Account
 from tierline.limiter import Limiter
 from tierline.payments import providers
-from tierline.payments.delivery import Change, Delivery, Provider, Rejected
+from tierline.payments.delivery import (
+    Change,
+    Credits,
+    Delivery,
+    Provider,
+    Rejected,
+    Transfer,
+    TrueCost,
+)
 from tierline.runtime.secrets import Secret, find_secret, setting_name
 
 log = logging.getLogger("tierline")
@@ -56,17 +65,24 @@ class Receiver:
             is_genuine = True
             reading = provider.read(delivery.json(), self._policy)
             upgrades = sum(self._apply(provider_name, each, now) for each in reading.changes)
-        except Rejected as rejection:
+            for transfer in reading.transfers:
+                self._transfer(provider_name, transfer, now)
+        except (Rejected, InputError) as rejection:
             log.warning("A %s webhook was refused: %s", provider_name, rejection)
             is_owners = is_genuine or isinstance(rejection, _WrongSecret)  # and no stranger's doing
             return Reply(400, str(rejection), needs_attention=is_owners)
+        except PolicyError as error:  # the provider sends it again, by when the policy may have it
+            log.error("A %s webhook has to wait: %s", provider_name, error)
+            return Reply(503, f"The event has to wait: {error}", needs_attention=True)
         except TierlineError as error:
             log.error("A %s webhook could not be stored: %s", provider_name, error)
             return Reply(503, "The event could not be stored. Send it again.")
         if reading.warning:
             log.warning("%s", reading.warning)
             return Reply(200, reading.warning, upgrades, needs_attention=True)
-        return Reply(200, "Accepted." if reading.changes else _IGNORED, upgrades)
+        return Reply(
+            200, "Accepted." if reading.changes or reading.transfers else _IGNORED, upgrades
+        )
 
     def _apply(self, provider: str, change: Change, now: int) -> bool:
         """True for an upgrade."""
@@ -79,6 +95,18 @@ class Receiver:
             )
         self._retries.run(lambda: editor.drop_terms(account, now))
         return False
+
+    def _transfer(self, provider: str, transfer: Transfer, now: int) -> None:
+        limiter, by = self._limiter, f"webhook:{provider}"
+        if isinstance(transfer, TrueCost):
+            limiter.settle(transfer.receipt, transfer.units)
+        elif isinstance(transfer, Credits):
+            accounts = limiter.accounts
+            move = accounts.remove_credits if transfer.units < 0 else accounts.add_credits
+            move(transfer.account.name, abs(transfer.units), transfer.id, transfer.quota, by=by)
+        else:
+            made = changes.Change.new(now, by)
+            self._retries.run(lambda: record_payment(limiter._editor, transfer, made))
 
 
 def _verify(provider: Provider, secret: Secret, delivery: Delivery, now: int) -> None:

@@ -1,18 +1,21 @@
-"""`plan.changed` events from the owner's own billing code, signed as Standard Webhooks."""
+"""Plans, credits and true costs from the owner's own billing code, signed as Standard Webhooks."""
 
 import base64
 import hmac
 import re
 from typing import Any
 
-from tierline.accounts.entitlements import Entitlement
+from tierline.accounts import arguments
+from tierline.accounts.entitlements import ANY_PRICE, MAX_SEATS, Entitlement
 from tierline.errors import SettingsError
-from tierline.identity.callers import user_id
+from tierline.identity.callers import Account, user_id
 from tierline.payments.delivery import (
     Change,
+    Credits,
     Delivery,
     Reading,
     Rejected,
+    TrueCost,
     any_matches,
     as_object,
     check_timestamp,
@@ -23,6 +26,7 @@ from tierline.runtime.clock import millis, parse_time
 
 _SOURCE = "standard"
 _SECRET = re.compile(r"(whsec_)?[A-Za-z0-9+/]+={0,2}")
+_NO_ACCOUNT = "names no user or organisation. Send the id as data.user or data.org."
 _WRONG_FORM = (
     "TIERLINE_STANDARD_SECRET must be whsec_ followed by base64, with no quotes or JSON round it."
 )
@@ -54,13 +58,19 @@ def explain_mismatch(delivery: Delivery, secret: str) -> str:
 
 
 def read(event: dict[str, Any], policy: Policy) -> Reading:
-    if type_of(event) != "plan.changed":
+    kind = type_of(event)
+    if kind not in ("plan.changed", "credits.added", "credits.removed", "usage.settled"):
         return Reading()
     data = as_object(event.get("data"), "data")
+    if kind == "usage.settled":
+        return Reading(transfers=(_true_cost(data),))
+    account = _account(data, policy)
+    if kind != "plan.changed":
+        return Reading(transfers=(_credits(kind, account, data, policy),))
     entitlement = _entitlement(event, data, policy) if "plan" in data else None
-    if (user := user_id(data.get("user"))) is None:
-        return Reading(warning="A plan.changed event names no user. Send the id as data.user.")
-    return Reading((Change(user, _SOURCE, entitlement),))
+    if account is None:
+        return Reading(warning=f"A {kind} event {_NO_ACCOUNT}")
+    return Reading((Change(account.id, _SOURCE, entitlement, account.kind),))
 
 
 def _message(delivery: Delivery) -> tuple[str, str, bytes]:
@@ -78,16 +88,45 @@ def _carries(delivery: Delivery, expected: str) -> bool:
     return any_matches(expected.encode(), sent)
 
 
+def _account(data: dict[str, Any], policy: Policy) -> Account | None:
+    """Given both, it chooses as it does for a token that has both."""
+    org, user = user_id(data.get("org")), user_id(data.get("user"))
+    if org and (policy.tokens.org_claim or not user):
+        return Account("org", org)
+    return Account("user", user) if user else None
+
+
+def _true_cost(data: dict[str, Any]) -> TrueCost:
+    if not isinstance(receipt := data.get("receipt"), str):
+        raise Rejected("data.receipt must be the receipt that came with the request.")
+    return TrueCost(receipt, arguments.units(data.get("units"), "data.units"))
+
+
+def _credits(kind: str, account: Account | None, data: dict[str, Any], policy: Policy) -> Credits:
+    if account is None:
+        raise Rejected(f"A {kind} event {_NO_ACCOUNT}")
+    if (reference := user_id(data.get("id"))) is None:
+        raise Rejected("data.id must name the order, so that a repeated event counts once.")
+    units = arguments.units(data.get("units"), "data.units")
+    quota = arguments.quota(data.get("quota"), policy)
+    return Credits(account, units if kind == "credits.added" else -units, reference, quota)
+
+
 def _entitlement(event: dict[str, Any], data: dict[str, Any], policy: Policy) -> Entitlement:
     plan, expires_at = data["plan"], data.get("expires_at")
     if plan is not None and not (isinstance(plan, str) and plan in policy.user_plans):
         raise Rejected(f"data.plan must be null or one of: {', '.join(policy.user_plans)}.")
+    limit, seats, anchor = data.get("limit"), data.get("seats"), data.get("anchor")
+    seats = 1 if seats is None else arguments.units(seats, "data.seats", 1, MAX_SEATS)
     happened = _seconds(event.get("timestamp"), "timestamp")
     return Entitlement(
         since=millis(happened),
         plan=plan,
         until=None if expires_at is None else millis(_seconds(expires_at, "data.expires_at")),
         order=(round(happened * 1_000_000),),
+        limit=None if limit is None else arguments.units(limit, "data.limit"),
+        seats={ANY_PRICE: seats} if seats > 1 else {},
+        anchor=None if anchor is None else millis(_seconds(anchor, "data.anchor")),
     )
 
 
