@@ -42,6 +42,11 @@ Parameters:
     Type: String
     Default: ""
     Description: The table that plan_source.table names, which the authorizer may then read.
+  AccountRoutes:
+    Type: String
+    Default: "false"
+    AllowedValues: ["false", "true"]
+    Description: Serves /tierline/usage, /tierline/keys and the account page to your customers.
   LogRetentionDays:
     Type: Number
     Default: 30
@@ -71,6 +76,7 @@ Conditions:
   HasProxySecret: !Not [!Equals [!Ref ProxySecretArn, ""]]
   HasPlanSourceSecret: !Not [!Equals [!Ref PlanSourceSecretArn, ""]]
   HasPlanSourceTable: !Not [!Equals [!Ref PlanSourceTable, ""]]
+  HasAccountRoutes: !Equals [!Ref AccountRoutes, "true"]
   HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
   HasDemoSignIn: !Equals [!Ref DemoSignIn, "true"]
   HasDemoCheckout: !And [!Equals [!Ref DemoCheckout, "true"], !Condition HasStandardSecret]
@@ -303,6 +309,63 @@ Resources:
 
   LimitPageLogs:
     Type: AWS::Logs::LogGroup
+    Properties: {RetentionInDays: !Ref LogRetentionDays}
+
+  CustomerRoutes:
+    Type: AWS::Serverless::Function
+    Condition: HasAccountRoutes
+    Properties:
+      CodeUri: functions/account_routes
+      LoggingConfig: {LogGroup: !Ref CustomerRoutesLogs}
+      Environment:
+        Variables:
+          TIERLINE_ALLOWED_ORIGIN: !Ref AllowedOrigin
+          TIERLINE_JWT_SECRET_ARN: !If [MakesJwtSecret, !Ref JwtSecret, !Ref JwtSecretArn]
+          TIERLINE_PROXY_SECRET_ARN: !Ref ProxySecretArn
+          TIERLINE_PLAN_SOURCE_SECRET_ARN: !Ref PlanSourceSecretArn
+      Events:
+        Routes:
+          Type: Api
+          Properties:
+            RestApiId: !Ref Api
+            Method: ANY
+            Path: /tierline/{route+}
+            Auth: {Authorizer: NONE}  # it checks tokens and keys itself, and counts nothing
+      Policies:
+        - Statement:
+            - Effect: Allow
+              Action: dynamodb:GetItem
+              Resource: !GetAtt Table.Arn
+              Condition:
+                ForAllValues:StringLike:
+                  dynamodb:LeadingKeys: ["plan#*", "changes#*", "key#*", "quota*", "credits#*", "blocks#*"]
+            - Effect: Allow
+              Action: [dynamodb:PutItem, dynamodb:UpdateItem]
+              Resource: !GetAtt Table.Arn
+              Condition:
+                ForAllValues:StringLike:
+                  dynamodb:LeadingKeys: ["plan#*", "changes#*", "key#*", "quota*"]
+            - Effect: Allow
+              Action: dynamodb:DeleteItem
+              Resource: !GetAtt Table.Arn
+              Condition:
+                ForAllValues:StringLike: {"dynamodb:LeadingKeys": ["key#*"]}
+            - Effect: Allow
+              Action: secretsmanager:GetSecretValue
+              Resource:
+                - !If [MakesJwtSecret, !Ref JwtSecret, !Ref JwtSecretArn]
+                - !If [HasProxySecret, !Ref ProxySecretArn, !Ref AWS::NoValue]
+                - !If [HasPlanSourceSecret, !Ref PlanSourceSecretArn, !Ref AWS::NoValue]
+            - !If
+              - HasPlanSourceTable
+              - Effect: Allow
+                Action: dynamodb:GetItem
+                Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${PlanSourceTable}
+              - !Ref AWS::NoValue
+
+  CustomerRoutesLogs:
+    Type: AWS::Logs::LogGroup
+    Condition: HasAccountRoutes
     Properties: {RetentionInDays: !Ref LogRetentionDays}
 
   # `tierline init` leaves out every entry that has "Demo" in its name.

@@ -25,6 +25,8 @@ _SHIPPED = (
 _DEMO_CODE = Path("functions/demo_api")
 # A parameter, condition, resource or output with "Demo" in its name, and the comment above it.
 _DEMO_ENTRY = re.compile(r"^(?:  #.*\n)*  (\w*Demo\w*):.*\n(?:\n*   .*\n)*(\n?)", re.MULTILINE)
+# An existing stack gains no public route by an update. A new project starts with them.
+_ACCOUNT_ROUTES_OFF = re.compile(r'^(  AccountRoutes:\n.*\n    Default: )"false"', re.MULTILINE)
 _MAX_NAMED = 5
 
 
@@ -34,7 +36,7 @@ def project_files() -> dict[Path, bytes]:
     files = dict(_read(_STARTER, Path()))
     backend = _text(files.pop(_BACKEND))
     template = _without_demo(_text((shipped / project.TEMPLATE).read_bytes()), backend)
-    files[project.TEMPLATE] = template.encode()
+    files[project.TEMPLATE] = _ACCOUNT_ROUTES_OFF.sub(r'\1"true"', template).encode()
     files.update(_read(Path(tierline.__file__).parent, Path("layers/core/tierline")))
     for name in _SHIPPED:
         files.update(_read(shipped / name, Path(name)))

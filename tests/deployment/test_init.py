@@ -31,6 +31,7 @@ def test_the_template_is_ours_with_a_backend_for_the_demo(project):
 
     assert theirs["Resources"].pop("Backend")["Properties"]["CodeUri"] == "functions/backend"
     del theirs["Resources"]["BackendLogs"]
+    ours["Parameters"]["AccountRoutes"]["Default"] = "true"
     for section in ("Parameters", "Conditions", "Resources", "Outputs"):
         ours[section] = {name: each for name, each in ours[section].items() if "Demo" not in name}
     assert theirs == ours

@@ -56,6 +56,7 @@ class Stack:
         }
         parameters |= {"Table": table, "Table.Arn": table, "PlanSourceTable": self.users}
         parameters |= {"DemoSignIn": "true", "DemoCheckout": "true", "AWS::StackName": "roles"}
+        parameters |= {"AccountRoutes": "true"}
         self.functions = functions_in(Template(ROOT / "template.yaml", parameters))
         monkeypatch.setenv("TIERLINE_STORE_TIMEOUT", "30")
         monkeypatch.setattr("tierline.accounts.sources.TIMEOUT", 30)
@@ -105,7 +106,7 @@ def stack(aws, dynamodb_url, monkeypatch, policy_file):
 def test_every_function_has_a_test_here(stack):
     tested = {"Authorizer", "PaymentWebhook", "MetricsRollup", "LimitPage", "DemoApi"}
 
-    assert set(stack.functions) == tested
+    assert set(stack.functions) == tested | {"CustomerRoutes"}
 
 
 def test_the_authorizer(stack, aws):
@@ -155,6 +156,34 @@ def test_the_limit_page(stack):
     assert stack.start("LimitPage")(sample("limit-page"))["statusCode"] == 200
 
     stack.assert_role_fits("LimitPage")
+
+
+def test_the_customers_routes(stack):
+    def call(function, method, route, **headers):
+        lines = {name.replace("_", "-"): [value] for name, value in headers.items()}
+        event = {"httpMethod": method, "pathParameters": {"route": route}, "body": None}
+        answer = function(sample("backend") | event | {"multiValueHeaders": lines})
+        assert answer["statusCode"] < 300
+        return json.loads(answer["body"] or "{}")
+
+    token = builders.bearer("1")
+    routes = stack.start(
+        "CustomerRoutes",
+        keys={"prefix": "acme"},
+        plans={"free": {"quotas": {"exports": "1/day"}}},
+        addresses={"proxy_secret_header": "X-Secret", "blocks": True},
+        plan_source={"kind": "dynamodb", "table": stack.users, "key": "pk", "attribute": "plan"},
+    )
+    call(routes, "GET", "usage", X_Secret=builders.PROXY_SECRET, X_Forwarded_For="198.51.100.1")
+    made = call(routes, "POST", "keys", Authorization=token)
+    call(routes, "GET", "usage", X_API_Key=made["key"])
+    call(routes, "GET", "keys", Authorization=token)
+    call(routes, "DELETE", f"keys/{made['id']}", Authorization=token)
+    with loopback(lambda _: HttpResponse(200, {}, b'{"plan": "pro"}')) as url:
+        routes = stack.start("CustomerRoutes", plan_source={"kind": "http", "url": url + "/{user}"})
+        assert call(routes, "GET", "usage", Authorization=token)["plan"] == "pro"
+
+    stack.assert_role_fits("CustomerRoutes")
 
 
 def test_the_demo(stack):

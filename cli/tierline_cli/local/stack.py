@@ -26,7 +26,7 @@ from tierline_cli.table import create_table
 from tierline_cli.template import Template
 
 _TABLE = "tierline-dev"
-_PARAMETERS = {"DemoSignIn": "true", "DemoCheckout": "true"}
+_PARAMETERS = {"AccountRoutes": "true", "DemoSignIn": "true", "DemoCheckout": "true"}
 _QUIET = {"POWERTOOLS_METRICS_DISABLED": "true", "POWERTOOLS_LOG_LEVEL": "WARNING"}
 
 

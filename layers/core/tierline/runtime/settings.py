@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from tierline.errors import SettingsError
 
+ALLOWED_ORIGIN = "TIERLINE_ALLOWED_ORIGIN"
 POLICY = "TIERLINE_POLICY"
 STORE = "TIERLINE_STORE"
 STORE_TIMEOUT = "TIERLINE_STORE_TIMEOUT"

@@ -1,0 +1,1 @@
+"""The routes that tierline serves itself, the same on Lambda and in every adapter."""

@@ -1,0 +1,106 @@
+"""The customer's own routes: who is asking, and which answer they get."""
+
+import json
+import logging
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+
+from tierline.adapters import answers
+from tierline.customer.calls import (
+    NO_CONTENT,
+    Answer,
+    Call,
+    Refusal,
+    Route,
+    json_answer,
+    wrong_method,
+)
+from tierline.customer.keys import KeyRoutes
+from tierline.customer.origins import Origins
+from tierline.decision import Decision
+from tierline.errors import InputError, NotFoundError, StoreError
+from tierline.limiter import Limiter
+from tierline.policy.routes import Rule, counted_method
+
+log = logging.getLogger("tierline")
+
+MAX_BODY_BYTES = 16 * 1024
+
+Handler = Callable[[Call, Decision], Answer]
+
+
+class AccountRoutes:
+    """Their rules stand in place of the policy's routes, so nothing here is counted."""
+
+    def __init__(self, limiter: Limiter, origins: str | Iterable[str] = ()) -> None:
+        self._limiter = limiter
+        self._policy = limiter.policy
+        self._origins = Origins(origins)
+        self._keys = KeyRoutes(limiter, self._origins)
+        rejects = self._policy.tokens.on_invalid == "reject"
+        self._for_anyone = Rule(takes_keys=True, rejects_bad_tokens=rejects)
+        self._for_accounts = Rule(takes_keys=True, token_required=True)
+
+    def find(self, path: str) -> Route | None:
+        """`path` is what follows the routes' own, such as `usage`."""
+        match path.removesuffix("/").split("/"):
+            case ["usage"]:
+                methods = {"GET": partial(self._identified, self._for_anyone, self._usage)}
+            case ["keys"]:
+                methods = self._on_keys(GET=self._keys.list, POST=self._keys.create)
+            case ["keys", key_id]:
+                methods = self._on_keys(DELETE=partial(self._keys.revoke, key_id))
+            case _:
+                return None
+        return Route(partial(self._answer, methods), MAX_BODY_BYTES)
+
+    def _on_keys(self, **handlers: Handler) -> dict[str, "partial[Answer]"]:
+        if not self._policy.keys:
+            return dict.fromkeys(handlers, partial(_no_keys))
+        identified = partial(self._identified, self._for_accounts)
+        return {method: partial(identified, handler) for method, handler in handlers.items()}
+
+    def _answer(self, methods: Mapping[str, Callable[[Call], Answer]], call: Call) -> Answer:
+        method, allowed = counted_method(call.request.method), ", ".join(methods)
+        if method == "OPTIONS":
+            answer = self._preflight(allowed)
+        elif method not in methods:
+            answer = wrong_method(allowed)
+        elif len(call.body) > MAX_BODY_BYTES:
+            answer = json_answer(413, {"detail": "The body is over 16 KB."})
+        else:
+            answer = methods[method](call)
+        return answer.with_headers(self._origins.cors_headers(call))
+
+    def _preflight(self, methods: str) -> Answer:
+        key_header = [self._policy.keys.header] if self._policy.keys else []
+        headers = ", ".join(["Authorization", "Content-Type", *key_header])
+        return NO_CONTENT.with_headers(
+            {"Access-Control-Allow-Methods": methods, "Access-Control-Allow-Headers": headers}
+        )
+
+    def _identified(self, rule: Rule, handler: Handler, call: Call) -> Answer:
+        decision = self._limiter._decide(call.request, rule)
+        if not decision.allowed:
+            body = json.dumps(answers.refusal_body(decision, self._policy))
+            return Answer(decision.status, answers.refusal_headers(decision), body)
+        try:
+            answer = handler(call, decision)
+        except Refusal as refusal:
+            answer = refusal.answer
+        except (InputError, NotFoundError) as error:
+            answer = json_answer(
+                400 if isinstance(error, InputError) else 404, {"detail": str(error)}
+            )
+        except StoreError as error:
+            log.error("The store failed on an account route: %s", error)
+            answer = json_answer(503, {"detail": "The account could not be reached. Try again."})
+        return answer.with_headers(answers.headers_from({"token_error": decision.token_error}))
+
+    def _usage(self, _call: Call, decision: Decision) -> Answer:
+        usage = self._limiter.accounts.usage(decision.caller, explain=False)
+        return json_answer(200, usage.as_json(for_the_caller=True))
+
+
+def _no_keys(_call: Call) -> Answer:
+    return json_answer(404, {"detail": "This API has no keys."})

@@ -1,0 +1,35 @@
+"""Who may manage an account's keys."""
+
+import json
+
+from tierline.decision import Decision
+from tierline.identity.claims import read_claim
+from tierline.limiter import Limiter
+from tierline.request import Request
+
+
+def manages_keys(limiter: Limiter, request: Request, decision: Decision) -> bool:
+    """A user manages their own. A member needs one of the values that `keys.managers` lists."""
+    if not (limiter.policy.keys and decision.user) or decision.key_id:
+        return False
+    if decision.org is None:
+        return True
+    identity = limiter._decider.identifier.identify(request, False, limiter._now())
+    return any(
+        value in wanted
+        for claim, wanted in limiter.policy.keys.managers.items()
+        for value in _values(read_claim(identity.sign_in.verified, claim))
+    )
+
+
+def is_signed_in_by_cookie(limiter: Limiter, request: Request) -> bool:
+    """For a request that is signed in. A valid token in Authorization is always tried first."""
+    lines = [("authorization", line) for line in request.headers.all("authorization")]
+    bare = Request(request.method, request.path, request.address, lines)
+    return limiter._decider.identifier.identify(bare, False, limiter._now()).sign_in.user is None
+
+
+def _values(claim: object) -> list[str]:
+    """A claim may hold several roles. `true` and numbers count as they are spelt."""
+    values = claim if isinstance(claim, list) else [claim]
+    return [v if isinstance(v, str) else json.dumps(v) for v in values if v is not None]
