@@ -20,7 +20,7 @@ from tierline.stores import Store
 BY_ADDRESS = "addresses.plans"
 CACHE = "cache"
 
-_FOR_THE_CALLER = ("caller", "plan", "limit", "used", "remaining", "reset", "granted", "credits")
+_FOR_THE_OWNER_ALONE = ("source", "block_reason", "records", "changes")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,9 +63,8 @@ class Usage(QuotaUsage):
 
     def as_json(self, *, for_the_caller: bool = False) -> dict[str, Any]:
         """The caller themselves is not shown sources, reasons or the record of changes."""
-        whole = asdict(self)
-        shown = (*_FOR_THE_CALLER, "quotas", "blocked") if for_the_caller else whole
-        return {name: whole[name] for name in shown}
+        hidden = _FOR_THE_OWNER_ALONE if for_the_caller else ()
+        return {name: value for name, value in asdict(self).items() if name not in hidden}
 
 
 class UsageReader:
