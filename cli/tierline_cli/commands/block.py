@@ -1,10 +1,10 @@
 from datetime import UTC, datetime, timedelta
-from ipaddress import ip_network
 
 import click
 
 from tierline.accounts import arguments
-from tierline.accounts.address_blocks import range_name
+from tierline.accounts.address_blocks import range_standing
+from tierline.accounts.wording import block_lasts
 from tierline.identity.callers import ADDRESS
 from tierline.metering.blocked_addresses import READ_EVERY
 from tierline.runtime.clock import SECOND
@@ -18,7 +18,6 @@ from tierline_cli.case import (
     until_option,
 )
 from tierline_cli.output import print_fields, print_heading, print_json, warn
-from tierline_cli.standing import block_lasts
 
 
 @click.command()
@@ -85,17 +84,14 @@ def _show(case: Case, caller: str, as_json: bool) -> None:
 
 
 def _show_range(case: Case, caller: str, as_json: bool) -> None:
-    """With the blocks that overlap it, since one of those can outlast an `unblock`."""
-    network, blocks = arguments.address_range(caller, case.policy), case.accounts.blocked_ranges()
-    name, ranges = range_name(network), {n: ip_network(n.removeprefix(ADDRESS)) for n in blocks}
-    overlapping = [n for n, each in ranges.items() if each.overlaps(network)]
-    ends = [blocks[n] for n in overlapping if ranges[n].prefixlen <= network.prefixlen]
-    until = None if None in ends else max(filter(None, ends), default=None)
+    network = arguments.address_range(caller, case.policy)
+    name, blocked, until, others = range_standing(network, case.accounts.blocked_ranges())
     if as_json:
-        print_json({"caller": name, "blocked": bool(ends), "blocked_until": until})
+        print_json({"caller": name, "blocked": blocked, "blocked_until": until})
         return
-    print_fields([("Caller", name), ("Blocked", block_lasts(until, case.zone) if ends else "no")])
-    if others := [n for n in overlapping if n != name]:
+    lasts = block_lasts(until, case.zone) if blocked else "no"
+    print_fields([("Caller", name), ("Blocked", lasts)])
+    if others:
         print_heading("Other blocks that overlap it")
-        print_fields(((n, block_lasts(blocks[n], case.zone)) for n in others), indent=2)
+        print_fields(((n, block_lasts(end, case.zone)) for n, end in others.items()), indent=2)
     click.echo(f"\nEvery instance sees this within {READ_EVERY // SECOND} s.")

@@ -1,10 +1,9 @@
 import click
 
 from tierline.accounts import arguments
+from tierline.accounts.wording import FORGETTING_LEAVES
 from tierline_cli.case import Case, changes_a_caller
 from tierline_cli.output import print_json, printable
-
-_WHAT_STAYS = "This cancels no subscription: do that at the payment provider. A block stays."
 
 
 @click.command()
@@ -17,7 +16,7 @@ def forget(caller: str, yes: bool, reason: str, as_json: bool) -> None:
     """
     case = Case()
     name = printable(arguments.account(caller, case.policy, "be forgotten").name)
-    click.echo(_WHAT_STAYS, err=True)
+    click.echo(FORGETTING_LEAVES, err=True)
     if not yes:
         question = f"Remove the plans, keys, credits and counters of {name}, for good?"
         click.confirm(question, abort=True, err=True)

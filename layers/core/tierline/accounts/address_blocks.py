@@ -1,6 +1,8 @@
 """Blocks on addresses and ranges. They share one record, so that an instance reads them at once."""
 
+from collections.abc import Mapping
 from ipaddress import ip_network
+from typing import NamedTuple
 
 from tierline.accounts.changes import Change, Commit, commit
 from tierline.counting.stored_keys import ADDRESS_BLOCKS
@@ -14,6 +16,15 @@ from tierline.stores import Save, Store
 
 MAX_BLOCKS = 2000
 ADDRESS_CHANGES_KEPT = 30 * DAY  # an address is personal data, and changes hands
+
+
+class RangeStanding(NamedTuple):
+    """Times are epoch seconds, and None where a block has no end."""
+
+    name: str
+    blocked: bool
+    until: int | None
+    others: Mapping[str, int | None]  # blocks that overlap it, and so can outlast an `unblock`
 
 
 def load_blocks(store: Store) -> Ranges[int]:
@@ -30,6 +41,15 @@ def blocked_until(blocks: Ranges[int], caller: Anonymous, now: int) -> int | Non
 
 def range_name(network: Network) -> str:
     return ADDRESS + str(network).removesuffix("/32" if network.version == 4 else "")
+
+
+def range_standing(network: Network, blocks: Mapping[str, int | None]) -> RangeStanding:
+    """`blocks` is what `Accounts.blocked_ranges` gives."""
+    name, ranges = range_name(network), {n: ip_network(n.removeprefix(ADDRESS)) for n in blocks}
+    overlapping = [n for n, each in ranges.items() if each.overlaps(network)]
+    ends = [blocks[n] for n in overlapping if ranges[n].prefixlen <= network.prefixlen]
+    until = None if None in ends else max(filter(None, ends), default=None)
+    return RangeStanding(name, bool(ends), until, {n: blocks[n] for n in overlapping if n != name})
 
 
 def set_block(store: Store, network: Network, until: int | None, what: str, change: Change) -> None:
