@@ -45,6 +45,10 @@ class Entitlement(NamedTuple):
         )
         return max(given, key=lambda current: current.size, default=None)
 
+    def plan_in(self, policy: Policy) -> Plan | None:
+        """Owners' own payment providers ask this."""
+        return best.plan if (best := self.best_plan(policy)) else None
+
 
 Entitlements = Mapping[str, Entitlement]  # by source
 
