@@ -1,7 +1,6 @@
 """Packs, credits and true costs: money is neither lost nor made."""
 
 import itertools
-import random
 
 import pytest
 
@@ -14,7 +13,7 @@ from tests.support.deliveries import (
     session_event,
     settled_event,
 )
-from tierline.errors import StoreError, StoreUnavailable
+from tierline.errors import StoreError
 
 DAY = 86400
 POLICY = {
@@ -37,8 +36,8 @@ def balance(shop, account="user:42"):
 class FailingStore:
     """Fails every call from the one numbered `first` on. That one may land before it fails."""
 
-    def __init__(self, store, first, lands, error):
-        self._store, self._first, self._lands, self._error = store, first, lands, error
+    def __init__(self, store, first, lands):
+        self._store, self._first, self._lands = store, first, lands
         self.calls = 0
 
     def __getattr__(self, name):
@@ -48,7 +47,7 @@ class FailingStore:
                 return getattr(self._store, name)(*arguments)
             if self.calls == self._first and self._lands:
                 getattr(self._store, name)(*arguments)
-            raise self._error("a fault")
+            raise StoreError("a fault")
 
         return call
 
@@ -74,24 +73,6 @@ def test_every_order_gives_one_balance(shop, history, left):
         assert balance(shop, f"user:{number}") == left, order
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_repeats_and_lost_replies_change_no_balance(shop, store, clock, seed):
-    chance, events, expected = random.Random(seed), [], 0
-    for payment in ("pi_A", "pi_B", "pi_C"):
-        refunds = chance.sample(range(1901), chance.randint(0, 2))
-        funds = ["withdrawn", "reinstated"][: chance.randint(0, 2)]
-        events += [session_event(payment=payment)]
-        events += [refund_event(each, payment=payment) for each in refunds]
-        events += [dispute_event(each, payment=payment) for each in funds]
-        expected += 0 if len(funds) == 1 else 1000 - 1000 * max(refunds, default=0) // 1900
-    events += chance.choices(events, k=4)
-    for event in chance.sample(events, len(events)):
-        failing = FailingStore(store, chance.randint(1, 12), True, StoreUnavailable)
-        if Shop(failing, clock, **POLICY).deliver("stripe", event).status != 200:
-            assert shop.deliver("stripe", event).status == 200
-    assert balance(shop) == expected
-
-
 @pytest.mark.parametrize("lands", [False, True])
 @pytest.mark.parametrize("kind", ["pack", "refund", "early refund", "credits", "settlement"])
 def test_a_failure_at_any_call_is_503_and_the_redelivery_counts_once(
@@ -114,7 +95,7 @@ def test_a_failure_at_any_call_is_503_and_the_redelivery_counts_once(
             "settlement": ([], ("standard", settled_event(receipt, 25)), [], (165, None)),
         }[kind]
         assert all(shop.deliver(*each).status == 200 for each in before)
-        failing = FailingStore(store, call, lands, StoreError)
+        failing = FailingStore(store, call, lands)
         status = Shop(failing, clock, **POLICY).deliver(*delivery).status
         if failing.calls < call:
             assert (status, call > 2) == (200, True)

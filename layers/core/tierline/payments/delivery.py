@@ -34,7 +34,7 @@ class Delivery(NamedTuple):
 class Change(NamedTuple):
     user: str
     source: str  # the provider's name, then ":<id>" if a user can have several subscriptions
-    entitlement: Entitlement | None  # None only drops the cached plan
+    word: Entitlement | None  # the source's latest; None only drops the cached plan
     kind: Literal["user", "org"] = "user"  # whose id `user` is
 
 

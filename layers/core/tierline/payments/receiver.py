@@ -87,7 +87,7 @@ class Receiver:
     def _apply(self, provider: str, change: Change, now: int) -> bool:
         """True for an upgrade."""
         editor, account = self._limiter._editor, Account(change.kind, change.user)
-        entitlement, source = change.entitlement, change.source
+        entitlement, source = change.word, change.source
         if entitlement and self._policy.plan_source.kind == "builtin":
             made = changes.Change.new(now, f"webhook:{provider}")
             return self._retries.run(
