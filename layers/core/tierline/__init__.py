@@ -1,7 +1,7 @@
 """Freemium quotas for an API.
 
-Public are the names below and those in `tierline.asgi`, `tierline.apigw` and `tierline.pages`.
-Other modules may change.
+Public are the names below and those in `tierline.asgi`, `tierline.wsgi`, `tierline.apigw` and
+`tierline.pages`. Other modules may change.
 """
 
 from importlib import import_module

@@ -1,17 +1,17 @@
 """The quota as ASGI middleware, for FastAPI, Starlette and the like."""
 
-import json
-from collections.abc import Awaitable, Callable, Mapping, MutableMapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping, MutableMapping
 from typing import Any
 from urllib.parse import quote, unquote
 
 from tierline.adapters import answers
+from tierline.adapters.bills import RAISED, Bill
 from tierline.adapters.hang_ups import Connection, Message, Receive
 from tierline.adapters.peers import set_asgi_peer
+from tierline.adapters.redirects import Target
 from tierline.adapters.workers import Workers
-from tierline.decision import Decision
 from tierline.limiter import Limiter
-from tierline.request import Request
+from tierline.request import Headers, Request
 
 __all__ = ["QuotaMiddleware"]
 
@@ -32,27 +32,28 @@ class QuotaMiddleware:
         if scope["type"] != "http":
             await self._app(scope, receive, send)
             return
-        decision = await self._workers.decide(self._request_from(scope))
+        target = self._target_from(scope)
+        decision = await self._workers.decide(target.request)
         if decision.allowed:
             scope.setdefault("state", {})["tierline"] = decision
-            await self._serve(decision, scope, receive, send)
+            await self._serve(Bill(self._limiter, decision, target), scope, receive, send)
         else:
-            await self._refuse(decision, send)
+            await _send(*answers.refusal(decision, self._limiter.policy), send)
 
-    async def _serve(self, decision: Decision, scope: Scope, receive: Receive, send: Send) -> None:
+    async def _serve(self, bill: Bill, scope: Scope, receive: Receive, send: Send) -> None:
         connection = Connection(receive)
 
-        async def refund() -> None:
-            nonlocal decision
-            if decision._counted and not await connection.has_hung_up():
-                decision = await self._workers.run(lambda: self._limiter.refund(decision))
+        async def correct(status: int, headers: Headers) -> None:
+            is_refunded = bill.earns_refund(status, headers) and not await connection.has_hung_up()
+            if correction := bill.correction(headers, is_refunded):
+                await self._workers.run(correction)
 
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                if message["status"] >= 500:
-                    await refund()
-                ours = _encoded(answers.headers_from(answers.context_of(decision)))
-                message = {**message, "headers": [*message.get("headers", ()), *ours]}
+                lines = _decoded(message.get("headers", ()))
+                await correct(message["status"], headers := Headers(lines))
+                lines = bill.header_changes(headers).applied_to(lines)
+                message = {**message, "headers": _encoded(lines)}
             try:
                 await send(message)
             except OSError:
@@ -64,22 +65,23 @@ class QuotaMiddleware:
         try:
             await self._app(scope, connection.receive, send_with_headers)
         except Exception:
-            await refund()
+            await correct(RAISED, Headers())
             raise
         finally:
             connection.stop_listening()
 
-    async def _refuse(self, decision: Decision, send: Send) -> None:
-        body = json.dumps(answers.refusal_body(decision, self._limiter.policy)).encode()
-        headers = _encoded(answers.refusal_headers(decision) | {"Content-Length": str(len(body))})
-        await send({"type": "http.response.start", "status": decision.status, "headers": headers})
-        await send({"type": "http.response.body", "body": body})
-
-    def _request_from(self, scope: Scope) -> Request:
-        lines = ((key.decode("latin-1"), text.decode("latin-1")) for key, text in scope["headers"])
-        request = Request(scope["method"], _path_from(scope), "", lines)
+    def _target_from(self, scope: Scope) -> Target:
+        request = Request(scope["method"], _path_from(scope), "", _decoded(scope["headers"]))
         set_asgi_peer(request, scope, self._limiter.policy.addresses)
-        return request
+        query = scope.get("query_string", b"").decode("latin-1")
+        return Target(request, scope.get("root_path", "").rstrip("/"), query)
+
+
+async def _send(status: int, headers: Mapping[str, str], text: str, send: Send) -> None:
+    body = text.encode()
+    lines = _encoded([*headers.items(), ("Content-Length", str(len(body)))])
+    await send({"type": "http.response.start", "status": status, "headers": lines})
+    await send({"type": "http.response.body", "body": body})
 
 
 def _path_from(scope: Scope) -> str:
@@ -93,5 +95,9 @@ def _path_from(scope: Scope) -> str:
     return raw if unquote(raw) == path else quote(path, errors="replace")
 
 
-def _encoded(headers: Mapping[str, str]) -> list[tuple[bytes, bytes]]:
-    return [(name.lower().encode(), value.encode()) for name, value in headers.items()]
+def _decoded(lines: Iterable[tuple[bytes, bytes]]) -> list[tuple[str, str]]:
+    return [(name.decode("latin-1"), value.decode("latin-1")) for name, value in lines]
+
+
+def _encoded(lines: Iterable[tuple[str, str]]) -> list[tuple[bytes, bytes]]:
+    return [(name.encode("latin-1").lower(), value.encode("latin-1")) for name, value in lines]

@@ -1,5 +1,6 @@
 """A decision as the caller and the backend see it: a flat context, headers and a body."""
 
+import json
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
@@ -40,6 +41,11 @@ def headers_from(context: Mapping[str, object]) -> dict[str, str]:
     values = ((header, context.get(key)) for key, header in QUOTA_HEADERS.items())
     headers = {header: str(value) for header, value in values if value not in (None, "")}
     return headers | {"Access-Control-Expose-Headers": EXPOSED_HEADERS} if headers else {}
+
+
+def refusal(decision: "Decision", policy: "Policy") -> tuple[int, dict[str, str], str]:
+    """The status, the headers and the body."""
+    return decision.status, refusal_headers(decision), json.dumps(refusal_body(decision, policy))
 
 
 def refusal_headers(decision: "Decision") -> dict[str, str]:

@@ -19,6 +19,7 @@ from tierline.stores import Store
 
 if TYPE_CHECKING:
     from tierline.counting.counter import Allowance, Counter
+    from tierline.metering.notices import Notifier
     from tierline.metering.receipts import Receipts
     from tierline.metering.settlements import Settled
 
@@ -43,11 +44,16 @@ class Corrections:
         self._store = store
         self._guard = guard
         self._denials = denials
-        self._notifier = None
-        if policy.notify_at and on_notice:
-            from tierline.metering.notices import Notifier
+        self._notifier: Notifier | None = None
+        if on_notice:
+            self.notify_by_default(on_notice)
 
-            self._notifier = Notifier(policy.notify_at, store, on_notice)
+    def notify_by_default(self, on_notice: OnNotice) -> None:
+        """Notices go to the first callback that is named."""
+        if self._policy.notify_at and not self._notifier:
+            from tierline.metering import notices
+
+            self._notifier = notices.Notifier(self._policy.notify_at, self._store, on_notice)
 
     @cached_property
     def receipts(self) -> "Receipts":
@@ -95,20 +101,13 @@ class Corrections:
             lost = "refund" if is_refund else f"settlement at {units} units"
             log.error("A %s was lost, so %r pays %d: %s", lost, charged.caller, charged.cost, error)
             return decision
-        if settled is None:
-            return replace(decision, _counted=None)
-        return replace(
-            decision,
-            limit=settled.allowance.limit(settled.counter),
-            remaining=settled.allowance.remaining(settled.counter),
-            credits=settled.credits.balance if settled.credits else decision.credits,
-            _counted=None,
-        )
+        return _after(decision, settled)
 
-    def settle_receipt(self, receipt: object, units: int, now: int) -> None:
-        """Raises InputError for a receipt that is no good, or StoreError."""
+    def settle_receipt(self, receipt: object, units: int, now: int) -> Decision:
+        """Gives the new figures alone. Raises InputError for a bad receipt, or StoreError."""
         charged = self._guard.insist(lambda: self.receipts.open(receipt, now))
-        self._settle(charged, units, now, is_refund=False)
+        settled = self._settle(charged, units, now, is_refund=False)
+        return _after(Decision(caller=charged.caller), settled)
 
     def _settle(self, charged: Charged, units: int, now: int, is_refund: bool) -> "Settled | None":
         from tierline.metering.settlements import Settlement
@@ -121,3 +120,15 @@ class Corrections:
                 settled.write_id, settled.units, charged, settled.allowance, settled.counter, now
             )
         return settled
+
+
+def _after(decision: Decision, settled: "Settled | None") -> Decision:
+    if settled is None:
+        return replace(decision, _counted=None)
+    return replace(
+        decision,
+        limit=settled.allowance.limit(settled.counter),
+        remaining=settled.allowance.remaining(settled.counter),
+        credits=settled.credits.balance if settled.credits else decision.credits,
+        _counted=None,
+    )

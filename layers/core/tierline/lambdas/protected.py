@@ -1,0 +1,67 @@
+"""The quota inside a handler, in place of the authorizer."""
+
+import os
+import time
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
+from typing import Any
+
+from tierline.adapters import answers
+from tierline.adapters.bills import RAISED, Bill
+from tierline.customer.calls import Call
+from tierline.customer.origins import Origins
+from tierline.errors import SettingsError
+from tierline.lambdas import proxy_events
+from tierline.lambdas.decision_metrics import report_decision
+from tierline.lambdas.events import Event
+from tierline.lambdas.settling import open_to_settling
+from tierline.lambdas.telemetry import Telemetry
+from tierline.limiter import Limiter
+from tierline.runtime import settings
+
+
+class Protection:
+    def __init__(self, limiter: Limiter, allowed_origins: str | Iterable[str] | None) -> None:
+        if not isinstance(limiter, Limiter):
+            raise SettingsError("`protect` needs a Limiter. Write @protect(limiter).")
+        self._limiter = limiter
+        if allowed_origins is None:  # the second is the name that `init` gives a backend
+            named = map(os.environ.get, (settings.ALLOWED_ORIGIN, "ALLOWED_ORIGIN"))
+            allowed_origins = next(filter(None, named), None) or ()
+        self._origins = Origins(allowed_origins)
+        # Not elsewhere, or an app's own tests would send events.
+        if limiter.policy.notify_at and "AWS_LAMBDA_FUNCTION_NAME" in os.environ:
+            from tierline.runtime.eventbridge import send_notice
+
+            limiter._decider.corrections.notify_by_default(send_notice)
+
+    @cached_property
+    def _telemetry(self) -> Telemetry:
+        """Made late, because Powertools keeps the settings of a service's first Logger."""
+        return Telemetry()
+
+    def handle(self, event: Event, run_handler: Callable[[], Any]) -> Any:
+        telemetry, started = self._telemetry, time.perf_counter()
+        target = proxy_events.target_of(event, self._limiter.policy)
+        decision = self._limiter.decide(target.request)
+        report_decision(telemetry, decision, time.perf_counter() - started)
+        if decision.allowed:
+            return self._serve(Bill(self._limiter, decision, target), event, run_handler)
+        status, headers, body = answers.refusal(decision, self._limiter.policy)
+        headers |= self._origins.cors_headers(Call(target.request, {}, b"", is_https=True))
+        return proxy_events.new_answer(event, status, headers, body)
+
+    def _serve(self, bill: Bill, event: Event, run_handler: Callable[[], Any]) -> Any:
+        event["requestContext"]["tierline"] = answers.context_of(bill.decision)
+        try:
+            with open_to_settling(bill):
+                answer = proxy_events.spelt_out(event, run_handler())
+        except Exception:
+            bill.close(RAISED)
+            raise
+        status = proxy_events.status_of(answer)
+        if not isinstance(answer, Mapping):
+            bill.close(status)
+            return answer
+        changes = bill.close(status, proxy_events.lines_of(answer))
+        return proxy_events.with_changes(event, answer, changes)

@@ -1,0 +1,98 @@
+"""The events and answers of REST APIs, HTTP APIs, function URLs and load balancers."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import urlencode
+
+from tierline.adapters.bills import HeaderChanges
+from tierline.adapters.peers import set_load_balancers_peer
+from tierline.adapters.redirects import Target
+from tierline.errors import InputError
+from tierline.lambdas.events import Event, header_lines
+from tierline.lambdas.proxy_paths import policy_path
+from tierline.policy import Policy
+from tierline.request import Request
+
+Answer = dict[str, Any]
+
+_MALFORMED = 502  # what the caller gets for an answer that the gateway cannot read
+
+
+def target_of(event: Event, policy: Policy) -> Target:
+    match event:
+        case {"version": "2.0", "requestContext": {"http": {"method": str(method)} as peer}}:
+            sent, query = event.get("rawPath") or peer.get("path"), event.get("rawQueryString")
+        case {"httpMethod": str(method), "path": str(sent), "requestContext": {**context}}:
+            peer, query = context.get("identity") or {}, _query(event)
+        case _:
+            raise InputError(
+                "This event is not an HTTP request. `protect` takes the proxy events of REST APIs, "
+                "HTTP APIs, function URLs and load balancers. Handle any other before it."
+            )
+    sent = sent or "/"
+    path = policy_path(event, method, sent, policy.router)
+    lines = [*header_lines(event), *(("cookie", pair) for pair in event.get("cookies") or ())]
+    request = Request(method, path, peer.get("sourceIp") or "", lines)
+    if _is_from_a_balancer(event):
+        set_load_balancers_peer(request, policy.addresses)
+    whole = event["requestContext"].get("path") or sent  # only this has a REST API's stage
+    return Target(request, whole.removesuffix(path) if whole.endswith(path) else "", query or "")
+
+
+def new_answer(event: Event, status: int, headers: Mapping[str, str], body: str) -> Answer:
+    answer = {"statusCode": status, "body": body, "isBase64Encoded": False}
+    return with_changes(event, answer, HeaderChanges(set(), dict(headers)))
+
+
+def spelt_out(event: Event, value: Any) -> Any:
+    """Format 2.0 takes a value with no `statusCode` for a 200's body, which can have no headers."""
+    if event.get("version") != "2.0" or (isinstance(value, Mapping) and "statusCode" in value):
+        return value
+    # Lambda too writes a Decimal, which is how DynamoDB's numbers come, as a float.
+    body = value if isinstance(value, str) else json.dumps(value, default=float)
+    return new_answer(event, 200, {"Content-Type": "application/json"}, body)
+
+
+def status_of(answer: Any) -> int:
+    try:
+        return int(answer["statusCode"])
+    except (KeyError, TypeError, ValueError):
+        return _MALFORMED
+
+
+def lines_of(answer: Mapping[str, Any]) -> list[tuple[str, str]]:
+    lines = list((answer.get("headers") or {}).items())
+    for name, values in (answer.get("multiValueHeaders") or {}).items():
+        lines += ((name, value) for value in values or ())
+    return [(name, str(value)) for name, value in lines]
+
+
+def with_changes(event: Event, answer: Mapping[str, Any], changes: HeaderChanges) -> Answer:
+    """A copy, since a handler may return one constant to everybody."""
+    changed = dict(answer)
+    for style in ("headers", "multiValueHeaders"):
+        if theirs := answer.get(style):
+            changed[style] = {k: v for k, v in theirs.items() if k.lower() not in changes.dropped}
+    if changes.added and _takes_lists(event, answer):
+        lists = {name: [value] for name, value in changes.added.items()}
+        changed["multiValueHeaders"] = (changed.get("multiValueHeaders") or {}) | lists
+    elif changes.added:
+        changed["headers"] = (changed.get("headers") or {}) | changes.added
+    return changed
+
+
+def _takes_lists(event: Event, answer: Mapping[str, Any]) -> bool:
+    if _is_from_a_balancer(event):  # which reads only the style that it sent
+        return "multiValueHeaders" in event
+    return event.get("version") != "2.0" and "multiValueHeaders" in answer
+
+
+def _is_from_a_balancer(event: Event) -> bool:
+    return "elb" in event["requestContext"]
+
+
+def _query(event: Event) -> str:
+    fields = event.get("multiValueQueryStringParameters") or event.get("queryStringParameters")
+    still_escaped = "%+" if _is_from_a_balancer(event) else ""
+    return urlencode(fields or {}, doseq=True, safe=still_escaped, errors="replace")
