@@ -33,6 +33,8 @@ def _moto():
             patch.delenv(name)
         for name, value in sdk_settings(aws.url).items():
             patch.setenv(name, value)
+        patch.setenv("AWS_CONFIG_FILE", os.devnull)
+        patch.setenv("AWS_SHARED_CREDENTIALS_FILE", os.devnull)
         patch.setenv("no_proxy", "127.0.0.1,localhost")
         patch.setenv("SAM_CLI_TELEMETRY", "0")
         patch.setenv("TIERLINE_JWT_SECRET", builders.JWT_SECRET)

@@ -51,6 +51,12 @@ class _WatchedStore(DynamoDBStore):
         return written
 
 
+def _is_time_out(error: BaseException | None) -> bool:
+    return error is not None and (
+        isinstance(error, TimeoutError | ReadTimeoutError) or _is_time_out(error.__cause__)
+    )
+
+
 def run(skew: int, begun: Synchronized, total: int, seconds: float) -> list[Record]:
     """Takes the next request that nobody has begun, until there are none or time is up."""
     logging.getLogger("tierline").disabled = True  # every fault here is meant
@@ -75,7 +81,7 @@ def run(skew: int, begun: Synchronized, total: int, seconds: float) -> list[Reco
             reset=decision.reset,
             wrote=bool(store.endings),
             lost_reply=any(isinstance(error, StoreUnavailable) for error in errors),
-            timed_out=any(isinstance(error.__cause__, ReadTimeoutError) for error in errors),
+            timed_out=any(map(_is_time_out, errors)),
         )
         records.append(record)
     return records

@@ -36,4 +36,6 @@ def serving(app: App) -> Iterator[None]:
 
     with loopback(only_dynamodb) as url:
         os.environ |= sdk_settings(url) | {"no_proxy": "127.0.0.1"}
+        # A developer's own SDK settings would hand every call to botocore.
+        os.environ |= dict.fromkeys(("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"), os.devnull)
         yield

@@ -10,7 +10,8 @@ from typing import Any
 from botocore.exceptions import BotoCoreError, ClientError
 
 from tierline.errors import SettingsError, TierlineError
-from tierline.runtime import aws, settings
+from tierline.runtime import settings
+from tierline.runtime.aws import sdk
 
 _TIMEOUT = 20.0  # seconds for a call
 _LAYERS_FOLDER = "/opt/"
@@ -51,7 +52,7 @@ class Deployment:
 
     def _ask(self, service: str, operation: str, **parameters: str) -> Any:
         try:
-            return getattr(aws.client(service, _TIMEOUT), operation)(**parameters)
+            return getattr(sdk.client(service, _TIMEOUT), operation)(**parameters)
         except (BotoCoreError, ClientError) as error:
             cause = error.response["Error"]["Message"] if isinstance(error, ClientError) else error
             raise TierlineError(

@@ -7,7 +7,7 @@ from typing import Any
 from botocore.exceptions import BotoCoreError, ClientError, NoRegionError
 
 from tierline.errors import SettingsError, StoreError
-from tierline.runtime import aws
+from tierline.runtime.aws import sdk
 from tierline_cli import project
 from tierline_cli.template import Template
 
@@ -19,7 +19,7 @@ def create_table(name: str) -> bool:
     template = Template(project.shipped() / project.TEMPLATE)
     table = template.resources("AWS::DynamoDB::Table")["Table"]
     try:
-        return _create(aws.client("dynamodb", _TIMEOUT), name, table)
+        return _create(sdk.client("dynamodb", _TIMEOUT), name, table)
     except NoRegionError:
         raise SettingsError("Set AWS_DEFAULT_REGION to the table's region.") from None
     except (BotoCoreError, ClientError) as error:

@@ -11,7 +11,7 @@ import pytest
 from tests.support import builders
 from tests.support.loopback import loopback
 from tests.support.servers import ROOT, at_noon
-from tierline.runtime import aws as sdk
+from tierline.runtime.aws import connect, sdk
 from tierline_cli.local.functions import Function, functions_in, variables
 from tierline_cli.local.http import HttpResponse
 from tierline_cli.table import create_table
@@ -60,7 +60,9 @@ class Stack:
         self.functions = functions_in(Template(ROOT / "template.yaml", parameters))
         monkeypatch.setenv("TIERLINE_STORE_TIMEOUT", "30")
         monkeypatch.setattr("tierline.accounts.sources.TIMEOUT", 30)
-        monkeypatch.setattr("tierline.runtime.secrets._client", lambda: secrets)
+        monkeypatch.setattr(
+            "tierline.runtime.secrets._client", lambda: connect("secretsmanager", 30)
+        )
         monkeypatch.delitem(sys.modules, "accounts", raising=False)  # it reads settings once
         aws.reset()
 

@@ -65,7 +65,7 @@ class _OwnTable:
         from tierline.runtime import aws
 
         self._policy = policy
-        self._client = aws.client("dynamodb", TIMEOUT)
+        self._client = aws.connect("dynamodb", TIMEOUT, policy.table)
         self._key_types = ["S", "N"]  # narrowed down by use, which needs no DescribeTable
 
     def ask(self, user: str, _now: int) -> object:
@@ -73,14 +73,16 @@ class _OwnTable:
         return None if "NULL" in value else value.get("S", value)
 
     def _item(self, user: str) -> dict[str, Any]:
+        from tierline.runtime.aws import AwsError
+
         accepted = []
         for key_type in self._key_types:
             # An id that is no number is in no numeric table, but the call shows that it is one.
             may_be_there = key_type == "S" or _NUMBER.fullmatch(user)
             try:
                 item = self._get({key_type: user if may_be_there else "0"})
-            except self._client.exceptions.ClientError as error:
-                if error.response["Error"]["Code"] != "ValidationException":
+            except AwsError as error:
+                if error.code != "ValidationException":
                     raise
                 continue
             if item and may_be_there:
@@ -93,13 +95,14 @@ class _OwnTable:
         return {}
 
     def _get(self, key: dict[str, str]) -> dict[str, Any]:
-        item: dict[str, Any] = self._client.get_item(
-            TableName=self._policy.table,
-            Key={self._policy.key: key},
-            ProjectionExpression="#plan",
-            ExpressionAttributeNames={"#plan": self._policy.attribute},
-            ConsistentRead=True,  # a webhook may have just said that it changed
-        ).get("Item", {})
+        parameters = {
+            "TableName": self._policy.table,
+            "Key": {self._policy.key: key},
+            "ProjectionExpression": "#plan",
+            "ExpressionAttributeNames": {"#plan": self._policy.attribute},
+            "ConsistentRead": True,  # a webhook may have just said that it changed
+        }
+        item: dict[str, Any] = self._client.call("get_item", parameters).get("Item", {})
         return item
 
 

@@ -4,7 +4,7 @@ import os
 from functools import cache
 from typing import Any
 
-from tierline.errors import RemoteError
+from tierline.errors import RemoteError, SettingsError
 from tierline.runtime.clock import MINUTE
 from tierline.runtime.refreshing import Refreshing
 
@@ -28,11 +28,9 @@ def find_secret(name: str) -> Secret | None:
 
 
 def _fetch(arn: str) -> str:
-    from botocore.exceptions import BotoCoreError, ClientError
-
     try:
-        value: str = _client().get_secret_value(SecretId=arn).get("SecretString", "")
-    except (BotoCoreError, ClientError) as error:
+        value: str = _client().call("get_secret_value", {"SecretId": arn}).get("SecretString", "")
+    except SettingsError as error:
         raise RemoteError(str(error)) from error
     if not value:
         raise RemoteError("the secret has no text. Store it as a plain string")
@@ -43,4 +41,4 @@ def _fetch(arn: str) -> str:
 def _client() -> Any:
     from tierline.runtime import aws
 
-    return aws.client("secretsmanager", _TIMEOUT)
+    return aws.connect("secretsmanager", _TIMEOUT)

@@ -6,6 +6,7 @@ from contextlib import suppress
 from tierline.errors import SettingsError
 
 ALLOWED_ORIGIN = "TIERLINE_ALLOWED_ORIGIN"
+AWS_CLIENT = "TIERLINE_AWS_CLIENT"
 POLICY = "TIERLINE_POLICY"
 STORE = "TIERLINE_STORE"
 STORE_TIMEOUT = "TIERLINE_STORE_TIMEOUT"
@@ -16,6 +17,12 @@ def store_timeout(default: float) -> float:
         if 0 < (seconds := float(os.environ.get(STORE_TIMEOUT) or default)) <= 60:
             return seconds
     raise SettingsError(f"{STORE_TIMEOUT} must be a number of seconds up to 60, such as 0.5.")
+
+
+def always_uses_botocore() -> bool:
+    if (choice := os.environ.get(AWS_CLIENT, "")) not in ("", "botocore"):
+        raise SettingsError(f"{AWS_CLIENT} must be botocore, or not set.")
+    return bool(choice)
 
 
 def required(name: str, meaning: str) -> str:

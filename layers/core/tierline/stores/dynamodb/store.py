@@ -1,49 +1,22 @@
-"""The calls to DynamoDB, and what its errors mean."""
+"""The store's work, as calls to DynamoDB."""
 
-import json
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from botocore import exceptions as sdk
-
 from tierline.counting.counter import Counter, CounterKey
 from tierline.counting.writes import Adjust, Replace, Spend
-from tierline.errors import SettingsError, StoreBusy, StoreContended, StoreError, StoreUnavailable
-from tierline.runtime import aws
 from tierline.stores.base import Document, Save, Step, Written
 from tierline.stores.dynamodb import expressions, items
+from tierline.stores.dynamodb.client import Refused, TableClient
 
-_BUSY = {
-    "ProvisionedThroughputExceeded",
-    "ProvisionedThroughputExceededException",
-    "RequestLimitExceeded",
-    "ThrottlingError",
-    "ThrottlingException",
-    "TransactionInProgressException",
-}
-_CONTENDED = {"TransactionConflict", "TransactionConflictException"}
-_NOT_ANSWERING = (sdk.ConnectionError, sdk.HTTPClientError, sdk.ChecksumError)
 _PAGE = 1000  # items; a full 1 MB page from each segment would set the rollup's memory
 _SHOW_ON_FAILURE = {"ReturnValuesOnConditionCheckFailure": "ALL_OLD"}
-
-
-class _Refused(Exception):
-    """A condition did not hold. That is an answer, not a fault."""
-
-    def __init__(self, response: dict[str, Any]) -> None:
-        self.response = response
 
 
 class DynamoDBStore:
     def __init__(self, table: str, timeout: float) -> None:
         self._table = table
-        try:
-            self._client = aws.client("dynamodb", timeout)
-        except sdk.NoRegionError:
-            raise SettingsError("Set AWS_DEFAULT_REGION to the table's region.") from None
-        except (sdk.BotoCoreError, ValueError) as error:
-            raise SettingsError(f"The AWS settings are wrong: {error}") from None
-        self._client.meta.events.register("before-parse.dynamodb.*", _take_json_as_it_is)
+        self._send = TableClient(table, timeout).send
 
     def write(self, writes: Sequence[Step]) -> Written:
         return self._write_one(writes[0]) if len(writes) == 1 else self._transact(writes)
@@ -77,7 +50,7 @@ class DynamoDBStore:
         parameters = expressions.touch_parameters(key, now)
         try:
             after = self._call("update_item", ReturnValues="ALL_NEW", **parameters)
-        except _Refused:
+        except Refused:
             return Document()
         return items.document_from(after["Attributes"])
 
@@ -90,7 +63,7 @@ class DynamoDBStore:
                 self._call("put_item", **_parameters(write))
                 return Written(True, _replaced([write]))
             after = self._call("update_item", ReturnValues="ALL_NEW", **_parameters(write))
-        except _Refused as refusal:
+        except Refused as refusal:
             return Written(False, _counters([(write, refusal.response.get("Item"))]))
         return Written(True, _counters([(write, after["Attributes"])]))
 
@@ -102,7 +75,7 @@ class DynamoDBStore:
         ]
         try:
             self._send("transact_write_items", TransactItems=steps)
-        except _Refused as refusal:
+        except Refused as refusal:
             reasons = zip(writes, refusal.response["CancellationReasons"], strict=True)
             return Written(False, _counters((w, r["Item"]) for w, r in reasons if "Item" in r))
         return Written(True, _replaced(writes))
@@ -112,47 +85,6 @@ class DynamoDBStore:
 
     def _call(self, operation: str, **parameters: Any) -> dict[str, Any]:
         return self._send(operation, TableName=self._table, **parameters)
-
-    def _send(self, operation: str, **parameters: Any) -> dict[str, Any]:
-        try:
-            answer: dict[str, Any] = getattr(self._client, operation)(**parameters)
-        except sdk.ClientError as error:
-            raise self._meaning_of(error) from error
-        except _NOT_ANSWERING as error:
-            raise StoreUnavailable(f"DynamoDB did not answer: {error}") from error
-        except sdk.BotoCoreError as error:
-            raise StoreError(f"DynamoDB could not be called: {error}") from error
-        return answer
-
-    def _meaning_of(self, error: Any) -> Exception:
-        response = error.response
-        codes = {reason.get("Code") for reason in response.get("CancellationReasons", [])}
-        codes.add(response.get("Error", {}).get("Code"))
-        if codes & {"ConditionalCheckFailed", "ConditionalCheckFailedException"}:
-            return _Refused(response)
-        if codes & _BUSY:
-            return StoreBusy(str(error))
-        if codes & _CONTENDED:
-            return StoreContended(str(error))
-        if "ResourceNotFoundException" in codes:
-            return StoreError(
-                f"There is no table {self._table} in {self._client.meta.region_name}. "
-                "Check TIERLINE_STORE and the region, or run `tierline table create`."
-            )
-        is_theirs = response.get("ResponseMetadata", {}).get("HTTPStatusCode", 500) >= 500
-        return StoreUnavailable(str(error)) if is_theirs else StoreError(str(error))
-
-
-def _take_json_as_it_is(
-    response_dict: dict[str, Any], customized_response_dict: dict[str, Any], **_: object
-) -> None:
-    """botocore would copy each attribute by its schema: a tenth of a call, and a no-op for ours."""
-    if response_dict["status_code"] == 200:
-        try:
-            customized_response_dict.update(json.loads(response_dict["body"]))
-        except ValueError:
-            raise StoreUnavailable("DynamoDB's answer was cut short or garbled") from None
-        response_dict["body"] = b"{}"
 
 
 def _counters(shown: Iterable[tuple[Step, items.Item | None]]) -> dict[str, Counter]:
