@@ -6,11 +6,7 @@ from collections.abc import Iterable
 import click
 
 from tierline.runtime.clock import local_time as local_time
-
-
-def printable(text: str) -> str:
-    """Spells out control characters, which could rewrite the screen."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+from tierline.runtime.text import printable as printable
 
 
 def print_json(value: object) -> None:

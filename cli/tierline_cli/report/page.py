@@ -6,12 +6,12 @@ from importlib.resources import files
 from xml.etree.ElementTree import Element
 
 from tierline.counting.spread import BANDS
+from tierline.pages.charts import Column, bar, column_chart
 from tierline.pages.markup import html_page, tag
 from tierline.reporting.denials import Denials
 from tierline.reporting.figures import PlanFigures, Summary, TopCaller
 from tierline.reporting.report import COUNTS, Report, counts, quota_text, totals
 from tierline_cli.output import printable
-from tierline_cli.report.charts import Column, bar, column_chart
 
 _LOADS_NOTHING = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 
