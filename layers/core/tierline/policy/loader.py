@@ -50,7 +50,7 @@ def parse_policy(text: str, file: str = "tierline.toml") -> Policy:
 
     root.allow(
         *("timezone", "mode", "on_store_error", "message"),
-        *("upgrade_url", "signup_url", "checkout_url"),
+        *("upgrade_url", "signup_url", "signin_url", "checkout_url"),
         *("unit", "notify_at", "refund_on"),
         *("plans", "packs", "routes", "tokens", "keys", "addresses", "plan_source"),
     )
@@ -67,6 +67,7 @@ def parse_policy(text: str, file: str = "tierline.toml") -> Policy:
         message=read_text(root, "message", "Request quota exceeded"),
         upgrade_url=root.parsed("upgrade_url", values.link, ""),
         signup_url=root.parsed("signup_url", values.link, ""),
+        signin_url=root.parsed("signin_url", values.link, ""),
         checkout_url=root.parsed("checkout_url", values.link, ""),
         unit=read_text(root, "unit"),
         notify_at=root.numbers("notify_at", 1, 100),

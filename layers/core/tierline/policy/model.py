@@ -125,6 +125,7 @@ class Policy(NamedTuple):
     refund_on: tuple[str, ...]
     upgrade_url: str
     signup_url: str
+    signin_url: str
     checkout_url: str
     plans: Mapping[str, Plan]
     packs: Mapping[str, Pack]
