@@ -30,7 +30,8 @@ def document(
         "Content-Language": language,
         "Content-Security-Policy": (
             f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)}; "
-            "img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'self'"
+            "connect-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; "
+            "frame-ancestors 'self'"
         ),
         "Cache-Control": "no-store",
         "X-Content-Type-Options": "nosniff",

@@ -1,22 +1,22 @@
 """The limit page: what happened, when the quota returns, and what to do until then."""
 
+import json
 import time
 from collections.abc import Mapping
 from datetime import datetime
 from urllib.parse import urlencode
 from xml.etree.ElementTree import Element
 
+from tierline.pages.cards import Cards
 from tierline.pages.document import Page, asset, document
 from tierline.pages.markup import tag
-from tierline.pages.offers import plans_shown, steps_up
-from tierline.pages.visit import Visit, read_visit
+from tierline.pages.offers import packs_for, steps_up
+from tierline.pages.visit import BLOCKED, LOOKING, READY, RENEWED, STOPPED, Visit, read_visit
 from tierline.pages.wording import WORDINGS
-from tierline.policy import ANON, FREE, Plan, Policy
-from tierline.runtime.clock import SECOND, millis
+from tierline.policy import ANON, FREE, Policy
+from tierline.runtime.clock import DAY, SECOND, millis
 
-# The site's front page, for a policy that names no better one. The demo page acts on `step`.
-_SIGNUP_URL = "/?step=signup"
-_CHECKOUT_URL = "/?step=checkout"
+_LONGEST_MONTH = 32 * DAY  # with room for a change of the clocks
 
 
 def limit_page(
@@ -24,71 +24,119 @@ def limit_page(
     query: Mapping[str, str] | None = None,
     accept_language: str = "",
     *,
+    account: str | None = None,
     now: float | None = None,
 ) -> Page:
-    """The page for a request's query parameters and header. `now` is epoch seconds, for tests."""
+    """The page for a request's query parameters and header. `now` is epoch seconds, for tests.
+
+    `account` is the path of the customer's own routes, where the page then asks how they stand.
+    """
     moment = millis(time.time() if now is None else now)
     visit = read_visit(policy, query or {}, accept_language, moment)
-    return _LimitPage(policy, visit, moment).render()
+    return _LimitPage(policy, visit, moment).render(account)
 
 
 class _LimitPage:
     def __init__(self, policy: Policy, visit: Visit, now: int) -> None:
         self._policy = policy
         self._visit = visit
-        self._words = visit.words
         self._now = now
+        self._words = visit.words.counting(policy, visit.quota)
+        self._cards = Cards(policy, visit)
         self._plan = visit.plan or policy.plans[ANON]
-        self._steps = steps_up(policy, visit.plan)
-        self._is_stopped = not visit.is_looking and self._plan.quota is not None
+        listed = self._plan.quota_named(visit.quota)
+        self._quota = listed if visit.limit is None else listed._replace(units=visit.limit)
+        self._steps = steps_up(policy, visit.plan, visit.quota, visit.limit)
+        self._packs = packs_for(policy, self._plan)
+        self._top_ups = [pack for pack in self._packs if pack.quota == visit.quota]
+        self._is_stopped = visit.view == STOPPED and self._quota.units is not None
 
-    def render(self) -> Page:
-        words = self._words
-        cards = [self._card(plan) for plan in plans_shown(self._policy, self._visit.plan)]
-        plans = tag("section", tag("h2", words.plans), tag("ul", *cards, class_="plans"))
-        top = tag("header", self._way_back("quiet back"), self._languages(), class_="top")
-        main = tag("main", self._summary(), self._renewed(), plans)
-        title = words.renewed if self._visit.is_renewed else self._heading()
-        return document(words.language, title, [top, main], asset("limit.css"), asset("limit.js"))
+    def render(self, account: str | None) -> Page:
+        sections = [self._summary()]
+        if self._visit.view != BLOCKED:
+            packs = self._top_ups if self._is_stopped and self._visit.plan else self._packs
+            sections += [self._renewed(), self._cards.of_plans(self._steps)]
+            sections += [self._cards.of_packs(packs)] if packs else []
+        main = tag("main", *sections, data_shown=self._shown(account) if account else False)
+        script = asset("limit.js") + (asset("standing.js") if account else "")
+        body = [self._top(), main]
+        return document(self._words.language, self._heading(), body, asset("limit.css"), script)
+
+    def _shown(self, account: str) -> str:
+        """What standing.js compares with the caller's real standing."""
+        visit, rules = self._visit, (route.rule for route in self._policy.router.routes)
+        end = self._period_end()
+        shown = {
+            "usageUrl": f"{account.rstrip('/')}/usage",
+            "view": visit.view,
+            "plan": visit.plan and visit.plan.name,
+            "quota": visit.quota,
+            "limit": self._quota.units,
+            "reset": end and end // SECOND,
+            "highestCost": max([1, *(rule.cost for rule in rules if rule.quota == visit.quota)]),
+        }
+        return json.dumps(shown)
 
     def _heading(self) -> str:
+        words = self._words
+        headings = {RENEWED: words.renewed, READY: words.ready, BLOCKED: words.blocked}
         if not (self._visit.plan and self._is_stopped):
-            return self._words.looking
-        if self._plan.quota == 0:
-            return self._words.not_included
-        return self._words.reached[self._plan.period]
+            return headings.get(self._visit.view, words.looking)
+        return words.reached[self._quota.period] if self._quota.units else words.not_included
 
     def _summary(self) -> Element:
+        view, message = self._visit.view, self._policy.message.in_language(self._words.language)
         story = [
-            tag("p", self._policy.message, class_="message") if self._is_stopped else None,
+            tag("p", message, class_="message") if self._is_stopped else None,
             tag("h1", self._heading()),
-            tag("p", self._explanation(), class_="lead"),
-            self._button(self._steps[0], "button") if self._steps else None,
+            tag("p", " ".join(self._explanation()), class_="lead"),
+            self._next_step(),
         ]
-        parts = [tag("div", *story), self._renewal() if self._plan.quota else None]
-        return tag("section", *parts, id="summary", class_="hero", hidden=self._visit.is_renewed)
+        renewal = self._renewal() if self._quota.units and view in (STOPPED, LOOKING) else None
+        parts = [tag("div", *story), renewal]
+        return tag("section", *parts, id="summary", class_="hero", hidden=view == RENEWED)
 
-    def _explanation(self) -> str:
-        words = self._words
-        if self._visit.plan is None:
-            return words.in_general
-        has = self._about(
-            self._plan, words.guest_has if self._plan.name == ANON else words.plan_has
-        )
-        if not self._steps:
-            return f"{has} {words.largest}"
-        step = self._steps[0]
-        gives = self._about(step, words.account_gives if step.name == FREE else words.plan_gives)
-        return f"{has} {gives}" if self._plan.quota != 0 else gives
+    def _explanation(self) -> list[str]:
+        words, visit = self._words, self._visit
+        if visit.view == BLOCKED:
+            return [words.ask_support]
+        if visit.plan is None:
+            return [words.in_general]
+        sentence = words.guest_has if self._plan.name == ANON else words.plan_has
+        has = sentence.format(plan=words.name_of(self._plan), quota=words.in_all(self._quota))
+        if visit.view == READY:
+            return [words.carry_on] if self._quota.units == 0 else [has, words.carry_on]
+        if self._steps:
+            step = self._steps[0]
+            sentence = words.account_gives if step.name == FREE else words.plan_gives
+            quota = words.quota_of(step, visit.quota)
+            gives = sentence.format(plan=words.name_of(step), quota=quota)
+            return [gives] if self._quota.units == 0 else [has, gives]
+        if self._top_ups:
+            return [has, words.or_credits]
+        return [has, words.more_seats if self._plan.per_seat else words.largest]
 
-    def _about(self, plan: Plan, sentence: str) -> str:
-        return sentence.format(plan=self._words.name_of(plan), quota=self._words.quota_of(plan))
+    def _next_step(self) -> Element | None:
+        if self._visit.view == BLOCKED:
+            return None
+        if self._visit.view == READY:
+            return self._way_back("button")
+        if self._steps:
+            return self._cards.plan_button(self._steps[0], "button")
+        return self._cards.pack_button(self._top_ups[0], "button") if self._top_ups else None
+
+    def _period_end(self) -> int | None:
+        """The policy cannot tell when a billing month ends, so for that the address is believed."""
+        if self._quota.period == "month" and self._plan.renews == "billing":
+            reset = self._visit.reset
+            return reset if reset and reset <= self._now + _LONGEST_MONTH else None
+        return self._policy.calendar.period_at(self._quota.period, self._now).end
 
     def _renewal(self) -> Element:
         """In the owner's time zone, until the script puts it in the visitor's."""
-        calendar = self._policy.calendar
-        end = calendar.period_at(self._plan.period, self._now).end
-        moment = datetime.fromtimestamp(end // SECOND, calendar.zone)
+        if (end := self._period_end()) is None:
+            return tag("p", self._words.renews_on_billing, class_="card renewal")
+        moment = datetime.fromtimestamp(end // SECOND, self._policy.calendar.zone)
         parts = [
             tag("p", self._words.renews_in),
             tag("p", id="countdown", role="timer", data_wait=str(end - self._now)),
@@ -100,34 +148,14 @@ class _LimitPage:
         words = self._words
         story = [tag("h1", words.renewed), tag("p", words.carry_on, class_="lead")]
         box = tag("div", *story, self._way_back("button"))
-        return tag("section", box, id="renewed", class_="hero", hidden=not self._visit.is_renewed)
+        return tag("section", box, id="renewed", class_="hero", hidden=self._visit.view != RENEWED)
 
-    def _card(self, plan: Plan) -> Element:
-        words = self._words
-        is_next, is_current = plan in self._steps[:1], plan == self._visit.plan
-        label = words.current if is_current else words.suggested if is_next else ""
-        badge = tag("span", label, class_="badge") if label else None
-        figure = "∞" if plan.quota is None else words.number(plan.quota)
-        unit = words.unlimited if plan.quota is None else words.unit_of(plan)
-        price = plan.price or {ANON: words.no_account, FREE: words.no_charge}.get(plan.name, "")
-        style = "button" if is_next else "button plain"
-        parts = [
-            tag("header", tag("h3", words.name_of(plan)), badge),
-            tag("p", tag("strong", figure), tag("span", f" {unit}"), class_="quota"),
-            tag("p", words.pace(plan.burst), class_="pace") if plan.burst else None,
-            tag("p", price, class_="price"),
-            self._button(plan, style) if plan in self._steps else None,
-        ]
-        return tag("li", *parts, class_="card next" if is_next else "card")
-
-    def _button(self, plan: Plan, style: str) -> Element:
-        if plan.name == FREE:
-            label = self._words.sign_up
-            url = self._visit.link(self._policy.signup_url or _SIGNUP_URL)
-        else:
-            label = self._about(plan, self._words.choose)
-            url = self._visit.link(self._policy.checkout_url or _CHECKOUT_URL, plan=plan.name)
-        return tag("a", label, href=url, class_=style)
+    def _top(self) -> Element:
+        parts = [self._way_back("quiet back"), self._languages()]
+        if self._plan.name == ANON and self._visit.view != BLOCKED:
+            url = self._visit.links.to_sign_in()
+            parts.append(tag("a", self._words.sign_in, href=url, class_="button plain"))
+        return tag("header", *parts, class_="top")
 
     def _way_back(self, style: str) -> Element:
         if self._visit.return_to:
@@ -142,7 +170,7 @@ class _LimitPage:
                 href="?" + urlencode({**self._visit.query, "lang": words.language}),
                 lang=words.language,
                 class_="quiet",
-                aria_current="true" if words is self._words else False,
+                aria_current="true" if words.language == self._words.language else False,
             )
             for words in WORDINGS.values()
         ]

@@ -4,41 +4,55 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import NamedTuple
-from urllib.parse import urlencode, urlsplit
 
+from tierline.pages.links import Links
 from tierline.pages.wording import Wording, choose_wording
 from tierline.policy import Plan, Policy, values
 from tierline.runtime.clock import SECOND
 
+STOPPED = ""
+LOOKING = "plans"  # before the limit
+READY = "ready"  # they were stopped, and have since got more
+BLOCKED = "blocked"
+RENEWED = "renewed"  # they were stopped in a period that is over
+
 
 class Visit(NamedTuple):
     words: Wording
+    links: Links
+    view: str
     plan: Plan | None
-    is_looking: bool  # at the plans, before the limit
-    is_renewed: bool  # the period in which they were refused is over
+    quota: str | None  # the named quota that the page is about; None for the main one
+    limit: int | None  # the account's own, where seats or an owner have changed the plan's
+    reset: int | None
     return_to: str
     query: Mapping[str, str]  # the parameters that were understood
 
-    def link(self, url: str, **parameters: str) -> str:
-        """An owner's URL, with these parameters and the way back after its own."""
-        parts = urlsplit(url)
-        ours = parameters | ({"return_to": self.return_to} if self.return_to else {})
-        return parts._replace(query="&".join(filter(None, [parts.query, urlencode(ours)]))).geturl()
-
 
 def read_visit(policy: Policy, query: Mapping[str, str], accept_language: str, now: int) -> Visit:
+    words = choose_wording(query.get("lang", ""), accept_language)
     checks = {
         "plan": lambda text: text in policy.plans,
+        "quota": lambda text: text in policy.quota_names,
+        "limit": lambda text: re.fullmatch("[0-9]{1,15}", text),
         "reset": lambda text: re.fullmatch("[0-9]{10}", text),
-        "view": lambda text: text == "plans",
+        "view": lambda text: text in (LOOKING, READY, BLOCKED),
+        "lang": lambda text: text[:2].lower() == words.language[:2],
         "return_to": _is_own_path,
     }
     known = {name: query[name] for name, check in checks.items() if check(query.get(name, ""))}
+    if "lang" in known:
+        known["lang"] = words.language
+    reset = int(known["reset"]) * SECOND if "reset" in known else None
+    view = known.get("view", STOPPED)
     return Visit(
-        words=choose_wording(query.get("lang", ""), accept_language),
+        words=words,
+        links=Links(policy, {name: known[name] for name in ("lang", "return_to") if name in known}),
+        view=RENEWED if reset and reset <= now and view != BLOCKED else view,
         plan=policy.plans.get(known.get("plan", "")),
-        is_looking="view" in known,
-        is_renewed="reset" in known and int(known["reset"]) * SECOND <= now,
+        quota=known.get("quota"),
+        limit=int(known["limit"]) if "limit" in known else None,
+        reset=reset,
         return_to=known.get("return_to", ""),
         query=known,
     )
