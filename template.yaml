@@ -302,6 +302,9 @@ Resources:
     Properties:
       CodeUri: functions/limit_page
       LoggingConfig: {LogGroup: !Ref LimitPageLogs}
+      Environment:
+        Variables:
+          ACCOUNT_ROUTES: !Ref AccountRoutes
       Events:
         Page:
           Type: Api
