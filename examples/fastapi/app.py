@@ -20,7 +20,8 @@ async def load_plan(user: str) -> str | None:
 limiter = Limiter.from_file(Path(__file__).with_name("tierline.toml"), plan_for=load_plan)
 
 app = FastAPI()
-app.add_middleware(QuotaMiddleware, limiter=limiter)
+# It also serves the customer's page at /tierline/account, and payments at /webhooks/stripe.
+app.add_middleware(QuotaMiddleware, limiter=limiter, account="/tierline", webhooks="/webhooks")
 # Added later, so it wraps the quota and a 429 gets its headers too.
 app.add_middleware(CORSMiddleware, allow_origins=["https://app.example.com"], allow_headers=["*"])
 

@@ -8,6 +8,7 @@ import httpx
 import pytest
 
 from tests.support.builders import bearer
+from tests.support.deliveries import session_event, signed
 from tests.support.servers import ROOT, at_noon, free_port
 
 
@@ -45,3 +46,13 @@ def test_two_workers_admit_exactly_the_quota(url):
 
         assert search({"Authorization": bearer("1")}).json()["plan"] == "pro"
         assert "$9/month" in client.get("/limite").text
+
+
+def test_a_customer_buys_a_pack_and_uses_a_key(url, clock):
+    with httpx.Client(base_url=url, timeout=30) as client:
+        headers, body = signed("stripe", session_event(), clock())
+        assert client.post("/webhooks/stripe", content=body, headers=headers).status_code == 200
+
+        made = client.post("/tierline/keys", headers={"Authorization": bearer("42")}).json()
+        usage = client.get("/tierline/usage", headers={"X-API-Key": made["key"]}).json()
+        assert (usage["plan"], usage["credits"]) == ("free", 1000)

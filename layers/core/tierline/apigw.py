@@ -18,16 +18,21 @@ Handler = Callable[..., Any]
 
 
 def protect(
-    limiter: "Limiter", *, allowed_origins: str | Iterable[str] | None = None
+    limiter: "Limiter",
+    *,
+    account: str | None = None,
+    webhooks: str | None = None,
+    allowed_origins: str | Iterable[str] | None = None,
 ) -> Callable[[Handler], Handler]:
     """Decorates a handler of a REST API, an HTTP API, a function URL or a load balancer.
 
     The handler finds the context in `event["requestContext"]["tierline"]`. Pages on
     `allowed_origins`, by default the setting TIERLINE_ALLOWED_ORIGIN, can read a refusal.
+    The customer's own routes are served under `account`, and payment webhooks under `webhooks`.
     """
     from tierline.lambdas.protected import Protection
 
-    protection = Protection(limiter, allowed_origins)
+    protection = Protection(limiter, account, webhooks, allowed_origins)
 
     def decorate(handler: Handler) -> Handler:
         @wraps(handler, updated=())

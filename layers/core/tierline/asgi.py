@@ -1,6 +1,7 @@
 """The quota as ASGI middleware, for FastAPI, Starlette and the like."""
 
 from collections.abc import Awaitable, Callable, Iterable, Mapping, MutableMapping
+from functools import partial
 from typing import Any
 from urllib.parse import quote, unquote
 
@@ -21,18 +22,40 @@ App = Callable[[Scope, Receive, Send], Awaitable[None]]
 
 
 class QuotaMiddleware:
-    """Handlers find the decision in `request.state.tierline`."""
+    """Handlers find the decision in `request.state.tierline`.
 
-    def __init__(self, app: App, limiter: Limiter) -> None:
+    It serves the customer's own routes under `account`, also to pages on `allowed_origins`,
+    and the payment webhooks under `webhooks`.
+    """
+
+    def __init__(
+        self,
+        app: App,
+        limiter: Limiter,
+        *,
+        account: str | None = None,
+        webhooks: str | None = None,
+        allowed_origins: str | Iterable[str] | None = None,
+    ) -> None:
         self._app = app
         self._limiter = limiter
         self._workers = Workers(limiter)
+        self._mounts = None
+        if account is not None or webhooks is not None:
+            from tierline.customer.mounts import Mounts
+
+            self._mounts = Mounts(limiter, account, webhooks, allowed_origins)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             await self._app(scope, receive, send)
             return
         target = self._target_from(scope)
+        if self._mounts and (route := self._mounts.find(target.request.path)):
+            if (body := await _body_from(receive, route.max_body)) is not None:
+                answer = partial(route.answer_for, target, body, scope.get("scheme") == "https")
+                await _send(*await self._workers.run_apart(answer), send)
+            return
         decision = await self._workers.decide(target.request)
         if decision.allowed:
             scope.setdefault("state", {})["tierline"] = decision
@@ -75,6 +98,16 @@ class QuotaMiddleware:
         set_asgi_peer(request, scope, self._limiter.policy.addresses)
         query = scope.get("query_string", b"").decode("latin-1")
         return Target(request, scope.get("root_path", "").rstrip("/"), query)
+
+
+async def _body_from(receive: Receive, most: int) -> bytes | None:
+    """It stops once it has more than `most` bytes. None if the caller hangs up first."""
+    body = bytearray()
+    while (message := await receive())["type"] == "http.request":
+        body += message.get("body", b"")
+        if len(body) > most or not message.get("more_body"):
+            return bytes(body)
+    return None
 
 
 async def _send(status: int, headers: Mapping[str, str], text: str, send: Send) -> None:

@@ -1,6 +1,6 @@
 """The quota as WSGI middleware, for Flask, Django and the like."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from http import HTTPStatus
 from typing import Any
 from urllib.parse import quote
@@ -18,14 +18,35 @@ _UNESCAPED = "/:@!$&'()*+,;="  # what clients leave as it is in a path
 
 
 class QuotaMiddleware:
-    """Views find the decision in `environ["tierline"]`."""
+    """Views find the decision in `environ["tierline"]`.
 
-    def __init__(self, app: WSGIApplication, limiter: Limiter) -> None:
+    It serves the customer's own routes under `account`, also to pages on `allowed_origins`,
+    and the payment webhooks under `webhooks`.
+    """
+
+    def __init__(
+        self,
+        app: WSGIApplication,
+        limiter: Limiter,
+        *,
+        account: str | None = None,
+        webhooks: str | None = None,
+        allowed_origins: str | Iterable[str] | None = None,
+    ) -> None:
         self._app = app
         self._limiter = limiter
+        self._mounts = None
+        if account is not None or webhooks is not None:
+            from tierline.customer.mounts import Mounts
+
+            self._mounts = Mounts(limiter, account, webhooks, allowed_origins)
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         target = _target_from(environ)
+        if self._mounts and (route := self._mounts.find(target.request.path)):
+            body = _body_from(environ, route.max_body)
+            answer = route.answer_for(target, body, environ.get("wsgi.url_scheme") == "https")
+            return _send(*answer, environ, start_response)
         decision = environ["tierline"] = self._limiter.decide(target.request)
         if decision.allowed:
             return self._serve(Bill(self._limiter, decision, target), environ, start_response)
@@ -74,9 +95,18 @@ def _is_ready(body: Iterable[bytes]) -> bool:
     return isinstance(body, list | tuple) or hasattr(body, "filelike") or hasattr(body, "fileno")
 
 
+def _body_from(environ: WSGIEnvironment, most: int) -> bytes:
+    """At most one byte more than `most`. Reading past the body's end may block for good."""
+    if (length := environ.get("CONTENT_LENGTH", "")).isdecimal():
+        size = min(int(length[:20]), most + 1)
+    else:
+        size = most + 1 if environ.get("wsgi.input_terminated") else 0  # as for a chunked body
+    return bytes(environ["wsgi.input"].read(size))
+
+
 def _send(
     status: int,
-    headers: dict[str, str],
+    headers: Mapping[str, str],
     text: str,
     environ: WSGIEnvironment,
     start_response: StartResponse,

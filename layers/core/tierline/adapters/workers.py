@@ -25,6 +25,7 @@ class Workers:
         self._limiter = limiter
         self._for_store = ThreadPoolExecutor(32, "tierline")
         self._for_tokens = ThreadPoolExecutor(8, "tierline")  # a key set may have to be fetched
+        self._for_own_routes = ThreadPoolExecutor(8, "tierline")
         self._waiting = 0
         self._log = OccasionalLog()
 
@@ -47,6 +48,10 @@ class Workers:
 
     async def run(self, call: Callable[[], T]) -> T:
         return await _run_on(self._for_store, call)
+
+    async def run_apart(self, call: Callable[[], T]) -> T:
+        """For routes that no quota holds back, so that a flood of them delays no decision."""
+        return await _run_on(self._for_own_routes, call)
 
 
 def _run_on(threads: ThreadPoolExecutor, call: Callable[[], T]) -> asyncio.Future[T]:

@@ -32,7 +32,7 @@ Handler = Callable[[Call, Decision], Answer]
 class AccountRoutes:
     """Their rules stand in place of the policy's routes, so nothing here is counted."""
 
-    def __init__(self, limiter: Limiter, origins: str | Iterable[str] = ()) -> None:
+    def __init__(self, limiter: Limiter, origins: str | Iterable[str] | None = None) -> None:
         self._limiter = limiter
         self._policy = limiter.policy
         self._origins = Origins(origins)

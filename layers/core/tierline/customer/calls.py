@@ -3,7 +3,9 @@
 import json
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
+from urllib.parse import parse_qsl
 
+from tierline.adapters.redirects import Target
 from tierline.request import Request
 
 
@@ -26,6 +28,9 @@ class Answer(NamedTuple):
 class Route(NamedTuple):
     answer: Callable[[Call], Answer]  # blocks on the store
     max_body: int  # bytes: an adapter stops reading once it has more, and `answer` refuses
+
+    def answer_for(self, target: Target, body: bytes, is_https: bool = False) -> Answer:
+        return self.answer(Call(target.request, dict(parse_qsl(target.query)), body, is_https))
 
 
 class Refusal(Exception):

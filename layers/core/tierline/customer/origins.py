@@ -1,10 +1,12 @@
 """Which sites' pages may read a customer's answers, and which may act with their cookie."""
 
+import os
 import re
 from collections.abc import Iterable
 
 from tierline.customer.calls import Call
 from tierline.errors import SettingsError
+from tierline.runtime import settings
 
 ANY = "*"
 
@@ -12,8 +14,10 @@ _ORIGIN = re.compile(r"https?://(?:[a-z0-9._-]+|\[[0-9a-f:.]+\])(?::[0-9]+)?")
 
 
 class Origins:
-    def __init__(self, named: str | Iterable[str]) -> None:
-        self._named = {_checked(each) for each in ([named] if isinstance(named, str) else named)}
+    def __init__(self, named: str | Iterable[str] | None) -> None:
+        if named is None:
+            named = os.environ.get(settings.ALLOWED_ORIGIN) or ()
+        self.named = {_checked(each) for each in ([named] if isinstance(named, str) else named)}
 
     def trusts(self, call: Call) -> bool:
         """Whether a page of the API's own, or of a named site, made the call. `*` names none."""
@@ -22,15 +26,15 @@ class Origins:
         is_https = call.is_https or headers.last("x-forwarded-proto") == "https"
         schemes = ["https"] if is_https else ["https", "http"]
         own = {_as_browsers_write(f"{scheme}://{headers.last('host')}") for scheme in schemes}
-        return headers.last("origin") in own | self._named - {ANY}
+        return headers.last("origin") in own | self.named - {ANY}
 
     def cors_headers(self, call: Call) -> dict[str, str]:
-        if (origin := call.request.headers.last("origin")) in self._named - {ANY}:
+        if (origin := call.request.headers.last("origin")) in self.named - {ANY}:
             return {
                 "Access-Control-Allow-Origin": origin,
                 "Access-Control-Allow-Credentials": "true",
             }
-        return {"Access-Control-Allow-Origin": ANY} if ANY in self._named else {}
+        return {"Access-Control-Allow-Origin": ANY} if ANY in self.named else {}
 
 
 def _checked(text: object) -> str:

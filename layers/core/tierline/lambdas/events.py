@@ -1,5 +1,6 @@
 """API Gateway's REST events."""
 
+import base64
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -20,6 +21,11 @@ def method_arn(event: Event) -> str:
             "An HTTP API cannot answer 429: see docs/existing-api.md for what to use there."
         )
     return str(event["methodArn"])
+
+
+def body_of(event: Event) -> bytes:
+    text = event.get("body") or ""
+    return base64.b64decode(text) if event.get("isBase64Encoded") else text.encode(errors="replace")
 
 
 def header_lines(event: Event) -> Iterator[tuple[str, str]]:

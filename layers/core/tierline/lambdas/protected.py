@@ -13,7 +13,7 @@ from tierline.customer.origins import Origins
 from tierline.errors import SettingsError
 from tierline.lambdas import proxy_events
 from tierline.lambdas.decision_metrics import report_decision
-from tierline.lambdas.events import Event
+from tierline.lambdas.events import Event, body_of
 from tierline.lambdas.settling import open_to_settling
 from tierline.lambdas.telemetry import Telemetry
 from tierline.limiter import Limiter
@@ -21,7 +21,13 @@ from tierline.runtime import settings
 
 
 class Protection:
-    def __init__(self, limiter: Limiter, allowed_origins: str | Iterable[str] | None) -> None:
+    def __init__(
+        self,
+        limiter: Limiter,
+        account: str | None,
+        webhooks: str | None,
+        allowed_origins: str | Iterable[str] | None,
+    ) -> None:
         if not isinstance(limiter, Limiter):
             raise SettingsError("`protect` needs a Limiter. Write @protect(limiter).")
         self._limiter = limiter
@@ -29,6 +35,11 @@ class Protection:
             named = map(os.environ.get, (settings.ALLOWED_ORIGIN, "ALLOWED_ORIGIN"))
             allowed_origins = next(filter(None, named), None) or ()
         self._origins = Origins(allowed_origins)
+        self._mounts = None
+        if account is not None or webhooks is not None:
+            from tierline.customer.mounts import Mounts
+
+            self._mounts = Mounts(limiter, account, webhooks, self._origins.named)
         # Not elsewhere, or an app's own tests would send events.
         if limiter.policy.notify_at and "AWS_LAMBDA_FUNCTION_NAME" in os.environ:
             from tierline.runtime.eventbridge import send_notice
@@ -43,6 +54,8 @@ class Protection:
     def handle(self, event: Event, run_handler: Callable[[], Any]) -> Any:
         telemetry, started = self._telemetry, time.perf_counter()
         target = proxy_events.target_of(event, self._limiter.policy)
+        if self._mounts and (route := self._mounts.find(target.request.path)):
+            return proxy_events.new_answer(event, *route.answer_for(target, body_of(event)))
         decision = self._limiter.decide(target.request)
         report_decision(telemetry, decision, time.perf_counter() - started)
         if decision.allowed:

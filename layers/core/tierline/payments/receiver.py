@@ -53,6 +53,10 @@ class Receiver:
             if secret
         }
 
+    def knows(self, provider_name: str) -> bool:
+        """With or without a secret."""
+        return provider_name in self._secrets
+
     def receive(self, provider_name: str, delivery: Delivery, now: int) -> Reply:
         if not (secret := self._secrets.get(provider_name)):
             if provider_name in self._secrets:

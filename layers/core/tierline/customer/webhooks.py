@@ -1,0 +1,27 @@
+"""The payment webhooks, for an app that serves them itself."""
+
+from functools import partial
+
+from tierline.customer.calls import Answer, Call, Route, json_answer, wrong_method
+from tierline.limiter import Limiter
+from tierline.payments.delivery import Delivery
+from tierline.payments.receiver import MAX_BODY_BYTES, Receiver
+
+
+class WebhookRoutes:
+    def __init__(self, limiter: Limiter) -> None:
+        self._limiter = limiter
+        self._receiver = Receiver(limiter)
+
+    def find(self, path: str) -> Route | None:
+        """`path` is a provider's name. Any other is the app's, which may have webhooks too."""
+        if not self._receiver.knows(provider := path.removesuffix("/")):
+            return None
+        return Route(partial(self._answer, provider), MAX_BODY_BYTES)
+
+    def _answer(self, provider: str, call: Call) -> Answer:
+        if call.request.method != "POST":
+            return wrong_method("POST")
+        delivery = Delivery(call.request.headers, call.body)
+        reply = self._receiver.receive(provider, delivery, self._limiter._now())
+        return json_answer(reply.status, {"detail": reply.detail})
