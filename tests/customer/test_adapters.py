@@ -4,6 +4,7 @@ import base64
 import io
 import subprocess
 import sys
+import uuid
 from wsgiref.util import setup_testing_defaults
 
 import httpx
@@ -55,7 +56,8 @@ def over_protect(limiter, **options):
 
 
 @pytest.fixture(params=[over_asgi, over_wsgi, over_protect])
-def adapt(request):
+def adapt(request, monkeypatch):
+    monkeypatch.setenv("POWERTOOLS_SERVICE_NAME", uuid.uuid4().hex)  # a new logger for `protect`
     return request.param
 
 
