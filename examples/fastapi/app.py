@@ -35,5 +35,5 @@ async def search(q: str, request: Request) -> dict[str, object]:
 @app.get("/limite")
 async def limit(request: Request) -> HTMLResponse:
     language = request.headers.get("accept-language", "")
-    page = limit_page(limiter.policy, request.query_params, language)
+    page = limit_page(limiter.policy, request.query_params, language, account="/tierline")
     return HTMLResponse(page.body, headers=page.headers)

@@ -4,15 +4,14 @@ import json
 import time
 from collections.abc import Mapping
 from datetime import datetime
-from urllib.parse import urlencode
 from xml.etree.ElementTree import Element
 
 from tierline.pages.cards import Cards
 from tierline.pages.document import Page, asset, document
 from tierline.pages.markup import tag
 from tierline.pages.offers import packs_for, steps_up
+from tierline.pages.top_bar import top_bar, way_back
 from tierline.pages.visit import BLOCKED, LOOKING, READY, RENEWED, STOPPED, Visit, read_visit
-from tierline.pages.wording import WORDINGS
 from tierline.policy import ANON, FREE, Policy
 from tierline.runtime.clock import DAY, SECOND, millis
 
@@ -58,8 +57,9 @@ class _LimitPage:
             sections += [self._renewed(), self._cards.of_plans(self._steps)]
             sections += [self._cards.of_packs(packs)] if packs else []
         main = tag("main", *sections, data_shown=self._shown(account) if account else False)
-        script = asset("limit.js") + (asset("standing.js") if account else "")
-        body = [self._top(), main]
+        script = asset("common.js") + asset("limit.js") + (asset("standing.js") if account else "")
+        is_guest = self._plan.name == ANON and self._visit.view != BLOCKED
+        body = [top_bar(self._visit, offers_sign_in=is_guest), main]
         return document(self._words.language, self._heading(), body, asset("limit.css"), script)
 
     def _shown(self, account: str) -> str:
@@ -120,7 +120,7 @@ class _LimitPage:
         if self._visit.view == BLOCKED:
             return None
         if self._visit.view == READY:
-            return self._way_back("button")
+            return way_back(self._visit, "button")
         if self._steps:
             return self._cards.plan_button(self._steps[0], "button")
         return self._cards.pack_button(self._top_ups[0], "button") if self._top_ups else None
@@ -147,31 +147,5 @@ class _LimitPage:
     def _renewed(self) -> Element:
         words = self._words
         story = [tag("h1", words.renewed), tag("p", words.carry_on, class_="lead")]
-        box = tag("div", *story, self._way_back("button"))
+        box = tag("div", *story, way_back(self._visit, "button"))
         return tag("section", box, id="renewed", class_="hero", hidden=self._visit.view != RENEWED)
-
-    def _top(self) -> Element:
-        parts = [self._way_back("quiet back"), self._languages()]
-        if self._plan.name == ANON and self._visit.view != BLOCKED:
-            url = self._visit.links.to_sign_in()
-            parts.append(tag("a", self._words.sign_in, href=url, class_="button plain"))
-        return tag("header", *parts, class_="top")
-
-    def _way_back(self, style: str) -> Element:
-        if self._visit.return_to:
-            return tag("a", self._words.go_back, href=self._visit.return_to, class_=style)
-        return tag("button", self._words.go_back, class_=style, data_back=True, hidden=True)
-
-    def _languages(self) -> Element:
-        links = [
-            tag(
-                "a",
-                words.language_name,
-                href="?" + urlencode({**self._visit.query, "lang": words.language}),
-                lang=words.language,
-                class_="quiet",
-                aria_current="true" if words.language == self._words.language else False,
-            )
-            for words in WORDINGS.values()
-        ]
-        return tag("nav", *links, class_="languages")
