@@ -138,7 +138,7 @@ Resources:
       Cors:
         AllowOrigin: !Sub "'${AllowedOrigin}'"
         AllowMethods: "'GET, HEAD, POST, PUT, PATCH, DELETE'"
-        AllowHeaders: "'Authorization, Content-Type'"
+        AllowHeaders: "'Authorization, Content-Type, X-API-Key'"  # the last is the policy's keys.header
         AllowCredentials: true
         MaxAge: "'600'"
       Auth:
@@ -159,11 +159,13 @@ Resources:
               X-RateLimit-Remaining: context.authorizer.remaining
               X-RateLimit-Plan: context.authorizer.plan
               X-RateLimit-Reset: context.authorizer.reset
+              X-RateLimit-Resource: context.authorizer.quota
+              X-RateLimit-Credits: context.authorizer.credits
               X-Token-Error: context.authorizer.token_error
               Cache-Control: "'no-store'"
               Access-Control-Allow-Origin: !Sub "'${AllowedOrigin}'"
               Access-Control-Allow-Credentials: "'true'"
-              Access-Control-Expose-Headers: "'X-RateLimit-Limit, X-RateLimit-Remaining, X-RateLimit-Plan, X-RateLimit-Reset, X-Token-Error, Retry-After'"
+              Access-Control-Expose-Headers: "'X-RateLimit-Limit, X-RateLimit-Remaining, X-RateLimit-Plan, X-RateLimit-Reset, X-RateLimit-Resource, X-RateLimit-Credits, X-Token-Error, Retry-After'"
           ResponseTemplates:
             application/json: >-
               {"detail": "$context.authorizer.escaped_detail",
@@ -214,8 +216,28 @@ Resources:
       Policies:
         - Statement:
             - Effect: Allow
-              Action: [dynamodb:GetItem, dynamodb:PutItem, dynamodb:UpdateItem]
+              Action: dynamodb:GetItem
               Resource: !GetAtt Table.Arn
+              Condition:
+                ForAllValues:StringLike:
+                  dynamodb:LeadingKeys: ["quota*", "rate#*", "credits#*", "plan#*", "blocks#*", "secret#receipts"]
+            - Effect: Allow
+              Action: dynamodb:PutItem
+              Resource: !GetAtt Table.Arn
+              Condition:
+                ForAllValues:StringLike:
+                  dynamodb:LeadingKeys: ["quota*", "rate#*", "plan#*", "noticed#*", "secret#receipts"]
+            - Effect: Allow
+              Action: dynamodb:UpdateItem
+              Resource: !GetAtt Table.Arn
+              Condition:
+                ForAllValues:StringLike:
+                  dynamodb:LeadingKeys: ["quota*", "rate#*", "credits#*", "key#*"]
+            - Effect: Allow
+              Action: events:PutEvents
+              Resource: !Sub arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:event-bus/default
+              Condition:
+                StringEquals: {"events:source": tierline}
             - Effect: Allow
               Action: secretsmanager:GetSecretValue
               Resource:
@@ -256,8 +278,28 @@ Resources:
       Policies:
         - Statement:
             - Effect: Allow
-              Action: [dynamodb:GetItem, dynamodb:PutItem, dynamodb:UpdateItem]
+              Action: dynamodb:GetItem
               Resource: !GetAtt Table.Arn
+              Condition:
+                ForAllValues:StringLike:
+                  dynamodb:LeadingKeys: ["quota*", "credits#*", "plan#*", "changes#*", "purchase#*", "payer#*", "once#*", "settled#*", "secret#receipts"]
+            - Effect: Allow
+              Action: dynamodb:PutItem
+              Resource: !GetAtt Table.Arn
+              Condition:
+                ForAllValues:StringLike:
+                  dynamodb:LeadingKeys: ["plan#*", "changes#*", "purchase#*", "payer#*", "once#*", "settled#*", "noticed#*", "secret#receipts"]
+            - Effect: Allow
+              Action: dynamodb:UpdateItem
+              Resource: !GetAtt Table.Arn
+              Condition:
+                ForAllValues:StringLike:
+                  dynamodb:LeadingKeys: ["quota*", "credits#*"]
+            - Effect: Allow
+              Action: events:PutEvents
+              Resource: !Sub arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:event-bus/default
+              Condition:
+                StringEquals: {"events:source": tierline}
             - !If
               - HasStripeSecret
               - {Effect: Allow, Action: "secretsmanager:GetSecretValue", Resource: !Ref StripeSecretArn}
@@ -270,6 +312,38 @@ Resources:
   PaymentWebhookLogs:
     Type: AWS::Logs::LogGroup
     Properties: {RetentionInDays: !Ref LogRetentionDays}
+
+  # For the role of a backend that calls tierline.apigw.settle.
+  SettlePolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Lets a backend replace a request's estimate with its true cost.
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: dynamodb:GetItem
+            Resource: !GetAtt Table.Arn
+            Condition:
+              ForAllValues:StringLike:
+                dynamodb:LeadingKeys: ["quota*", "credits#*", "settled#*", "secret#receipts"]
+          - Effect: Allow
+            Action: dynamodb:PutItem
+            Resource: !GetAtt Table.Arn
+            Condition:
+              ForAllValues:StringLike:
+                dynamodb:LeadingKeys: ["settled#*", "noticed#*"]
+          - Effect: Allow
+            Action: dynamodb:UpdateItem
+            Resource: !GetAtt Table.Arn
+            Condition:
+              ForAllValues:StringLike:
+                dynamodb:LeadingKeys: ["quota*", "credits#*"]
+          - Effect: Allow
+            Action: events:PutEvents
+            Resource: !Sub arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:event-bus/default
+            Condition:
+              StringEquals: {"events:source": tierline}
 
   MetricsRollup:
     Type: AWS::Serverless::Function
@@ -491,7 +565,7 @@ Resources:
   WebhookFailureAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
-      AlarmDescription: Someone may have paid and not got their plan. See the webhook's log.
+      AlarmDescription: Someone may have paid and not got their plan or credits. See the webhook's log.
       Namespace: tierline
       MetricName: WebhookFailures
       Dimensions: [{Name: service, Value: !Ref "AWS::StackName"}]
@@ -562,7 +636,9 @@ Resources:
             "metrics": [
               ["tierline", "OverQuota", "service", "${AWS::StackName}"],
               ["tierline", "OverBurst", "service", "${AWS::StackName}"],
-              ["tierline", "OverRate", "service", "${AWS::StackName}"]]}},
+              ["tierline", "OverRate", "service", "${AWS::StackName}"],
+              ["tierline", "Blocked", "service", "${AWS::StackName}"],
+              ["tierline", "AmbiguousPath", "service", "${AWS::StackName}"]]}},
           {"type": "log", "width": 8, "height": 6, "properties": {
             "title": "Most denied callers", "region": "${AWS::Region}", "view": "table",
             "query": "SOURCE '${AuthorizerLogs}' | filter message = 'denied' | stats count(*) as denials by caller, reason | sort denials desc | limit 10"}},
@@ -599,7 +675,14 @@ Resources:
             "metrics": [
               ["tierline", "Upgrades", "service", "${AWS::StackName}"],
               ["tierline", "WebhookFailures", "service", "${AWS::StackName}"],
-              ["tierline", "WebhooksRefused", "service", "${AWS::StackName}"]]}}
+              ["tierline", "WebhooksRefused", "service", "${AWS::StackName}"]]}},
+          {"type": "metric", "width": 24, "height": 6, "properties": {
+            "title": "Requests with keys, from organisations and on credits", "region": "${AWS::Region}",
+            "stat": "Sum", "period": 300,
+            "metrics": [
+              ["tierline", "WithKey", "service", "${AWS::StackName}"],
+              ["tierline", "FromOrg", "service", "${AWS::StackName}"],
+              ["tierline", "OnCredits", "service", "${AWS::StackName}"]]}}
         ]}
 
 Outputs:
@@ -615,6 +698,9 @@ Outputs:
   AuthorizerArn:
     Description: For a REST API that is defined elsewhere.
     Value: !GetAtt Authorizer.Arn
+  SettlePolicyArn:
+    Description: For the role of a backend in another stack that calls tierline.apigw.settle.
+    Value: !Ref SettlePolicy
   DashboardUrl:
     Description: Requests, 429s, top callers, latency and faults.
     Value: !Sub https://console.aws.amazon.com/cloudwatch/home?region=${AWS::Region}#dashboards:name=${Dashboard}

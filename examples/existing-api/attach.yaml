@@ -44,8 +44,10 @@ Resources:
         gatewayresponse.header.X-RateLimit-Remaining: context.authorizer.remaining
         gatewayresponse.header.X-RateLimit-Plan: context.authorizer.plan
         gatewayresponse.header.X-RateLimit-Reset: context.authorizer.reset
+        gatewayresponse.header.X-RateLimit-Resource: context.authorizer.quota
+        gatewayresponse.header.X-RateLimit-Credits: context.authorizer.credits
         gatewayresponse.header.X-Token-Error: context.authorizer.token_error
-        gatewayresponse.header.Access-Control-Expose-Headers: "'X-RateLimit-Limit, X-RateLimit-Remaining, X-RateLimit-Plan, X-RateLimit-Reset, X-Token-Error, Retry-After'"
+        gatewayresponse.header.Access-Control-Expose-Headers: "'X-RateLimit-Limit, X-RateLimit-Remaining, X-RateLimit-Plan, X-RateLimit-Reset, X-RateLimit-Resource, X-RateLimit-Credits, X-Token-Error, Retry-After'"
         gatewayresponse.header.Cache-Control: "'no-store'"
         gatewayresponse.header.Access-Control-Allow-Origin: !Sub "'${AllowedOrigin}'"
         gatewayresponse.header.Access-Control-Allow-Credentials: "'true'"

@@ -5,6 +5,8 @@ const HEADERS = {
   remaining: "X-RateLimit-Remaining",
   plan: "X-RateLimit-Plan",
   reset: "X-RateLimit-Reset",
+  quota: "X-RateLimit-Resource",
+  credits: "X-RateLimit-Credits",
   token_error: "X-Token-Error",
 };
 

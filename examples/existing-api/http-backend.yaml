@@ -26,12 +26,14 @@ Resources:
                 uri: !Sub ${BackendUrl}/{proxy}
                 requestParameters:
                   integration.request.path.proxy: method.request.path.proxy
-                  # "user:42" or "ip:…". It is never empty, so it always replaces a caller's own.
+                  # "user:…", "org:…" or "ip:…". It is never empty, so it replaces a caller's own.
                   integration.request.header.X-Tierline-Caller: context.authorizer.principalId
                   integration.request.header.X-RateLimit-Limit: context.authorizer.limit
                   integration.request.header.X-RateLimit-Remaining: context.authorizer.remaining
                   integration.request.header.X-RateLimit-Plan: context.authorizer.plan
                   integration.request.header.X-RateLimit-Reset: context.authorizer.reset
+                  integration.request.header.X-RateLimit-Resource: context.authorizer.quota
+                  integration.request.header.X-RateLimit-Credits: context.authorizer.credits
                   integration.request.header.X-Token-Error: context.authorizer.token_error
           /:  # /{proxy+} does not match it
             x-amazon-apigateway-any-method:
@@ -46,4 +48,6 @@ Resources:
                   integration.request.header.X-RateLimit-Remaining: context.authorizer.remaining
                   integration.request.header.X-RateLimit-Plan: context.authorizer.plan
                   integration.request.header.X-RateLimit-Reset: context.authorizer.reset
+                  integration.request.header.X-RateLimit-Resource: context.authorizer.quota
+                  integration.request.header.X-RateLimit-Credits: context.authorizer.credits
                   integration.request.header.X-Token-Error: context.authorizer.token_error

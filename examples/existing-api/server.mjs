@@ -7,6 +7,8 @@ const HEADERS = [
   "X-RateLimit-Remaining",
   "X-RateLimit-Plan",
   "X-RateLimit-Reset",
+  "X-RateLimit-Resource",
+  "X-RateLimit-Credits",
   "X-Token-Error",
 ];
 

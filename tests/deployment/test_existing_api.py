@@ -57,6 +57,7 @@ def test_the_recipes_authorizer_sees_every_request():
     [
         {"plan": "anon", "limit": "5", "remaining": "0", "reset": "9", "token_error": "expired"},
         {"plan": "unlimited", "limit": "", "user": "42"},
+        {"plan": "pro", "quota": "exports", "credits": "0", "receipt": "for.the-backend"},
     ],
 )
 def test_the_node_function_sends_the_headers_that_python_does(context):

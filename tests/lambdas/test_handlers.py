@@ -3,6 +3,7 @@
 import base64
 import fnmatch
 import json
+import os
 import re
 import runpy
 import subprocess
@@ -12,11 +13,13 @@ import uuid
 import boto3
 import pytest
 
-from tests.support.builders import ADDRESS, JWT_SECRET, bearer
+from tests.support.builders import ADDRESS, JWT_SECRET, bearer, make_policy
 from tests.support.deliveries import signed, stripe_event
 from tests.support.servers import ROOT
-from tierline import PolicyError, SettingsError, StoreError
+from tierline import Limiter, PolicyError, SettingsError, StoreError
+from tierline.adapters.answers import EXPOSED_HEADERS, QUOTA_HEADERS
 from tierline.apigw import quota_headers
+from tierline_cli.template import Template
 
 API = "arn:aws:execute-api:us-east-1:123456789012:abc123/prod"
 
@@ -133,6 +136,37 @@ def test_logs_are_json_and_hold_no_token_or_secret(start, aws, capsys):
     assert next(each for each in records if "level" in each)["caller"] == "user:42"
     assert token.rpartition(".")[2] not in printed
     assert JWT_SECRET not in printed
+
+
+def test_a_key_is_logged_by_its_id_alone(start, aws, capsys):
+    authorize = start(keys={"prefix": "acme"}, plans={"free": {"quota": "0/day"}})
+    accounts = Limiter.from_file(os.environ["TIERLINE_POLICY"]).accounts
+    made, unseen = (accounts.create_key("org:acme") for _ in range(2))
+    accounts.add_credits("org:acme", 1)
+
+    answers = [authorize(event(**{"X-API-Key": made.key})) for _ in range(2)]
+    with pytest.raises(Exception, match=r"^Unauthorized$"):
+        authorize(event(Authorization=f"Bearer {made.key}x"))
+    aws.outage = "error"
+    with pytest.raises(StoreError) as failure:
+        authorize(event(Authorization=f"Bearer {unseen.key}"))
+
+    printed = capsys.readouterr().out
+    allowed, _, denied, *_ = map(json.loads, printed.splitlines())
+    assert [allowed[name] for name in ("WithKey", "FromOrg", "OnCredits")] == [1, 1, 1]
+    assert (denied["caller"], denied["key_id"], "quota" in denied) == ("org:acme", made.id, False)
+    everything = f"{printed}{answers}{failure.value}"
+    assert not any(each.key[5:25] in everything for each in (made, unseen))
+
+
+def test_the_429_and_the_preflight_name_every_header():
+    api = Template(ROOT / "template.yaml").resources("AWS::Serverless::Api")["Api"]
+    headers = api["GatewayResponses"]["ACCESS_DENIED"]["ResponseParameters"]["Headers"]
+    mapped = {name: source for name, source in headers.items() if source.startswith("context.")}
+    expected = QUOTA_HEADERS | {"retry_after": "Retry-After"}
+    assert mapped == {name: f"context.authorizer.{key}" for key, name in expected.items()}
+    assert headers["Access-Control-Expose-Headers"] == f"'{EXPOSED_HEADERS}'"
+    assert make_policy(keys={"prefix": "acme"}).keys.header in api["Cors"]["AllowHeaders"]
 
 
 @pytest.mark.parametrize("as_base64", [False, True])

@@ -9,6 +9,8 @@ from tests.support.builders import ADDRESS, bearer
 from tests.support.deliveries import signed, standard_event
 from tests.support.servers import ROOT
 from tierline.errors import StoreError
+from tierline.limiter import Limiter
+from tierline.policy import load_policy
 from tierline_cli.local.functions import Function, functions_in
 from tierline_cli.template import Template
 
@@ -56,6 +58,7 @@ def logs(template, policy_file, frozen, shared_store, store, printed, monkeypatc
     call("Authorizer", *[ask("search"), ask("search", "marina"), ask("login"), ask("me")] * 2)
     call("PaymentWebhook", payment(frozen), payment(frozen) | {"body": "{}"})
     call("MetricsRollup", {})
+    call("Authorizer", *customers(policy_file, store))
     policy_file(mode="shadow", **limits)
     call("Authorizer", ask("search"))
     monkeypatch.setattr(store, "write", refuse)
@@ -71,6 +74,20 @@ def ask(path, user=None):
         "headers": {"Authorization": bearer(user)} if user else {},
         "requestContext": {"identity": {"sourceIp": ADDRESS}},
     }
+
+
+def customers(policy_file, store):
+    """An organisation's key on credits, a blocked user, and a path that two quotas would pay."""
+    file = policy_file(
+        keys={"prefix": "acme"},
+        plans={"free": {"quota": "0/day", "quotas": {"exports": "1/day"}}},
+        routes=[{"paths": ["/search"]}, {"paths": ["/export"], "quota": "exports"}],
+    )
+    accounts = Limiter(load_policy(file), store).accounts
+    accounts.add_credits("org:acme", 5)
+    accounts.block("user:13")
+    keyed = ask("search") | {"headers": {"X-API-Key": accounts.create_key("org:acme").key}}
+    return keyed, ask("search", "13"), ask("export/../search")
 
 
 def payment(clock):

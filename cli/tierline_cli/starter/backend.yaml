@@ -15,6 +15,7 @@
       Environment:
         Variables:
           ALLOWED_ORIGIN: !Ref AllowedOrigin
+      # Policies: [!Ref SettlePolicy]  # if the function calls tierline.apigw.settle
       Events:
         Everything:
           Type: Api

@@ -13,6 +13,8 @@ QUOTA_HEADERS = {
     "remaining": "X-RateLimit-Remaining",
     "plan": "X-RateLimit-Plan",
     "reset": "X-RateLimit-Reset",
+    "quota": "X-RateLimit-Resource",
+    "credits": "X-RateLimit-Credits",
     "token_error": "X-Token-Error",
 }
 EXPOSED_HEADERS = ", ".join([*QUOTA_HEADERS.values(), "Retry-After"])

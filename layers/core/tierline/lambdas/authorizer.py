@@ -14,6 +14,7 @@ from tierline.lambdas.telemetry import Telemetry
 from tierline.limiter import Limiter
 from tierline.policy import configured_policy
 from tierline.request import Request
+from tierline.runtime.eventbridge import send_notice
 from tierline.stores import configured_store
 
 
@@ -35,7 +36,7 @@ class Authorizer:
         policy = configured_policy()
         if not policy.tokens.jwks_url:
             import_pyjwt_without_cryptography()
-        return cls(Limiter(policy, configured_store()), telemetry)
+        return cls(Limiter(policy, configured_store(), on_notice=send_notice), telemetry)
 
     def handle(self, event: Event) -> dict[str, Any]:
         started = time.perf_counter()
@@ -49,7 +50,7 @@ class Authorizer:
         if decision.status == 401:
             raise Unauthorized
         if decision.status == 503:
-            raise StoreError("The store failed, and on_store_error is deny.")
+            raise StoreError("The store failed, and on_store_error is deny or a key is unverified.")
         statement = {
             "Action": "execute-api:Invoke",
             "Effect": "Allow" if decision.allowed else "Deny",

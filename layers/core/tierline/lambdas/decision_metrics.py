@@ -4,8 +4,16 @@ from aws_lambda_powertools.metrics import MetricUnit
 
 from tierline.decision import Decision
 from tierline.lambdas.telemetry import Telemetry
+from tierline.metering.charged import Charged
 
 NO_PLAN = "(none)"  # the dimension for requests that no quota applied to; no plan has this name
+_METRIC_OF_REASON = {
+    "quota": "OverQuota",
+    "burst": "OverBurst",
+    "rate": "OverRate",
+    "blocked": "Blocked",
+    "path": "AmbiguousPath",
+}
 
 
 def report_decision(telemetry: Telemetry, decision: Decision, seconds: float) -> None:
@@ -23,6 +31,11 @@ def report_decision(telemetry: Telemetry, decision: Decision, seconds: float) ->
             plan=decision.plan,
             reason=decision.reason,
             shadow=decision.shadow,
+            # The logger leaves out whatever is None.
+            member=decision.user if decision.org else None,
+            key_id=decision.key_id,
+            quota=decision.quota,
+            credits=decision.credits,
         )
 
 
@@ -37,4 +50,12 @@ def _overall_counts(decision: Decision) -> list[str]:
         return ["Unauthorized"]
     if decision.degraded or decision.status == 503:
         return ["Degraded"]
-    return [f"Over{decision.reason.title()}"] if decision.reason else []
+    if decision.reason:
+        return [_METRIC_OF_REASON[decision.reason]]
+    charged = decision._counted
+    traits = {
+        "WithKey": decision.key_id,
+        "FromOrg": decision.org,
+        "OnCredits": isinstance(charged, Charged) and charged.from_credits,
+    }
+    return [name for name, applies in traits.items() if applies]

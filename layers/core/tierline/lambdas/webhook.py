@@ -13,6 +13,7 @@ from tierline.payments.receiver import Receiver, Reply
 from tierline.policy import configured_policy
 from tierline.request import Headers
 from tierline.runtime.clock import millis
+from tierline.runtime.eventbridge import send_notice
 from tierline.runtime.retries import Retries
 from tierline.stores import configured_store
 
@@ -28,9 +29,9 @@ class Webhook:
     def from_settings(cls) -> Self:
         telemetry = Telemetry()
         policy, store = configured_policy(), configured_store(_STORE_TIMEOUT)
-        return cls(
-            Receiver(Limiter(policy, store, retries=Retries.outlasting(_STORE_TIMEOUT))), telemetry
-        )
+        retries = Retries.outlasting(_STORE_TIMEOUT)
+        limiter = Limiter(policy, store, retries=retries, on_notice=send_notice)
+        return cls(Receiver(limiter), telemetry)
 
     def handle(self, event: Event) -> dict[str, Any]:
         reply = self._receive(event)
