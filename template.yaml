@@ -400,6 +400,7 @@ Resources:
           TIERLINE_JWT_SECRET_ARN: !If [MakesJwtSecret, !Ref JwtSecret, !Ref JwtSecretArn]
           TIERLINE_PROXY_SECRET_ARN: !Ref ProxySecretArn
           TIERLINE_PLAN_SOURCE_SECRET_ARN: !Ref PlanSourceSecretArn
+          TIERLINE_JWT_SECRET: ""  # keep empty, as in Authorizer
       Events:
         Routes:
           Type: Api

@@ -28,12 +28,14 @@ def standard(secret: str, now: int, body: str) -> dict[str, str]:
 
 def main() -> None:
     signers = {"stripe": stripe, "standard": standard}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("provider", choices=signers)
-    provider = parser.parse_args().provider
-
     here = Path(__file__).parent
-    event = json.loads((here / f"webhook-{provider}.json").read_bytes())
+    samples = sorted(file.stem.removeprefix("webhook-") for file in here.glob("webhook-*.json"))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sample", choices=samples)
+    sample = parser.parse_args().sample
+
+    event = json.loads((here / f"webhook-{sample}.json").read_bytes())
+    provider = event["pathParameters"]["provider"]
     settings = json.loads((here / "settings.json").read_bytes())["Parameters"]
     secret = settings[f"TIERLINE_{provider.upper()}_SECRET"]
     for name, value in signers[provider](secret, int(time.time()), event["body"]).items():

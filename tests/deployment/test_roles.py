@@ -1,17 +1,24 @@
 """Each role allows the calls that its function makes, and no others."""
 
 import json
+import os
 import subprocess
 import sys
 import uuid
+from contextlib import contextmanager
 from fnmatch import fnmatchcase
+from itertools import product
 
 import pytest
 
-from tests.support import builders
+from tests.support import builders, deliveries
 from tests.support.loopback import loopback
 from tests.support.servers import ROOT, at_noon
+from tierline import Limiter
+from tierline.apigw import settle
+from tierline.lambdas import settling
 from tierline.runtime.aws import connect, sdk
+from tierline.stores.dynamodb.store import DynamoDBStore
 from tierline_cli.local.functions import Function, functions_in, variables
 from tierline_cli.local.http import HttpResponse
 from tierline_cli.table import create_table
@@ -24,6 +31,16 @@ SECRETS = {
     "PlanSourceSecretArn": "a-bearer-token",
     "StripeSecretArn": SAMPLE_SECRETS["TIERLINE_STRIPE_SECRET"],
     "StandardSecretArn": SAMPLE_SECRETS["TIERLINE_STANDARD_SECRET"],
+}
+BUS = "arn:aws:events:us-east-1:123456789012:event-bus/"
+METERED = {
+    "notify_at": [50],
+    "plans": {"free": {"quota": "10/day", "quotas": {"exports": "10/day"}}},
+    "packs": {"small": {"units": 1000}},
+    "routes": [
+        {"paths": ["/api/search"], "settle": True},
+        {"paths": ["/api/export"], "quota": "exports", "cost": 6, "rate": "9/minute"},
+    ],
 }
 # IAM has no action for a transaction: each step needs its own.
 STEPS = {
@@ -42,6 +59,30 @@ def listed(value):
     return value if isinstance(value, list) else [value]
 
 
+def patterns_in(statement):
+    match statement.get("Condition"):
+        case {"ForAllValues:StringLike": {"dynamodb:LeadingKeys": patterns}}:
+            return patterns
+        case {"StringEquals": {"events:source": source}}:
+            return [source]
+        case None:
+            return ["*"]
+
+
+def key_in(body):
+    item = body.get("Key") or body.get("Item")
+    return item["pk"].get("S", "") if item else ""
+
+
+def ask(authorizer, path="search", **headers):
+    event = sample("authorizer-anonymous")
+    event["methodArn"] = event["methodArn"].replace("search", path)
+    lines = {name.replace("_", "-"): [value] for name, value in headers.items()}
+    context = authorizer(event | {"multiValueHeaders": lines})["context"]
+    assert not {"degraded", "reason"} & set(context)
+    return context
+
+
 class Stack:
     """The template with every option on, and its functions over moto."""
 
@@ -57,9 +98,11 @@ class Stack:
         parameters |= {"Table": table, "Table.Arn": table, "PlanSourceTable": self.users}
         parameters |= {"DemoSignIn": "true", "DemoCheckout": "true", "AWS::StackName": "roles"}
         parameters |= {"AccountRoutes": "true"}
-        self.functions = functions_in(Template(ROOT / "template.yaml", parameters))
+        self.template = Template(ROOT / "template.yaml", parameters)
+        self.functions = functions_in(self.template)
         monkeypatch.setenv("TIERLINE_STORE_TIMEOUT", "30")
         monkeypatch.setattr("tierline.accounts.sources.TIMEOUT", 30)
+        monkeypatch.setattr("tierline.runtime.eventbridge._client", lambda: connect("events", 30))
         monkeypatch.setattr(
             "tierline.runtime.secrets._client", lambda: connect("secretsmanager", 30)
         )
@@ -72,31 +115,61 @@ class Stack:
         self._policy_file(**policy)
         return Function(name, self.functions[name], ROOT)
 
+    @contextmanager
+    def aside(self):
+        """A limiter for set-up, whose calls are no function's."""
+        known = len(self._aws.calls)
+        yield Limiter.from_file(os.environ["TIERLINE_POLICY"])
+        del self._aws.calls[known:], self._aws.bodies[known:]
+
+    def overtake(self, account, quota=None):
+        """A write follows the next transaction at once, so that a notice has to be claimed."""
+        transact = DynamoDBStore._transact
+
+        def overtaken(store, writes):
+            if (written := transact(store, writes)).applied:
+                self._monkeypatch.setattr(DynamoDBStore, "_transact", transact)
+                with self.aside() as limiter:
+                    limiter.accounts.grant(account, 1, quota)
+            return written
+
+        self._monkeypatch.setattr(DynamoDBStore, "_transact", overtaken)
+
     def assert_role_fits(self, name):
-        allowed = {
-            (action, resource.rpartition(":table/")[2]): statement.get("Condition")
-            for policy in self.functions[name].get("Policies", [])
-            for statement in policy["Statement"]
-            for action in listed(statement["Action"])
-            for resource in listed(statement["Resource"])
-        }
-        calls = list(self._calls())
-        assert {(action, resource) for action, resource, _ in calls} == set(allowed)
-        for action, resource, body in calls:
-            if condition := allowed[action, resource]:
-                key = (body.get("Key") or body["Item"])["pk"]["S"]
-                patterns = condition["ForAllValues:StringLike"]["dynamodb:LeadingKeys"]
-                assert any(fnmatchcase(key, pattern) for pattern in patterns)
+        policies = self.functions[name].get("Policies", [])
+        self.assert_fits([each for policy in policies for each in policy["Statement"]])
+
+    def assert_fits(self, statements):
+        calls = set(self._calls())
+        unexplained = set(calls)
+        for statement in statements:
+            actions = listed(statement["Action"])
+            resources = [each.rpartition(":table/")[2] for each in listed(statement["Resource"])]
+            covered = {call for call in calls if call[0] in actions and call[1] in resources}
+            assert {call[:2] for call in covered} == set(product(actions, resources))
+            for pattern in patterns_in(statement):
+                matching = {call for call in covered if fnmatchcase(call[2], pattern)}
+                assert matching, f"no {actions} needs {pattern}"
+                unexplained -= matching
+        assert not unexplained
 
     def _calls(self):
+        """The action, the resource, and what a condition would look at."""
         for operation, body in zip(self._aws.calls, self._aws.bodies, strict=True):
             if "SecretId" in body:
-                yield f"secretsmanager:{operation}", body["SecretId"], body
+                yield f"secretsmanager:{operation}", body["SecretId"], ""
+            elif operation == "PutEvents":
+                for entry in body["Entries"]:
+                    yield (
+                        "events:PutEvents",
+                        BUS + entry.get("EventBusName", "default"),
+                        entry["Source"],
+                    )
             elif operation == "TransactWriteItems":
                 for kind, step in (pair for each in body["TransactItems"] for pair in each.items()):
-                    yield f"dynamodb:{STEPS[kind]}", step["TableName"], step
+                    yield f"dynamodb:{STEPS[kind]}", step["TableName"], key_in(step)
             else:
-                yield f"dynamodb:{operation}", body["TableName"], body
+                yield f"dynamodb:{operation}", body["TableName"], key_in(body)
 
 
 @pytest.fixture
@@ -111,38 +184,77 @@ def test_every_function_has_a_test_here(stack):
     assert set(stack.functions) == tested | {"CustomerRoutes"}
 
 
-def test_the_authorizer(stack, aws):
-    def call(authorizer, **headers):
-        lines = {name.replace("_", "-"): [value] for name, value in headers.items()}
-        context = authorizer(sample("authorizer-anonymous") | {"multiValueHeaders": lines})[
-            "context"
-        ]
-        assert "degraded" not in context
-
-    routes = [{"paths": ["/api/search"], "rate": "100/minute"}]
+def test_the_authorizer(stack, frozen):
     proxy = {"proxy_secret_header": "X-Secret"}
     own_table = {"kind": "dynamodb", "table": stack.users, "key": "pk", "attribute": "plan"}
-    authorizer = stack.start("Authorizer", routes=routes, addresses=proxy, plan_source=own_table)
-    call(authorizer, X_Secret=builders.PROXY_SECRET, X_Forwarded_For="198.51.100.1")
-    call(authorizer, Authorization=builders.bearer("1"))
+    for rate in ("100/minute", "5/minute"):  # a changed limit rewrites its counter
+        routes = [{"paths": ["/api/search"], "rate": rate}]
+        authorizer = stack.start(
+            "Authorizer", routes=routes, addresses=proxy, plan_source=own_table
+        )
+        ask(authorizer, X_Secret=builders.PROXY_SECRET, X_Forwarded_For="198.51.100.1")
+        ask(authorizer, Authorization=builders.bearer("1"))
     with loopback(lambda _: HttpResponse(200, {}, b'{"plan": "pro"}')) as url:
-        authorizer = stack.start("Authorizer", plan_source={"kind": "http", "url": url + "/{user}"})
-        call(authorizer, Authorization=builders.bearer("2"))
+        source = {"kind": "http", "url": url + "/{user}"}
+        authorizer = stack.start(
+            "Authorizer", plan_source=source, plans={"pro": {"burst": "5/10s"}}
+        )
+        for user in ("1", "2"):
+            ask(authorizer, Authorization=builders.bearer(user))
 
-    assert "TransactWriteItems" in aws.calls
+    more = {"keys": {"prefix": "acme"}, "addresses": {"blocks": True}}
+    authorizer = stack.start("Authorizer", **METERED, **more)
+    with stack.aside() as limiter:
+        key = limiter.accounts.create_key("org:acme").key
+        limiter.accounts.add_credits("org:acme", 50, quota="exports")
+    ask(authorizer, X_API_Key=key)
+    stack.overtake("org:acme", "exports")
+    contexts = [ask(authorizer, "export", X_API_Key=key) for _ in range(2)]
+
+    assert contexts[-1]["credits"] == "49"
     stack.assert_role_fits("Authorizer")
 
 
 def test_the_webhook(stack, frozen):
-    webhook = stack.start("PaymentWebhook")
+    webhook = stack.start("PaymentWebhook", **METERED)
 
-    for provider in ("stripe", "standard"):
-        command = [sys.executable, ROOT / "events/sign.py", provider]
+    def deliver(provider, event):
+        secret = SAMPLE_SECRETS[f"TIERLINE_{provider.upper()}_SECRET"]
+        headers, body = deliveries.signed(provider, event, frozen(), secret)
+        delivery = {"pathParameters": {"provider": provider}, "headers": headers, "body": body}
+        return webhook(delivery)["statusCode"]
+
+    assert deliver("standard", deliveries.settled_event("before.any-receipt", 1)) == 400
+    for name in (file.stem for file in ROOT.glob("events/webhook-*.json")):
+        command = [sys.executable, ROOT / "events/sign.py", name.removeprefix("webhook-")]
         signed = subprocess.check_output(command, env=at_noon())
         assert webhook(json.loads(signed))["statusCode"] == 200
-        assert webhook(sample(f"webhook-{provider}"))["statusCode"] == 400
+        assert webhook(sample(name))["statusCode"] == 400
+    with stack.aside() as limiter:
+        receipt = limiter.decide(builders.request(user="7")).receipt
+    stack.overtake("user:7")
+    for _ in range(2):
+        assert deliver("standard", deliveries.settled_event(receipt, 6)) == 200
+        assert deliver("stripe", deliveries.session_event()) == 200
 
     stack.assert_role_fits("PaymentWebhook")
+
+
+def test_a_backend_that_settles(stack, frozen):
+    authorizer = stack.start("Authorizer", **METERED)
+    with stack.aside() as limiter:
+        limiter.accounts.add_credits("user:7", 50)
+        context = ask(authorizer, Authorization=builders.bearer("7"))
+
+    settling._configured_limiter.cache_clear()
+    stack.overtake("user:7")
+    for _ in range(2):
+        settle({"requestContext": {"authorizer": context}}, 15)
+    settling._configured_limiter.cache_clear()
+
+    assert context["credits"] == "46"
+    policy = stack.template.resources("AWS::IAM::ManagedPolicy")["SettlePolicy"]
+    stack.assert_fits(policy["PolicyDocument"]["Statement"])
 
 
 def test_the_rollup(stack, aws, frozen):
@@ -177,6 +289,8 @@ def test_the_customers_routes(stack):
         plan_source={"kind": "dynamodb", "table": stack.users, "key": "pk", "attribute": "plan"},
     )
     call(routes, "GET", "usage", X_Secret=builders.PROXY_SECRET, X_Forwarded_For="198.51.100.1")
+    with stack.aside() as limiter:
+        limiter.accounts.add_credits("user:1", 5)
     made = call(routes, "POST", "keys", Authorization=token)
     call(routes, "GET", "usage", X_API_Key=made["key"])
     call(routes, "GET", "keys", Authorization=token)

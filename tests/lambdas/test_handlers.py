@@ -5,14 +5,13 @@ import fnmatch
 import json
 import os
 import re
-import runpy
 import subprocess
 import sys
-import uuid
 
 import boto3
 import pytest
 
+from tests.lambdas.conftest import API, event
 from tests.support.builders import ADDRESS, JWT_SECRET, bearer, make_policy
 from tests.support.deliveries import signed, stripe_event
 from tests.support.servers import ROOT
@@ -20,31 +19,6 @@ from tierline import Limiter, PolicyError, SettingsError, StoreError
 from tierline.adapters.answers import EXPOSED_HEADERS, QUOTA_HEADERS
 from tierline.apigw import quota_headers
 from tierline_cli.template import Template
-
-API = "arn:aws:execute-api:us-east-1:123456789012:abc123/prod"
-
-
-def event(path="/api/search", **headers):
-    return {
-        "methodArn": f"{API}/GET{path}",
-        "path": f"/v1{path}",
-        "headers": headers or None,
-        "requestContext": {"requestId": "chosen-by-the-client", "identity": {"sourceIp": ADDRESS}},
-    }
-
-
-@pytest.fixture
-def start(dynamodb_url, policy_file, frozen, monkeypatch, capsys):
-    monkeypatch.setenv("TIERLINE_STORE", dynamodb_url)
-    monkeypatch.setenv("TIERLINE_STORE_TIMEOUT", "30")
-    monkeypatch.setenv("POWERTOOLS_SERVICE_NAME", uuid.uuid4().hex)  # a new logger, on capsys
-
-    def start(function="authorizer", **changes):
-        policy_file(**changes)
-        handler = runpy.run_path(str(ROOT / "functions" / function / "app.py"))["handler"]
-        return lambda event: handler(event, None)
-
-    return start
 
 
 def effect(answer):
