@@ -1,7 +1,5 @@
 """What the dashboard and the alarms learn of a decision."""
 
-from aws_lambda_powertools.metrics import MetricUnit
-
 from tierline.decision import Decision
 from tierline.lambdas.telemetry import Telemetry
 from tierline.metering.charged import Charged
@@ -17,8 +15,8 @@ _METRIC_OF_REASON = {
 
 
 def report_decision(telemetry: Telemetry, decision: Decision, seconds: float) -> None:
-    overall = telemetry.metrics(dict.fromkeys(_overall_counts(decision), 1))
-    overall.add_metric("Latency", MetricUnit.Milliseconds, round(seconds * 1000, 1))
+    counts = dict.fromkeys(_overall_counts(decision), 1)
+    overall = telemetry.metrics({**counts, "Latency": round(seconds * 1000, 1)})
     if decision.status in (401, 503):
         telemetry.emit(overall)
     else:

@@ -3,14 +3,25 @@
 import json
 import logging
 import os
-from collections.abc import Mapping
-from typing import Any
+import time
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from aws_lambda_powertools import Logger
-from aws_lambda_powertools.metrics import EphemeralMetrics, MetricUnit
-from aws_lambda_powertools.metrics.functions import is_metrics_disabled
+from tierline.runtime.clock import millis
+
+if TYPE_CHECKING:
+    from aws_lambda_powertools import Logger
 
 NAMESPACE = "tierline"
+
+_UNITS = {"Latency": "Milliseconds"}  # any other metric is a count
+_TRUE = ("1", "y", "yes", "t", "true", "on")  # as Powertools reads its settings
+
+
+class Metrics(NamedTuple):
+    values: Mapping[str, float]
+    dimensions: Mapping[str, str]
 
 
 class Telemetry:
@@ -18,29 +29,50 @@ class Telemetry:
 
     def __init__(self) -> None:
         self._service = os.environ.get("POWERTOOLS_SERVICE_NAME") or NAMESPACE
-        self.logger = Logger(service=self._service)
-        library = logging.getLogger("tierline")
-        library.handlers = [self.logger.registered_handler]
-        library.propagate = False
+        is_off = os.environ.get("POWERTOOLS_METRICS_DISABLED", os.environ.get("POWERTOOLS_DEV", ""))
+        self._emits = is_off.lower() not in _TRUE
+        self._library = logging.getLogger("tierline")
+        self._library.handlers = [_Forwarder(lambda: self.logger.registered_handler)]
+        self._library.propagate = False
 
-    def metrics(self, counts: Mapping[str, float], **dimensions: str) -> EphemeralMetrics:
-        metrics = EphemeralMetrics(namespace=NAMESPACE, service=self._service)
-        for name, value in dimensions.items():
-            metrics.add_dimension(name, value)
-        for name, count in counts.items():
-            metrics.add_metric(name, MetricUnit.Count, count)
-        return metrics
+    @cached_property
+    def logger(self) -> "Logger":
+        """Loaded for the first line, because an allowed request logs none."""
+        from aws_lambda_powertools import Logger
 
-    def emit(self, *sets: EphemeralMetrics) -> None:
+        self._library.handlers = []  # a service with the library's name shares its logger
+        logger = Logger(service=self._service)
+        self._library.handlers = [logger.registered_handler]
+        return logger
+
+    def metrics(self, values: Mapping[str, float], **dimensions: str) -> Metrics:
+        return Metrics(values, dimensions | {"service": self._service})
+
+    def emit(self, *sets: Metrics) -> None:
         """One line for all sets, as logs are billed by the byte. Their dimensions must agree."""
-        if is_metrics_disabled():
+        if not self._emits:
             return
-        record: dict[str, Any] = {}
-        definitions = []
-        for metrics in sets:
-            record |= metrics.serialize_metric_set()
-            definitions += record["_aws"]["CloudWatchMetrics"]
-        record["_aws"]["CloudWatchMetrics"] = definitions
-        for metric in (each["Name"] for spec in definitions for each in spec["Metrics"]):
-            (record[metric],) = record[metric]  # Logs Insights would name a list's item `Denied.0`
+        about = {"Timestamp": millis(time.time()), "CloudWatchMetrics": [*map(_definition, sets)]}
+        record: dict[str, Any] = {"_aws": about}
+        for values, dimensions in sets:
+            record |= {**dimensions, **values}
         print(json.dumps(record, separators=(",", ":")))
+
+
+def _definition(metrics: Metrics) -> dict[str, Any]:
+    return {
+        "Namespace": NAMESPACE,
+        "Dimensions": [list(metrics.dimensions)],
+        "Metrics": [{"Name": name, "Unit": _UNITS.get(name, "Count")} for name in metrics.values],
+    }
+
+
+class _Forwarder(logging.Handler):
+    """Stands in for a handler until that is needed."""
+
+    def __init__(self, handler: Callable[[], logging.Handler]) -> None:
+        super().__init__()
+        self._handler = handler
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._handler().handle(record)
