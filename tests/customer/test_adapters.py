@@ -80,6 +80,8 @@ def test_a_customer_pays_and_makes_a_key_and_none_of_it_is_counted(client, limit
     made = client.post("/my/keys", json={"name": "produção"}, headers=ANA).json()
     with_key = {"X-API-Key": made["key"]}
     assert client.get("/search", headers=with_key).headers["X-RateLimit-Plan"] == "pro"
+    page = client.get("/my/account?lang=pt", headers=ANA)
+    assert ("produção" in page.text, page.headers["Content-Language"]) == (True, "pt-BR")
     assert client.get("/my/usage", headers=with_key).json()["used"] == 1
     assert client.delete(f"/my/keys/{made['id']}", headers=ANA).status_code == 204
 

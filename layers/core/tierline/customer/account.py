@@ -17,6 +17,7 @@ from tierline.customer.calls import (
 )
 from tierline.customer.keys import KeyRoutes
 from tierline.customer.origins import Origins
+from tierline.customer.page.route import show_account
 from tierline.decision import Decision
 from tierline.errors import InputError, NotFoundError, StoreError
 from tierline.limiter import Limiter
@@ -50,6 +51,8 @@ class AccountRoutes:
                 methods = self._on_keys(GET=self._keys.list, POST=self._keys.create)
             case ["keys", key_id]:
                 methods = self._on_keys(DELETE=partial(self._keys.revoke, key_id))
+            case ["account"]:
+                methods = {"GET": partial(show_account, self._limiter)}
             case _:
                 return None
         return Route(partial(self._answer, methods), MAX_BODY_BYTES)

@@ -1,0 +1,1 @@
+"""The account page: a customer's plan, quotas, credits and keys."""
