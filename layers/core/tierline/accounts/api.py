@@ -12,7 +12,7 @@ from tierline.accounts.editor import Edit, Editor
 from tierline.accounts.entitlements import HAND, Entitlement
 from tierline.accounts.forgetting import forget
 from tierline.accounts.record import AccountRecord, Block
-from tierline.accounts.usage import Usage, UsageReader
+from tierline.accounts.usage import RecordedChange, Usage, UsageReader
 from tierline.counting.limits import Limits
 from tierline.counting.terms import FOREVER
 from tierline.counting.writes import Adjust, new_write_id
@@ -49,6 +49,16 @@ class Accounts:
         """Without `explain` it is cheaper, and has no `records` or `changes`."""
         who, now = arguments.caller(caller, self._policy), self._clock()
         return self._retries.run(lambda: self._reader.usage(who, now, explain))
+
+    def changes(self, caller: str) -> list[RecordedChange]:
+        """Newest first, as in `usage`. `caller` may also be `ip:<range>`."""
+        try:
+            name = arguments.caller(caller, self._policy).name
+        except InputError:
+            if not (isinstance(caller, str) and caller.startswith(ADDRESS)):
+                raise
+            name = address_blocks.range_name(arguments.address_range(caller, self._policy))
+        return self._retries.run(lambda: self._reader.changes(name))
 
     def set_plan(
         self,
@@ -104,9 +114,10 @@ class Accounts:
         *,
         by: str = APP,
         reason: str = "",
-    ) -> None:
-        """With an `id`, such as an order's number, it counts once however often it is made."""
-        self._credit(caller, arguments.units(units, "units"), id, quota, self._change(by, reason))
+    ) -> bool:
+        """With an `id`, such as an order's number, it counts once: a repeat returns False."""
+        change = self._change(by, reason)
+        return self._credit(caller, arguments.units(units, "units"), id, quota, change)
 
     def remove_credits(
         self,
@@ -117,9 +128,10 @@ class Accounts:
         *,
         by: str = APP,
         reason: str = "",
-    ) -> None:
-        """Removing more than there are leaves a debt."""
-        self._credit(caller, -arguments.units(units, "units"), id, quota, self._change(by, reason))
+    ) -> bool:
+        """Removing more than there are leaves a debt. An `id` works as in `add_credits`."""
+        change = self._change(by, reason)
+        return self._credit(caller, -arguments.units(units, "units"), id, quota, change)
 
     def create_key(
         self,
@@ -131,7 +143,7 @@ class Accounts:
         reason: str = "",
     ) -> NewKey:
         account, change = self._account(caller, "have keys"), self._change(by, reason)
-        label = arguments.text(name, "name", arguments.MAX_NAME)
+        label = arguments.words(name, "name", arguments.MAX_NAME)
         ends, secret = arguments.future(until, "until", change.at), self._new_secret()
         return self._retries.run(lambda: self._keys.create(account, secret, label, ends, change))
 
@@ -197,7 +209,8 @@ class Accounts:
 
     def _change(self, by: str, reason: str | None) -> Change:
         by = arguments.text(by, "by", arguments.MAX_NAME)
-        return Change.new(self._clock(), by, arguments.text(reason, "reason", arguments.MAX_REASON))
+        reason = arguments.words(reason, "reason", arguments.MAX_REASON)
+        return Change.new(self._clock(), by, reason)
 
     def _new_secret(self) -> str:
         if self._policy.keys is None:
@@ -228,10 +241,10 @@ class Accounts:
 
     def _credit(
         self, caller: str, units: int, reference: str | None, quota: str | None, change: Change
-    ) -> None:
+    ) -> bool:
         account, quota = self._account(caller, "have credits"), arguments.quota(quota, self._policy)
         reference = arguments.text(reference, "id", arguments.MAX_REFERENCE)
-        self._retries.run(
+        return self._retries.run(
             lambda: change_credits(self._editor, account, quota, units, reference, change)
         )
 

@@ -7,6 +7,7 @@ from ipaddress import IPv6Network, ip_network
 from tierline.counting.stored_keys import is_shortened
 from tierline.errors import InputError
 from tierline.identity.addresses import UNKNOWN, caller_at, parse_address
+from tierline.identity.api_keys import is_well_formed, without_keys
 from tierline.identity.callers import ADDRESS, Account, Caller, account_named
 from tierline.policy import Policy
 from tierline.policy.ranges import Network
@@ -21,6 +22,8 @@ _SHORTEST_PREFIX = {4: 8, 6: 16}  # by IP version: anything wider is surely a sl
 
 def caller(text: object, policy: Policy) -> Caller:
     name = text if isinstance(text, str) else ""
+    if is_well_formed(name.rpartition(":")[2]):
+        raise InputError("That is an API key, not a caller. `tierline key find` names its account.")
     if account := account_named(name):
         if is_shortened(name):
             raise InputError(f"{name!r} is how a report shortens a long name. Give the whole id.")
@@ -99,3 +102,8 @@ def text(value: object, name: str, longest: int) -> str:
     if value is not None and not (isinstance(value, str) and len(value) <= longest):
         raise InputError(f"{name} must be text of at most {longest} characters.")
     return (value or "").encode(errors="replace").decode()
+
+
+def words(value: object, name: str, longest: int) -> str:
+    """Text that people will read again, such as "acme_… has leaked". No key is kept in it."""
+    return without_keys(text(value, name, longest))

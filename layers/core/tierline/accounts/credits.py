@@ -20,19 +20,23 @@ def change_credits(
     units: int,
     reference: str | None,
     change: Change,
-) -> None:
-    """Negative `units` remove. An addition and a removal may have the same reference."""
+) -> bool:
+    """Negative `units` remove. False if the reference has counted before, in that direction."""
+    is_new = True
     kind = "added" if units >= 0 else "removed"
     marker = stored_keys.marker_key("once", account.name, kind, reference or "")
 
     def editing(record: AccountRecord) -> Edit | None:
+        nonlocal is_new
         if reference and editor.store.load(marker).revision:
+            is_new = False
             return None
         markers = [Save.first(marker, {"at": change.at})] if reference else []
         edit = moving_credits(editor.store, account, record, quota, units, markers)
         return edit._replace(what=f"{edit.what} ({reference})") if reference else edit
 
     editor.edit(account, change, editing)
+    return is_new
 
 
 def moving_credits(

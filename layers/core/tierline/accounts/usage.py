@@ -90,7 +90,6 @@ class UsageReader:
             outside = self._plans.outside_source(lookup.record)
             records = explained(lookup, self._policy, outside, now) if explain else []
         figures = {quota: self._figures(caller, terms[quota], quota, now) for quota in quotas}
-        changes = changes_of(self._store, caller.name) if explain else []
         return Usage(
             **vars(figures.pop(None)),
             caller=caller.name,
@@ -105,8 +104,12 @@ class UsageReader:
             seats=terms[None].seats,
             own_limit=current.limit,
             records=records,
-            changes=[RecordedChange(c.at // SECOND, c.by, c.what, c.reason) for c in changes],
+            changes=self.changes(caller.name) if explain else [],
         )
+
+    def changes(self, name: str) -> list[RecordedChange]:
+        changes = changes_of(self._store, name)
+        return [RecordedChange(c.at // SECOND, c.by, c.what, c.reason) for c in changes]
 
     def terms(self, caller: Caller, quota: str | None, now: int) -> Terms:
         if isinstance(caller, Anonymous):

@@ -36,6 +36,11 @@ def hint_of(key: str) -> str:
     return f"{key.rpartition('_')[0]}_…{key[-4:]}"
 
 
+def without_keys(text: str) -> str:
+    """With a hint in place of each key, for text that is about to be stored or shown."""
+    return _SHAPE.sub(lambda key: hint_of(key[0]) if is_well_formed(key[0]) else key[0], text)
+
+
 def split_off_key(headers: Headers, policy: KeyPolicy) -> tuple[str | None, Headers]:
     """What was sent as a key, and the headers in which a token may be looked for."""
     keys, others = [line.strip() for line in headers.all(policy.header)], []

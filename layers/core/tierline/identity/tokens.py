@@ -5,7 +5,8 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from urllib.parse import unquote
 
-from tierline.identity.claims import Refused, accepted_user, forwarded_claims
+from tierline.identity.callers import Account, user_id
+from tierline.identity.claims import Refused, accepted_user, forwarded_claims, read_claim
 from tierline.policy.model import TokenPolicy
 from tierline.request import Headers
 from tierline.runtime.occasional import OccasionalLog
@@ -27,6 +28,13 @@ class SignIn(NamedTuple):
     claims: Mapping[str, str] = {}  # those for the backend
     error: TokenError | None = None
     verified: Mapping[str, Any] = {}  # all of them, for `read_claim`
+
+    def account(self, policy: TokenPolicy) -> Account | None:
+        """The organisation that the token names, else its user."""
+        if self.user is None:
+            return None
+        org = user_id(read_claim(self.verified, policy.org_claim)) if policy.org_claim else None
+        return Account("org", org) if org else Account("user", self.user)
 
 
 class TokenReader:

@@ -3,8 +3,7 @@
 from typing import NamedTuple
 
 from tierline.identity.addresses import AddressReader
-from tierline.identity.callers import Account, Anonymous, Caller, user_id
-from tierline.identity.claims import read_claim
+from tierline.identity.callers import Anonymous, Caller
 from tierline.identity.tokens import SignIn, TokenReader
 from tierline.policy import Policy
 from tierline.request import Request
@@ -33,13 +32,7 @@ class Identifier:
             if key and takes_keys:
                 return Identity(address, address, SignIn(), key)
         sign_in = self._tokens.sign_in(headers, now)
-        if sign_in.user is None:
-            return Identity(address, address, sign_in)
-        claim = self._policy.tokens.org_claim
-        org = user_id(read_claim(sign_in.verified, claim)) if claim else None
-        return Identity(
-            Account("org", org) if org else Account("user", sign_in.user), address, sign_in
-        )
+        return Identity(sign_in.account(self._policy.tokens) or address, address, sign_in)
 
     def may_wait(self, request: Request) -> bool:
         """Whether it carries anything for which a secret, a key set or a key may be fetched."""
