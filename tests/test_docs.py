@@ -47,7 +47,7 @@ def test_every_policy_example_loads(example):
 
 def test_the_shipped_policys_commented_keys_load():
     shipped = text_of("layers/policy/tierline.toml")
-    uncommented = re.sub(r"(?m)^# (\w+ = )", r"\1", shipped).replace("…", "id.example.com")
+    uncommented = re.sub(r"(?m)^# (\w+ = |\[)", r"\1", shipped).replace("…", "id.example.com")
     assert parse_policy(uncommented).plans["pro"].stripe_prices == ("price_123",)
 
 

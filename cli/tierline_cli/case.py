@@ -3,27 +3,31 @@
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import TypedDict
 
 import click
 
 from tierline.errors import StoreError, TierlineError
 from tierline.limiter import Limiter
-from tierline.policy.rates import parse_duration
-from tierline.runtime.clock import parse_time
+from tierline.policy.rates import MAX_COUNT, parse_duration
+from tierline.runtime.clock import SECOND, parse_time
 from tierline_cli import options
 from tierline_cli.output import print_json, warn
-from tierline_cli.standing import print_standing
+from tierline_cli.standing import print_changes, print_standing
 
 Command = Callable[..., None]
 
 reason_option = click.option(
     "--reason", default="", metavar="TEXT", help="Why, for the record of changes."
 )
-until_option = click.option(
-    "--until", metavar="TIME", help="ISO 8601; in the policy's zone unless it has one."
-)
+
+
+class Units(click.IntRange):
+    name = "whole number"
+
+    def __init__(self, least: int) -> None:
+        super().__init__(least, MAX_COUNT)
 
 
 def shared_options(command: Command) -> Command:
@@ -49,7 +53,16 @@ def read_span(
     try:
         return timedelta(milliseconds=parse_duration(re.sub(r"(?<=\d)d$", "days", text)))
     except ValueError:
-        raise click.BadParameter("Write a span of up to 31 days, such as 15m, 24h or 7d.") from None
+        fix = "Write one of up to 31 days, such as 15m, 24h or 7d."
+        raise click.BadParameter(f"{text!r:.40} is not a span. {fix}") from None
+
+
+def may_end(command: Command) -> Command:
+    """The two ways to give an end, which `Case.end` reads."""
+    help = "How long it lasts, such as 24h or 7d. Past 31 days, use --until."
+    span = click.option("--for", "span", metavar="SPAN", callback=read_span, help=help)
+    help = "When it ends, in ISO 8601; in the policy's zone unless it has one."
+    return span(click.option("--until", metavar="TIME", help=help)(command))
 
 
 class Signature(TypedDict):
@@ -65,13 +78,20 @@ class Case:
         self.zone = self.policy.calendar.zone
         limiter = Limiter(self.policy, options.chosen_store(), retries=options.RETRIES)
         self.accounts = limiter.accounts
+        if options.store_url().startswith("memory:"):
+            warn("memory:// ends with this command, and no app shares it. Name the app's store.")
 
-    def time(self, until: str | None) -> datetime | None:
+    def end(self, span: timedelta | None, until: str | None) -> datetime | None:
+        if span is not None:
+            if until is not None or not span:
+                raise click.BadParameter("Give a span above 0, or --until.", param_hint="--for")
+            return datetime.fromtimestamp(options.now() / SECOND, UTC) + span
         try:
             return None if until is None else parse_time(until, self.zone)
         except ValueError:
-            fix = "Write a time such as 2030-01-31 or 2030-01-31T18:00:00-03:00."
-            raise click.BadParameter(fix, param_hint="--until") from None
+            fix = "Write one such as 2030-01-31 or 2030-01-31T18:00:00-03:00."
+            message = f"{until!r:.40} is not a time. {fix}"
+            raise click.BadParameter(message, param_hint="--until") from None
 
     @contextmanager
     def changing(self, reason: str, if_it_fails: str = "Run it again.") -> Iterator[Signature]:
@@ -93,13 +113,11 @@ class Case:
             if as_json:
                 print_json({"caller": caller})
 
-    def show(self, caller: str, as_json: bool, most_changes: int | None = None) -> None:
-        usage = self.accounts.usage(caller)
-        if as_json:
-            print_json(usage.as_json())
-        else:
-            print_standing(usage, self.policy, most_changes)
-
     def show_changed(self, caller: str, as_json: bool) -> None:
         with self.after_the_change(caller, as_json):
-            self.show(caller, as_json, most_changes=3)
+            usage = self.accounts.usage(caller)
+            if as_json:
+                print_json(usage.as_json())
+            else:
+                print_standing(usage, self.zone)
+                print_changes(usage.changes, self.zone, most=3)

@@ -121,6 +121,18 @@ def operator() -> str:
         return "command line"
 
 
+def credential_on_stdin(noun: str) -> str:
+    """There it stays out of the shell's history and the list of processes."""
+    from tierline.identity.tokens import MAX_TOKEN_LENGTH, bearer_token
+
+    if sys.stdin.isatty():
+        click.echo(f"Paste the {noun}, then press Enter and Ctrl-D.", err=True)
+    given = sys.stdin.buffer.read(2 * MAX_TOKEN_LENGTH)
+    if not (text := given.decode("utf-8-sig", "replace").strip()):
+        raise click.UsageError(f"Standard input is empty. Pipe the {noun} in.")
+    return bearer_token(text) or text
+
+
 def now() -> int:
     return millis(time.time())
 

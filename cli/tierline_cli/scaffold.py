@@ -40,6 +40,7 @@ def project_files() -> dict[Path, bytes]:
     files.update(_read(Path(tierline.__file__).parent, Path("layers/core/tierline")))
     for name in _SHIPPED:
         files.update(_read(shipped / name, Path(name)))
+    files[project.POLICY] = _with_address_blocks(_text(files[project.POLICY])).encode()
     return {path: files[path] for path in sorted(files) if not path.is_relative_to(_DEMO_CODE)}
 
 
@@ -97,6 +98,11 @@ def _read(source: Path, target: Path) -> Iterator[tuple[Path, bytes]]:
 
 def _text(content: bytes) -> str:
     return content.decode().replace("\r\n", "\n")  # git on Windows may have changed the line ends
+
+
+def _with_address_blocks(policy: str) -> str:
+    """So that stopping a scraper does not have to wait for a deployment."""
+    return policy.replace("# blocks = false              # true: ", f"{'blocks = true':30}# ")
 
 
 def _without_demo(template: str, backend: str) -> str:

@@ -1,34 +1,50 @@
 """Where a caller stands, as `tierline usage` prints it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import tzinfo
 
 import click
 
 from tierline.accounts import wording
+from tierline.accounts.api_keys import KeyInfo
 from tierline.accounts.explanations import PlanRecord
 from tierline.accounts.usage import QuotaUsage, RecordedChange, Usage
-from tierline.policy import Policy
-from tierline.runtime.clock import SECOND
+from tierline.runtime.clock import SECOND, millis
 from tierline_cli.output import local_time, print_fields, print_heading
 
 Fields = Iterator[tuple[str, str]]
 
 
-def print_standing(usage: Usage, policy: Policy, most_changes: int | None) -> None:
-    zone = policy.calendar.zone
+def print_standing(usage: Usage, zone: tzinfo) -> None:
     print_fields([*_terms(usage, zone), *_figures(usage, zone)])
     for name, figures in usage.quotas.items():
         print_heading(f"The quota {name}")
-        print_fields(_figures(figures, zone), indent=2)
+        if figures.limit == figures.used == figures.credits == 0:
+            click.echo(f"  The plan {usage.plan} has none of it.")
+        else:
+            print_fields(_figures(figures, zone), indent=2)
     if others := [record for record in usage.records if not record.counts]:
         print_heading("Records that do not count")
         print_fields((field for record in others for field in _record(record, zone)), indent=2)
-    if changes := usage.changes[:most_changes]:
+
+
+def print_keys(keys: Sequence[KeyInfo], zone: tzinfo) -> None:
+    for key in keys:
+        print_heading(f"The key {key.id}")
+        print_fields(_key(key, zone), indent=2)
+
+
+def print_changes(changes: Sequence[RecordedChange], zone: tzinfo, most: int | None = None) -> None:
+    if shown := changes[:most]:
         print_heading("Changes, newest first")
-        print_fields((_change(change, zone) for change in changes), indent=2)
-        if earlier := len(usage.changes) - len(changes):
-            click.echo(f"  `tierline usage` shows {earlier} more.")
+        print_fields((change_field(change, zone) for change in shown), indent=2)
+    if earlier := len(changes) - len(shown):
+        click.echo(f"  `tierline usage` shows {earlier} more.")
+
+
+def change_field(change: RecordedChange, zone: tzinfo) -> tuple[str, str]:
+    reason = f" (reason: {change.reason})" if change.reason else ""
+    return local_time(change.at * SECOND, zone), f"{change.by}: {change.what}{reason}"
 
 
 def _terms(usage: Usage, zone: tzinfo) -> Fields:
@@ -59,6 +75,12 @@ def _record(record: PlanRecord, zone: tzinfo) -> Fields:
         yield "", details
 
 
-def _change(change: RecordedChange, zone: tzinfo) -> tuple[str, str]:
-    reason = f" (reason: {change.reason})" if change.reason else ""
-    return local_time(change.at * SECOND, zone), f"{change.by}: {change.what}{reason}"
+def _key(key: KeyInfo, zone: tzinfo) -> Fields:
+    if key.name:
+        yield "Name", key.name
+    yield "Hint", key.hint
+    if key.created:
+        yield "Created", f"{local_time(millis(key.created.timestamp()), zone)}, by {key.created_by}"
+    if key.until:
+        yield "Ends", local_time(millis(key.until.timestamp()), zone)
+    yield "Last used", f"{key.last_used.astimezone(zone):%Y-%m-%d}" if key.last_used else "never"

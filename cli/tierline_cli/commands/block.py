@@ -1,29 +1,19 @@
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 
 import click
 
-from tierline.accounts import arguments
-from tierline.accounts.address_blocks import range_standing
 from tierline.accounts.wording import block_lasts
 from tierline.identity.callers import ADDRESS
 from tierline.metering.blocked_addresses import READ_EVERY
 from tierline.runtime.clock import SECOND
-from tierline_cli import options
-from tierline_cli.case import (
-    Case,
-    changes_a_caller,
-    read_span,
-    reason_option,
-    shared_options,
-    until_option,
-)
-from tierline_cli.output import print_fields, print_heading, print_json, warn
+from tierline_cli.case import Case, changes_a_caller, may_end, reason_option, shared_options
+from tierline_cli.output import print_fields, print_json, warn
+from tierline_cli.ranges import BlocksAround
 
 
 @click.command()
 @click.argument("caller", required=False)
-@click.option("--for", "span", metavar="SPAN", callback=read_span, help="Such as 24h or 7d.")
-@until_option
+@may_end
 @reason_option
 @click.option("--list", "lists", is_flag=True, help="Show the blocked addresses and ranges.")
 @shared_options
@@ -41,13 +31,11 @@ def block(
     """
     if lists == (caller is not None):
         raise click.UsageError("Give a CALLER to block, or --list alone.")
-    if span is not None and (until is not None or not span):
-        raise click.BadParameter("Give either a span above 0, or --until.", param_hint="--for")
     case = Case()
     if caller is None:
         _list(case, as_json)
         return
-    ends = datetime.fromtimestamp(options.now() / SECOND, UTC) + span if span else case.time(until)
+    ends = case.end(span, until)
     with case.changing(reason) as signature:
         case.accounts.block(caller, ends, **signature)
     _show(case, caller, as_json)
@@ -58,9 +46,17 @@ def block(
 def unblock(caller: str, reason: str, as_json: bool) -> None:
     """Lift the block on CALLER. Name a range as it was blocked."""
     case = Case()
-    with case.changing(reason) as signature:
+    if not _has_a_block(case, caller):
+        warn(f"There is no block on {caller} itself.")
+    with case.changing(reason) as signature:  # even so: it finishes a run that failed halfway
         case.accounts.unblock(caller, **signature)
     _show(case, caller, as_json)
+
+
+def _has_a_block(case: Case, caller: str) -> bool:
+    if caller.startswith(ADDRESS):
+        return BlocksAround(case, caller).has_its_own
+    return case.accounts.usage(caller, explain=False).blocked
 
 
 def _list(case: Case, as_json: bool) -> None:
@@ -84,14 +80,13 @@ def _show(case: Case, caller: str, as_json: bool) -> None:
 
 
 def _show_range(case: Case, caller: str, as_json: bool) -> None:
-    network = arguments.address_range(caller, case.policy)
-    name, blocked, until, others = range_standing(network, case.accounts.blocked_ranges())
+    around = BlocksAround(case, caller)
+    name, blocked, until = around.name, around.blocked, around.until
     if as_json:
         print_json({"caller": name, "blocked": blocked, "blocked_until": until})
         return
-    lasts = block_lasts(until, case.zone) if blocked else "no"
-    print_fields([("Caller", name), ("Blocked", lasts)])
-    if others:
-        print_heading("Other blocks that overlap it")
-        print_fields(((n, block_lasts(end, case.zone)) for n, end in others.items()), indent=2)
+    print_fields(
+        [("Caller", name), ("Blocked", block_lasts(until, case.zone) if blocked else "no")]
+    )
+    around.print()
     click.echo(f"\nEvery instance sees this within {READ_EVERY // SECOND} s.")

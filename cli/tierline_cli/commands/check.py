@@ -5,11 +5,10 @@ from typing import Any
 import click
 
 from tierline.counting.history import HistorySpec
-from tierline.policy import ANON, Plan, Policy, load_policy
-from tierline.policy.rates import format_duration
-from tierline.policy.routes import Route, Rule
+from tierline.policy import ANON, Policy, load_policy
 from tierline_cli import options
-from tierline_cli.output import print_fields, print_json, printable
+from tierline_cli.meaning import print_meaning
+from tierline_cli.output import print_json, printable
 
 
 @click.command()
@@ -26,54 +25,9 @@ def check(file: Path | None, as_json: bool) -> None:
         print_json(_as_json(policy) | {"warnings": warnings})
         return
     click.echo(f"{printable(str(file))} is valid.")
-    routes = [(_where(route), _limits(route.rule)) for route in policy.router.routes]
-    for fields in (
-        [(name, _plan(plan)) for name, plan in policy.plans.items()],
-        list(_settings(policy)),
-    ):
-        click.echo()
-        print_fields(fields)
-    for where, limits in [*routes, ("Any other path", _limits(policy.router.unlisted))]:
-        click.echo(f"\n{click.style(printable(where), bold=True)}\n  {limits}")
+    print_meaning(policy)
     for warning in warnings:
         click.echo(f"\nWarning: {printable(warning)}", err=True)
-
-
-def _plan(plan: Plan) -> str:
-    quota = "unlimited" if plan.quota is None else f"{plan.quota:,} a {plan.period}"
-    burst = f"at most {plan.burst}" if plan.burst else ""
-    by = "by address" if plan.name == ANON else ""
-    return ", ".join(filter(None, [quota, by, burst, plan.price, *plan.stripe_prices]))
-
-
-def _where(route: Route) -> str:
-    return " ".join([*sorted(route.methods), *route.paths])
-
-
-def _limits(rule: Rule) -> str:
-    parts = [f"costs {rule.cost:,}" if rule.cost else "uses no quota"]
-    parts += (f"{each.rate} by {each.by}, {each.window}" for each in rule.rates)
-    if rule.token_required:
-        parts.append("needs a token")
-    if rule.is_limited:
-        parts.append(f"{'allowed' if rule.on_store_error == 'allow' else '503'} if the store fails")
-    return "; ".join(parts)
-
-
-def _settings(policy: Policy) -> Iterator[tuple[str, str]]:
-    tokens, addresses, source = policy.tokens, policy.addresses, policy.plan_source
-    yield "Mode", "enforce" if policy.mode == "enforce" else "shadow: counts, but denies nothing"
-    yield "Days end", f"at midnight, {policy.calendar.zone}"
-    keys = f"keys from {tokens.jwks_url}" if tokens.jwks_url else "HS256 with the JWT secret"
-    invalid = "gets 401" if tokens.on_invalid == "reject" else "counts as anonymous"
-    yield "Tokens", f"{keys}; the user is in {tokens.user_claim}; a bad one {invalid}"
-    proxied = f"{addresses.header}, from trusted proxies"
-    origin = proxied if addresses.trusts_a_proxy else "the connection's own"
-    yield "Addresses", f"{origin}; IPv6 by /{addresses.ipv6_prefix}"
-    for network, plan in addresses.plans:
-        yield "", f"{network} has the plan {plan}"
-    where = source.url or source.table or "webhooks and commands"
-    yield "Plans from", f"{where}; cached for {format_duration(source.cache)}"
 
 
 def _warnings(policy: Policy) -> Iterator[str]:
@@ -90,8 +44,20 @@ def _warnings(policy: Policy) -> Iterator[str]:
     for route in routes:
         for plan in policy.plans.values():
             may_call = plan.name != ANON or not route.rule.token_required
-            if may_call and plan.quota and route.rule.cost > plan.quota:
+            units = plan.quota_named(route.rule.quota).units
+            if may_call and units and route.rule.cost > units:
                 yield f"{route.paths[0]} costs more than the whole quota of {plan.name}."
+    for name in policy.quota_names:
+        if not any(route.rule.quota == name for route in routes):
+            yield f'No route uses the quota {name}. Give one quota = "{name}".'
+    for plan in policy.plans.values():
+        periods = {plan.period, *(quota.period for quota in plan.quotas.values())}
+        if plan.renews == "billing" and "month" not in periods:
+            yield f"plans.{plan.name}.renews has no effect, as the plan has no monthly quota."
+    if policy.keys and not any(route.rule.takes_keys for route in routes):
+        yield "API keys are good on no route. Give one a cost, or keys = true."
+    if policy.keys and policy.keys.managers and not policy.tokens.org_claim:
+        yield "keys.managers has no effect without organisations. Set tokens.org_claim."
 
 
 def _as_json(policy: Policy) -> dict[str, Any]:
@@ -100,6 +66,16 @@ def _as_json(policy: Policy) -> dict[str, Any]:
         "mode": policy.mode,
         "message": policy.message,
         "upgrade_url": policy.upgrade_url,
+        "unit": policy.unit or None,
+        "notify_at": policy.notify_at,
+        "refund_on": policy.refund_on,
+        "org_claim": policy.tokens.org_claim or None,
+        "keys": policy.keys and policy.keys._asdict(),
+        "address_blocks": policy.addresses.blocks,
+        "packs": {
+            name: {"units": pack.units, "price": pack.price, "quota": pack.quota}
+            for name, pack in policy.packs.items()
+        },
         "plans": {
             name: {
                 "quota": plan.quota,
@@ -107,6 +83,12 @@ def _as_json(policy: Policy) -> dict[str, Any]:
                 "burst": plan.burst and str(plan.burst),
                 "price": plan.price,
                 "stripe_prices": plan.stripe_prices,
+                "renews": plan.renews,
+                "per_seat": plan.per_seat,
+                "quotas": {
+                    name: {"quota": quota.units, "period": quota.period}
+                    for name, quota in plan.quotas.items()
+                },
             }
             for name, plan in policy.plans.items()
         },
@@ -116,6 +98,10 @@ def _as_json(policy: Policy) -> dict[str, Any]:
                 "methods": sorted(route.methods),
                 "cost": route.rule.cost,
                 "rate": next((str(each.rate) for each in route.rule.rates), None),
+                "by": next((each.by for each in route.rule.rates), None),
+                "quota": route.rule.quota,
+                "settle": route.rule.settles,
+                "keys": route.rule.takes_keys,
                 "token_required": route.rule.token_required,
                 "on_store_error": route.rule.on_store_error,
             }

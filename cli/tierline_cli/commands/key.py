@@ -1,30 +1,41 @@
-from collections.abc import Iterator
 from dataclasses import asdict
-from datetime import timedelta, tzinfo
+from datetime import timedelta
 
 import click
 
-from tierline.accounts.api_keys import KeyInfo, NewKey
-from tierline.runtime.clock import millis
-from tierline_cli.case import Case, about_a_caller, changes_a_caller, read_span, until_option
-from tierline_cli.output import local_time, print_fields, print_json, printable
+from tierline.accounts.api_keys import NewKey
+from tierline.errors import InputError, NotFoundError
+from tierline.identity.api_keys import digest_of, is_well_formed
+from tierline_cli import options
+from tierline_cli.case import (
+    Case,
+    about_a_caller,
+    changes_a_caller,
+    may_end,
+    read_span,
+    shared_options,
+)
+from tierline_cli.output import print_fields, print_json, printable
+from tierline_cli.standing import print_keys
 
 _REVOKE_THE_UNSEEN = "If `tierline key list` shows a new key, revoke it: nobody has seen it."
 
 
 @click.group()
 def key() -> None:
-    """Create, list, rotate and revoke an account's API keys."""
+    """Create, list, find, rotate and revoke API keys."""
 
 
 @key.command()
 @changes_a_caller
 @click.option("--name", default="", metavar="TEXT", help="What the key is for.")
-@until_option
-def create(caller: str, name: str, until: str | None, reason: str, as_json: bool) -> None:
+@may_end
+def create(
+    caller: str, name: str, span: timedelta | None, until: str | None, reason: str, as_json: bool
+) -> None:
     """Make a key that counts as CALLER, and show it this once."""
     case = Case()
-    ends = case.time(until)
+    ends = case.end(span, until)
     with case.changing(reason, _REVOKE_THE_UNSEEN) as signature:
         made = case.accounts.create_key(caller, name, ends, **signature)
     _show_once(made, as_json)
@@ -40,9 +51,26 @@ def list_keys(caller: str, as_json: bool) -> None:
         print_json({"keys": [each.as_json() for each in keys]})
         return
     click.echo(f"{printable(caller)} has {len(keys) or 'no'} live key{'s' * (len(keys) != 1)}.")
-    for each in keys:
-        click.echo()
-        print_fields(_fields(each, case.zone))
+    print_keys(keys, case.zone)
+
+
+@key.command()
+@shared_options
+def find(as_json: bool) -> None:
+    """Name the account and the id of the key on standard input."""
+    case = Case()
+    if not is_well_formed(secret := options.credential_on_stdin("key")):
+        raise InputError("That is no API key, or it is mistyped or cut short.")
+    caller = case.accounts.owner_of_key(secret)
+    keys = case.accounts.keys(caller) if caller else []
+    found = next((each for each in keys if digest_of(secret).startswith(each.id)), None)
+    if not (caller and found):
+        raise NotFoundError("That key is not live in this store. It has ended, or is another's.")
+    if as_json:
+        print_json({"caller": caller, **found.as_json()})
+    else:
+        print_fields([("Caller", caller)])
+        print_keys([found], case.zone)
 
 
 @key.command()
@@ -88,15 +116,3 @@ def _show_once(made: NewKey, as_json: bool) -> None:
     fields = (("Key", made.key), ("Id", made.id), ("Name", made.name))
     print_fields((name, value) for name, value in fields if value)
     click.echo("\nCopy the key now. Only its hash is stored, so it cannot be shown again.")
-
-
-def _fields(key: KeyInfo, zone: tzinfo) -> Iterator[tuple[str, str]]:
-    yield "Id", key.id
-    if key.name:
-        yield "Name", key.name
-    yield "Hint", key.hint
-    if key.created:
-        yield "Created", f"{local_time(millis(key.created.timestamp()), zone)}, by {key.created_by}"
-    if key.until:
-        yield "Ends", local_time(millis(key.until.timestamp()), zone)
-    yield "Last used", f"{key.last_used.astimezone(zone):%Y-%m-%d}" if key.last_used else "never"

@@ -1,7 +1,8 @@
+from datetime import timedelta
+
 import click
 
-from tierline.policy.rates import MAX_COUNT
-from tierline_cli.case import Case, changes_a_caller, until_option
+from tierline_cli.case import Case, Units, changes_a_caller, may_end
 
 
 @click.group()
@@ -12,19 +13,25 @@ def plan() -> None:
 @plan.command("set")
 @changes_a_caller
 @click.argument("name", metavar="PLAN")
-@until_option
+@may_end
 @click.option(
     "--limit",
     metavar="N",
-    type=click.IntRange(0, MAX_COUNT),
+    type=Units(0),
     help="A limit of its own, in place of the plan's main quota.",
 )
 def set_plan(
-    caller: str, name: str, until: str | None, limit: int | None, reason: str, as_json: bool
+    caller: str,
+    name: str,
+    span: timedelta | None,
+    until: str | None,
+    limit: int | None,
+    reason: str,
+    as_json: bool,
 ) -> None:
     """Give CALLER a plan that outranks every other source."""
     case = Case()
-    ends = case.time(until)
+    ends = case.end(span, until)
     with case.changing(reason) as signature:
         case.accounts.set_plan(caller, name, ends, limit, **signature)
     case.show_changed(caller, as_json)

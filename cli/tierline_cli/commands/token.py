@@ -1,21 +1,24 @@
-import sys
-
 import click
 
-from tierline.errors import RemoteError, SettingsError
+from tierline.errors import PolicyError, RemoteError, SettingsError
+from tierline.identity.api_keys import is_well_formed
 from tierline.identity.callers import MAX_USER_ID, USER, user_id
 from tierline.identity.claims import Refused
 from tierline.identity.signatures import sign_token
-from tierline.identity.tokens import MAX_TOKEN_LENGTH, TokenReader, bearer_token
+from tierline.identity.tokens import TokenReader
 from tierline.policy.rates import parse_duration
 from tierline.runtime.clock import SECOND
 from tierline.runtime.secrets import find_secret
 from tierline_cli import options
-from tierline_cli.output import print_fields, print_json
+from tierline_cli.output import print_fields, print_json, warn
 
 
 @click.command()
 @click.argument("user", required=False)
+@click.option("--org", metavar="ID", help="Sign USER in as a member of this organisation.")
+@click.option(
+    "--claim", "more", metavar="NAME=TEXT", multiple=True, help="One more claim, such as a role."
+)
 @click.option(
     "--explain", is_flag=True, help="Say what the policy makes of the token on standard input."
 )
@@ -25,47 +28,65 @@ from tierline_cli.output import print_fields, print_json
 @options.policy_option
 @options.store_option
 @options.json_option
-def token(user: str | None, explain: bool, lifetime: str, as_json: bool) -> None:
+def token(
+    user: str | None,
+    org: str | None,
+    more: tuple[str, ...],
+    explain: bool,
+    lifetime: str,
+    as_json: bool,
+) -> None:
     """Print a signed token for USER, or explain why one is refused."""
-    if explain == (user is not None):
-        raise click.UsageError("Give a USER, or --explain with a token on standard input.")
+    if explain == (user is not None) or (explain and (org is not None or more)):
+        raise click.UsageError("Give a USER, or --explain alone with a token on standard input.")
     if user is None:
         _explain(as_json)
     else:
-        _sign(user, lifetime, as_json)
+        _sign(user, org, _read_claims(more), lifetime, as_json)
 
 
 def _explain(as_json: bool) -> None:
-    reader = TokenReader(options.chosen_policy().tokens, find_secret("jwt"))
+    policy, given = options.chosen_policy().tokens, options.credential_on_stdin("token")
     try:
-        signed_in = reader.check(_given_token(), options.now())
+        if is_well_formed(given):
+            raise Refused("key", "It is an API key. `tierline key find` says whose it is.")
+        signed_in = TokenReader(policy, find_secret("jwt")).check(given, options.now())
     except Refused as refusal:
         if as_json:
             print_json({"accepted": False, "reason": str(refusal)})
         else:
             print_fields([("Token", "refused"), ("Why", str(refusal))])
         raise SystemExit(1) from None
+    account = signed_in.account(policy)
+    assert account  # an accepted token has a user
+    org = account.id if account.kind == "org" else None
     if as_json:
-        print_json({"accepted": True, "user": signed_in.user, "claims": signed_in.claims})
-    else:
-        claims = ((f"claim_{name}", value) for name, value in signed_in.claims.items())
-        print_fields([("Token", "accepted"), ("User", signed_in.user or ""), *claims])
+        who = {"user": signed_in.user} | ({"org": org} if policy.org_claim else {})
+        print_json({"accepted": True, **who, "claims": signed_in.claims})
+        return
+    fields = [("Token", "accepted"), ("User", signed_in.user or "")]
+    if policy.org_claim:
+        fields.append(("Organisation", org or f"none, as it has no id in {policy.org_claim}"))
+        fields.append(("Counted as", account.name))
+    print_fields([*fields, *((f"claim_{name}", text) for name, text in signed_in.claims.items())])
 
 
-def _given_token() -> str:
-    if sys.stdin.isatty():
-        click.echo("Paste the token, then press Enter and Ctrl-D.", err=True)
-    given = sys.stdin.buffer.read(2 * MAX_TOKEN_LENGTH)
-    if not (text := given.decode("utf-8-sig", "replace").strip()):
-        raise click.UsageError("Standard input is empty. Pipe the token in.")
-    return bearer_token(text) or text
+def _read_claims(pairs: tuple[str, ...]) -> dict[str, str]:
+    if wrong := [pair for pair in pairs if pair.find("=") < 1]:
+        message = f"{wrong[0]!r:.40} is no claim. Write one such as org_role=admin."
+        raise click.BadParameter(message, param_hint="--claim")
+    return dict(pair.split("=", 1) for pair in pairs)
 
 
-def _sign(user: str, lifetime: str, as_json: bool) -> None:
-    if user_id(user) is None:
-        raise click.BadParameter(f"Give 1 to {MAX_USER_ID} characters.", param_hint="USER")
-    if user.startswith(USER):
-        click.echo(f"Warning: USER is the id alone, so this one begins with {USER!r}.", err=True)
+def _check_id(id: str, hint: str, prefix: str) -> None:
+    if user_id(id) is None:
+        raise click.BadParameter(f"Give 1 to {MAX_USER_ID} characters.", param_hint=hint)
+    if id.startswith(prefix):
+        warn(f"{hint} is the id alone, so this one begins with {prefix!r}.")
+
+
+def _sign(user: str, org: str | None, more: dict[str, str], lifetime: str, as_json: bool) -> None:
+    _check_id(user, "USER", USER)
     try:
         span = parse_duration(lifetime)
     except ValueError as fix:
@@ -73,9 +94,15 @@ def _sign(user: str, lifetime: str, as_json: bool) -> None:
     policy, now = options.chosen_policy().tokens, options.now()
     if policy.jwks_url:
         raise SettingsError("The policy sets tokens.jwks_url, so only that issuer can sign tokens.")
-    signed = sign_token({policy.user_claim: user}, policy, _secret(now), now, span)
+    claims, member = more | {policy.user_claim: user}, {}
+    if org is not None:
+        _check_id(org, "--org", "org:")
+        if not policy.org_claim:
+            raise PolicyError('The policy has no organisations. Set tokens.org_claim = "org_id".')
+        claims[policy.org_claim], member = org, {"org": org}
+    signed = sign_token(claims, policy, _secret(now), now, span)
     if as_json:
-        print_json({"token": signed, "user": user, "expires": (now + span) // SECOND})
+        print_json({"token": signed, "user": user, **member, "expires": (now + span) // SECOND})
     else:
         click.echo(signed)
 

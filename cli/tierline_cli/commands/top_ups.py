@@ -4,14 +4,14 @@ import click
 
 from tierline.identity.callers import ADDRESS
 from tierline.metering.denials import TRUSTED_FOR
-from tierline.policy.rates import MAX_COUNT
 from tierline.runtime.clock import SECOND
-from tierline_cli.case import Case, changes_a_caller
+from tierline_cli.case import Case, Units, changes_a_caller
+from tierline_cli.output import warn
 
 _LOOK_FIRST = "Look for it among the changes in `tierline usage` before you run it again."
 _SAME_ID = "Run it again with the same --id."
 
-_units_argument = click.argument("units", metavar="N", type=click.IntRange(1, MAX_COUNT))
+_units_argument = click.argument("units", metavar="N", type=Units(1))
 _quota_option = click.option("--quota", metavar="NAME", help="A named quota, not the main one.")
 _id_option = click.option(
     "--id", "reference", metavar="REF", help="Such as an order's number. Each counts only once."
@@ -57,7 +57,8 @@ def add(
     """Give CALLER N credits. They pay for what the period's quota cannot."""
     case = Case()
     with case.changing(reason, _SAME_ID if reference else _LOOK_FIRST) as signature:
-        case.accounts.add_credits(caller, units, reference, quota, **signature)
+        if not case.accounts.add_credits(caller, units, reference, quota, **signature):
+            warn(f"The id {reference} has counted before, so nothing was added.")
     case.show_changed(caller, as_json)
 
 
@@ -72,7 +73,8 @@ def remove(
     """Take N credits from CALLER. Taking more than there are leaves a debt."""
     case = Case()
     with case.changing(reason, _SAME_ID if reference else _LOOK_FIRST) as signature:
-        case.accounts.remove_credits(caller, units, reference, quota, **signature)
+        if not case.accounts.remove_credits(caller, units, reference, quota, **signature):
+            warn(f"The id {reference} has counted before, so nothing was removed.")
     case.show_changed(caller, as_json)
 
 

@@ -1,6 +1,10 @@
 import click
 
+from tierline.identity.callers import ADDRESS
 from tierline_cli.case import Case, about_a_caller
+from tierline_cli.output import print_json
+from tierline_cli.ranges import BlocksAround
+from tierline_cli.standing import print_changes, print_keys, print_standing
 
 
 @click.command()
@@ -10,4 +14,14 @@ def usage(caller: str, as_json: bool) -> None:
 
     CALLER is user:<id>, org:<id> or ip:<address>. Looking uses up nothing.
     """
-    Case().show(caller, as_json)
+    case = Case()
+    standing = case.accounts.usage(caller)
+    if as_json:
+        print_json(standing.as_json())
+        return
+    print_standing(standing, case.zone)
+    if not caller.startswith(ADDRESS):
+        print_keys(case.accounts.keys(caller), case.zone)
+    elif standing.blocked:
+        BlocksAround(case, caller).print()
+    print_changes(standing.changes, case.zone)
