@@ -21,6 +21,7 @@ from tierline_cli.main import cli
 
 MONTHLY = {"plans": {"free": {"quota": "900/month"}, "pro": {"quota": "9000/month"}}}
 WRITES = ["grant user:42 5", "reset user:42", "plan set user:42 pro", "plan clear user:42"]
+WRITES += ["credits add user:42 5", "block user:42", "unblock user:42", "forget user:42 --yes"]
 RESOURCE = """<DescribeStackResourceResponse><DescribeStackResourceResult><StackResourceDetail>
 <PhysicalResourceId>shop-Authorizer-1</PhysicalResourceId>
 </StackResourceDetail></DescribeStackResourceResult></DescribeStackResourceResponse>"""

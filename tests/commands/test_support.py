@@ -1,5 +1,3 @@
-import json
-
 import pytest
 
 from tests.support.builders import request
@@ -19,16 +17,6 @@ def store(request, monkeypatch, policy_file):
 @pytest.fixture
 def limiter(deploy):
     return deploy(timezone="America/Sao_Paulo")
-
-
-@pytest.fixture
-def ask(run):
-    def ask(*arguments):
-        result = run(*arguments, "--json")
-        assert result.exit_code == 0, result.output
-        return json.loads(result.stdout)
-
-    return ask
 
 
 def test_usage_uses_up_nothing(ask, limiter, clock):
@@ -100,8 +88,8 @@ def test_an_id_stays_text_in_the_terminal(run, store):
     ("command", "named"),
     [
         ("reset 42", "user:42"),
-        ("usage user:", "CALLER"),
-        ("usage ip:203.0.113", "CALLER"),
+        ("usage user:", "'user:' is not a caller"),
+        ("usage ip:203.0.113", "'ip:203.0.113' is not a caller"),
         ("usage ip:2001:db8::/32", "/56"),
         ("grant user:42 0", "N"),
         ("plan set user:42 platinum", "free, pro"),

@@ -9,6 +9,7 @@ import pytest
 from tests.support.builders import bearer
 from tests.support.servers import ROOT, TIERLINE, at_noon, dev_server, program
 from tierline.errors import SettingsError
+from tierline.policy import load_policy
 from tierline_cli import scaffold
 from tierline_cli.commands import init
 from tierline_cli.local.functions import Function
@@ -35,6 +36,13 @@ def test_the_template_is_ours_with_a_backend_for_the_demo(project):
     for section in ("Parameters", "Conditions", "Resources", "Outputs"):
         ours[section] = {name: each for name, each in ours[section].items() if "Demo" not in name}
     assert theirs == ours
+
+
+def test_the_policy_is_ours_with_blocks_on_addresses(project):
+    ours, theirs = (load_policy(root / "layers/policy/tierline.toml") for root in (ROOT, project))
+
+    assert (ours.addresses.blocks, theirs.addresses.blocks) == (False, True)
+    assert theirs.plans == ours.plans
 
 
 def test_nothing_of_the_demo_is_left(project):

@@ -186,8 +186,12 @@ def test_a_file_that_is_no_policy(tmp_path, content, message):
 
 SCALARS = st.booleans() | st.integers(-5, 200) | st.floats() | st.dates() | st.text(max_size=12)
 KEYS = {
-    None: ["timezone", "mode", "message", "upgrade_url", "plans", "routes", "tokens"],
-    "tokens": ["cookie", "forward_claims", "jwks_url", "required"],
+    None: [
+        *("timezone", "mode", "message", "upgrade_url", "plans", "routes", "tokens"),
+        *("unit", "notify_at", "refund_on", "packs", "keys"),
+    ],
+    "tokens": ["cookie", "forward_claims", "jwks_url", "required", "org_claim", "issuer"],
+    "keys": ["prefix", "managers"],
     "addresses": ["trusted_proxies", "trusted_hops", "plans", "header"],
     "plan_source": ["kind", "cache", "url"],
 }

@@ -59,7 +59,8 @@ def address_range(text: str, policy: Policy) -> Network:
         network = ip_network(text.removeprefix(ADDRESS), strict=False)
     except ValueError:
         raise InputError(
-            f"{text!r:.80} is no address or range. Write ip:203.0.113.7 or ip:203.0.113.0/24."
+            f"{without_keys(text)!r:.80} is no address or range. "
+            "Write ip:203.0.113.7 or ip:203.0.113.0/24."
         ) from None
     if network.prefixlen < (shortest := _SHORTEST_PREFIX[network.version]):
         raise InputError(f"{network} is too wide a range. Keep to /{shortest} or narrower.")

@@ -130,6 +130,8 @@ def read_keys(section: Section) -> KeyPolicy:
     if header.lower() in ("authorization", "cookie"):
         section.refuse("header", header, "A key is accepted as a bearer token anyway. Remove this.")
     managers = section.section("managers")
+    for claim in filter(managers.has_table, managers):
+        managers.fail(claim, 'is a table. Put a dotted name in quotes, as in "o.rol" = ["admin"].')
     return KeyPolicy(
         prefix=section.parsed("prefix", values.key_prefix, ""),
         header=header,
