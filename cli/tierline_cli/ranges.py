@@ -21,7 +21,8 @@ class BlocksAround:
         blocks = case.accounts.blocked_ranges()
         self.name, self.blocked, self.until, others = range_standing(network, blocks)
         self.has_its_own = self.name in blocks
-        self._ends = ({self.name: blocks[self.name]} if self.has_its_own else {}) | others
+        own = {self.name: blocks[self.name]} if self.has_its_own else {}
+        self._ends = {**own, **others}
 
     def print(self) -> None:
         zone, blocks = self._case.zone, list(self._ends.items())
