@@ -29,6 +29,7 @@ _COMMANDS = {
     "unblock": "block",
     "forget": "forget",
     "report": "report",
+    "rollup": "rollup",
     "replay": "replay",
     "smoke": "smoke",
 }

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from tests.support.builders import make_policy, request
 from tierline.counting.counter import Counter
 from tierline.reporting.figures import TOP, PlanFigures, TopCaller
-from tierline.reporting.totals import empty_reading, joined, with_counters
+from tierline.reporting.totals import Totals, joined
 
 
 def test_each_plan_has_its_callers_requests_units_and_spread(site_with, clock):
@@ -30,7 +30,7 @@ def test_each_plan_has_its_callers_requests_units_and_spread(site_with, clock):
     }
     assert [top.used for top in today.top_addresses] == [20, 10, 9, 2, 1]
     assert today.top_addresses[0].caller == "ip:203.0.113.5"
-    assert today.top_users == (TopCaller("user:42", "free", 8),)
+    assert today.top_users == (TopCaller("user:42", "free", 8, 200),)
 
 
 def test_a_counter_with_no_allowed_request_is_no_caller(site_with, clock):
@@ -91,8 +91,8 @@ def test_monthly_plans_show_the_month_beside_a_daily_one(site_with, clock):
         "pro": ("month", 4),
     }
     assert today.top_addresses == (
-        TopCaller("ip:198.51.100.1", "pro", 4),
-        TopCaller("ip:203.0.113.7", "anon", 3),
+        TopCaller("ip:198.51.100.1", "pro", 4, 900),
+        TopCaller("ip:203.0.113.7", "anon", 3, 50),
     )
 
 
@@ -109,28 +109,28 @@ def test_a_change_of_period_counts_nobody_twice(site_with, clock):
     today = monthly.today()
 
     assert today.plans["free"] == PlanFigures("month", 900, 1, 1, 1, 0, (1, 0, 0))
-    assert today.top_users == (TopCaller("user:42", "free", 1),)
+    assert today.top_users == (TopCaller("user:42", "free", 1, 900),)
 
 
 @given(st.lists(st.tuples(st.integers(1, 60), st.integers(0, 3), st.integers(0, 2)), max_size=40))
 def test_the_figures_do_not_depend_on_how_counters_fall_into_segments_and_pages(callers):
-    policy = make_policy()
-    empty = empty_reading(policy, "day", now=0)
-    segments = [empty] * 4
+    totals = Totals(make_policy())
+    segments = [totals.empty("day", now=0)] * 4
     for page in range(3):
         for segment in range(4):
             counters = [
-                (f"ip:{number:02}", Counter(used, 1, plan="anon"))
+                (None, f"ip:{number:02}", Counter(used, 1, plan="anon"))
                 for number, (used, *place) in enumerate(callers)
                 if place == [segment, page]
             ]
-            segments[segment] = with_counters(segments[segment], policy, counters)
+            segments[segment] = joined(segments[segment], totals.of("day", counters, now=0))
 
     reading = reduce(joined, segments)
 
     uses = [used for used, *_ in callers]
     spread = tuple(sum(a <= u < b for u in uses) for a, b in [(0, 5), (5, 25), (25, 99)])
     at_limit = sum(used >= 50 for used in uses)
-    assert reading.plans["anon"] == ("day", 50, len(uses), len(uses), sum(uses), at_limit, spread)
+    figures = PlanFigures("day", 50, len(uses), len(uses), sum(uses), at_limit, spread)
+    assert reading.plans["anon"] == figures
     ranked = sorted(range(len(uses)), key=lambda number: -uses[number])[:TOP]
     assert [top.caller for top in reading.top_addresses] == [f"ip:{n:02}" for n in ranked]

@@ -18,7 +18,7 @@ def rows(result):
     return [" ".join(line.split()) for line in result.stdout.splitlines()]
 
 
-def test_json_on_every_store(site_with, report, clock):
+def test_json_on_every_store(site_with, report, clock, store):
     site = site_with(plans={"anon": {"quota": "2/day"}})
     site.visit()
     clock.advance(86400)
@@ -28,13 +28,22 @@ def test_json_on_every_store(site_with, report, clock):
     figures = json.loads(report("--json").stdout)
 
     plans, trend = figures.pop("plans"), figures.pop("trend")
+    unknown, plain = figures.pop("unknown_days"), {"blocked": False, "moved": False}
+    is_known = store.kind != "dynamodb"  # where the 429s may be in the authorizer's metrics
+    assert unknown == [f"2030-01-{day:02}" for day in range(3, 13)]
     assert figures == {
         "day": "2030-01-16",
         "timezone": "UTC",
         "complete": True,
-        "denied": None,
-        "top_addresses": [{"caller": "ip:203.0.113.7", "used": 2}],
-        "top_users": [{"caller": "user:42", "used": 5}],
+        "denied": 0 if is_known else None,
+        "denied_by_reason": {} if is_known else None,
+        "would_deny": 0 if is_known else None,
+        "quotas": {},
+        "credits": [],
+        "top_addresses": [
+            {"caller": "ip:203.0.113.7", "plan": "anon", "used": 2, "limit": 2} | plain
+        ],
+        "top_users": [{"caller": "user:42", "plan": "free", "used": 5, "limit": 200} | plain],
     }
     assert plans["anon"] == {
         "period": "day",
@@ -44,6 +53,11 @@ def test_json_on_every_store(site_with, report, clock):
         "used": 2,
         "at_limit": 1,
         "distribution": [0, 0, 1],
+        "organisations": 0,
+        "own_limits": 0,
+        "blocked": 0,
+        "seats": None,
+        "billing_months": False,
         "as_of": clock(),
     }
     assert [day["plans"]["anon"]["used"] for day in trend] == [0, 0, 1, 2]
@@ -55,7 +69,7 @@ def test_it_only_reads(site_with, run, dynamodb_url, aws):
     site_with().visit()
     aws.reset()
 
-    assert "ip:203.0.113.7 anon the day 1" in rows(run("report", "--store", dynamodb_url))
+    assert "ip:203.0.113.7 anon the day 1 50" in rows(run("report", "--store", dynamodb_url))
     assert set(aws.calls) == {"GetItem", "Scan"}
 
     missing = run("report", "--store", "dynamodb://missing")
@@ -72,7 +86,7 @@ def test_the_terminal_labels_monthly_quotas_and_shadow_mode(site_with, report):
 
     assert "free 100/month the month so far 1 12 12 0" in shown
     assert "free 0 1 0" in shown
-    assert "user:42 free the month so far 12" in shown
+    assert "user:42 free the month so far 12 100" in shown
     assert "Monthly quotas show the month so far, as of 2030-01-15 12:00:00 UTC." in shown
     assert any(row.startswith("Shadow mode") for row in shown)
 
@@ -128,14 +142,20 @@ def test_gaps_in_a_past_day_are_named(site_with, report, clock):
 
 
 @in_memory
-def test_without_a_rollup_yesterdays_month_is_read_now_and_says_so(site_with, report, clock):
-    site_with(plans=MONTHLY).visit(user="42")
-    clock.advance(86400)
+def test_a_past_day_never_shows_a_months_later_use(site_with, report, clock):
+    site = site_with(plans=MONTHLY)
+    site.visit(user="42")
+    site.roll_up()
+    for later in ("2030-01-16T00:30Z", "2030-01-17T00:30Z"):
+        clock.set(later)
+        site.visit(5, user="42")
 
-    shown = rows(report("--day", "2030-01-15"))
+    with_summary, without = (rows(report("--day", f"2030-01-{day}")) for day in (15, 16))
 
-    assert "free 100/month the month so far 1 1 1 0" in shown
-    assert "Monthly quotas show the month so far, as of 2030-01-16 12:00:00 UTC." in shown
+    assert "free 100/month the month so far 1 1 1 0" in with_summary
+    assert "Monthly quotas show the month so far, as of 2030-01-15 12:00:00 UTC." in with_summary
+    assert "Nothing was kept of this day for free, pro." in without
+    assert not any(row.startswith("free") for row in without)
 
 
 @in_memory

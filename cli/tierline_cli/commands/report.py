@@ -7,6 +7,7 @@ from tierline.errors import TierlineError
 from tierline.reporting.report import build_report
 from tierline_cli import options
 from tierline_cli.output import print_json, printable
+from tierline_cli.report.metrics import with_denials_of
 from tierline_cli.report.page import render_page
 from tierline_cli.report.terminal import print_report
 
@@ -31,7 +32,8 @@ from tierline_cli.report.terminal import print_report
 def report(day: datetime | None, as_json: bool, page: Path | None) -> None:
     """Show who used what on a day, and the days before it.
 
-    It only reads the store, but it may read all of it.
+    It only reads the store, but it may read all of it. With --stack it also counts the
+    429s of that stack's functions, from their metrics.
     """
     if as_json and page:
         raise click.UsageError("Choose one of --json and --html.")
@@ -42,6 +44,8 @@ def report(day: datetime | None, as_json: bool, page: Path | None) -> None:
         raise click.BadParameter(fix, param_hint="--day")
 
     figures = build_report(policy, options.chosen_store(), day.date() if day else today, now)
+    if stack := options.chosen_stack():
+        figures = with_denials_of(stack.name, figures, policy)
     if page:
         _write(page, render_page(figures))
     elif as_json:

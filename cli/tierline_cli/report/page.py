@@ -1,6 +1,6 @@
 """The report as one page that needs no script and no network."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import date
 from importlib.resources import files
 from xml.etree.ElementTree import Element
@@ -8,9 +8,20 @@ from xml.etree.ElementTree import Element
 from tierline.counting.spread import BANDS
 from tierline.pages.charts import Column, bar, column_chart
 from tierline.pages.markup import html_page, tag
-from tierline.reporting.denials import Denials
-from tierline.reporting.figures import PlanFigures, Summary, TopCaller
-from tierline.reporting.report import COUNTS, Report, counts, quota_text, totals
+from tierline.reporting.denials import REASONS, Denials
+from tierline.reporting.figures import ByPlan, PlanFigures, Summary, TopCaller
+from tierline.reporting.report import (
+    COUNTS,
+    CREDITS,
+    DENIALS_UNKNOWN,
+    Report,
+    callers_text,
+    counts,
+    limit_text,
+    quota_label,
+    quota_text,
+    totals,
+)
 from tierline_cli.output import printable
 
 _LOADS_NOTHING = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
@@ -28,11 +39,19 @@ def render_page(report: Report) -> str:
         "main",
         tag("header", tag("h1", title), tag("p", notes, class_="quiet")),
         *_headlines(report),
+        tag("p", report.units_explained, class_="quiet small"),
         tag("div", *(_plan(name, report.trend) for name in summary.plans), class_="cards"),
         tag(
             "div",
             _top("Top addresses", summary.top_addresses, summary),
-            _top("Top users", summary.top_users, summary),
+            _top("Top accounts", summary.top_users, summary),
+            class_="cards",
+        ),
+        tag(
+            "div",
+            _reasons(report.denials),
+            *(_named_quota(name, plans) for name, plans in summary.quotas.items()),
+            *([_credits(summary)] if summary.credits else []),
             class_="cards",
         ),
     )
@@ -49,11 +68,32 @@ def _headlines(report: Report) -> Iterator[Element]:
 
 
 def _denials(denials: Denials | None) -> Iterator[tuple[str, str]]:
-    if denials is None:
-        return
-    yield "429s today", f"{denials.refused:,}"
-    if denials.only_in_shadow:
+    yield "429s on this day", f"{denials.refused:,}" if denials else "not known"
+    if denials and denials.only_in_shadow:
         yield "Let through by shadow mode", f"{denials.only_in_shadow:,}"
+
+
+def _reasons(denials: Denials | None) -> Element:
+    title = tag("h2", "429s by reason")
+    if not (denials and denials.refused):
+        words = "No request was refused." if denials else DENIALS_UNKNOWN
+        return tag("section", title, tag("p", words, class_="quiet"))
+    bars = (_bar_row(REASONS[r], count, denials.refused) for r, count in denials.by_reason.items())
+    return tag("section", title, tag("table", *bars, class_="spread reasons"))
+
+
+def _named_quota(name: str, plans: ByPlan) -> Element:
+    rows = {f"{plan}, {quota_text(each)}": _numbers(counts(each)) for plan, each in plans.items()}
+    title = tag("h2", name, " ", tag("span", "a named quota", class_="quiet"))
+    return tag("section", title, _table("Plan", COUNTS.values(), rows))
+
+
+def _credits(summary: Summary) -> Element:
+    rows = {
+        quota_label(quota): _numbers(getattr(figures, field) for field in CREDITS)
+        for quota, figures in sorted(summary.credits.items())
+    }
+    return tag("section", tag("h2", "Credits"), _table("Quota", CREDITS.values(), rows))
 
 
 def _plan(name: str, trend: Sequence[Summary]) -> Element:
@@ -63,6 +103,7 @@ def _plan(name: str, trend: Sequence[Summary]) -> Element:
         "section",
         tag("h2", name, " ", tag("span", quota_text(plan) + span, class_="quiet")),
         _figures(zip(COUNTS.values(), _numbers(counts(plan)), strict=True), "figures"),
+        tag("p", callers_text(plan), class_="quiet small"),
         tag("h3", "Callers by share of their limit"),
         _spread(plan),
         *_trend(name, trend),
@@ -71,15 +112,19 @@ def _plan(name: str, trend: Sequence[Summary]) -> Element:
 
 def _spread(plan: PlanFigures) -> Element:
     rows = (
-        tag(
-            "tr",
-            tag("th", label, scope="row"),
-            tag("td", bar(callers, plan.callers, f"band-{index}"), class_="chart"),
-            tag("td", f"{callers:,}", class_="number"),
-        )
+        _bar_row(label, callers, plan.callers, f"band-{index}")
         for index, (label, callers) in enumerate(zip(BANDS, plan.distribution, strict=True))
     )
     return tag("table", *rows, class_="spread")
+
+
+def _bar_row(label: str, value: int, whole: int, class_: str = "") -> Element:
+    return tag(
+        "tr",
+        tag("th", label, scope="row"),
+        tag("td", bar(value, whole, class_), class_="chart"),
+        tag("td", f"{value:,}", class_="number"),
+    )
 
 
 def _trend(name: str, trend: Sequence[Summary]) -> Iterator[Element]:
@@ -92,29 +137,24 @@ def _trend(name: str, trend: Sequence[Summary]) -> Iterator[Element]:
     labels = {s.day: _short(s.day) + ("" if s.complete else " (unfinished)") for s in trend}
     columns = [Column(labels[day], known[day].used if day in known else None) for day in labels]
     title = "Units a day" if period == "day" else "Units in the month so far"
-    if not any(plan.used for plan in known.values()):
-        yield tag("h3", title)
-        yield tag("p", "No use on record.", class_="quiet")
-        return
     peak = f"peak {max(plan.used for plan in known.values()):,}"
-    rows = {labels[day]: plan for day, plan in known.items()}
+    rows = {labels[day]: _numbers(counts(known[day])) if day in known else None for day in labels}
+    axis = [_short(trend[0].day), "?: not known" * (len(known) < len(trend)), _short(trend[-1].day)]
     yield tag("h3", title, " ", tag("span", peak))
     yield column_chart(columns, f"{title} on {name}, {peak}. The figures follow as a table.")
-    yield tag("p", *(tag("span", _short(trend[end].day)) for end in (0, -1)), class_="axis quiet")
-    yield tag("details", tag("summary", "As a table"), _days(rows))
+    yield tag("p", *(tag("span", label) for label in axis), class_="axis quiet")
+    yield tag("details", tag("summary", "As a table"), _table("Day", COUNTS.values(), rows))
 
 
-def _days(rows: Mapping[str, PlanFigures]) -> Element:
-    headings = (tag("th", label, scope="col", class_="number") for label in COUNTS.values())
-    body = (
-        tag(
-            "tr",
-            tag("th", day, scope="row"),
-            *(tag("td", figure, class_="number") for figure in _numbers(counts(plan))),
-        )
-        for day, plan in rows.items()
-    )
-    return tag("table", tag("tr", tag("th", "Day", scope="col"), *headings), *body)
+def _table(first: str, headings: Collection[str], rows: Mapping[str, list[str] | None]) -> Element:
+    def cells(figures: list[str] | None) -> list[Element]:
+        if figures is None:
+            return [tag("td", "not known", colspan=str(len(headings)), class_="number quiet")]
+        return [tag("td", figure, class_="number") for figure in figures]
+
+    head = (tag("th", label, scope="col", class_="number") for label in headings)
+    body = (tag("tr", tag("th", name, scope="row"), *cells(each)) for name, each in rows.items())
+    return tag("table", tag("tr", tag("th", first, scope="col"), *head), *body, class_="rows")
 
 
 def _top(title: str, tops: Sequence[TopCaller], summary: Summary) -> Element:
@@ -124,12 +164,14 @@ def _top(title: str, tops: Sequence[TopCaller], summary: Summary) -> Element:
     monthly = {top.plan for top in tops if summary.plans[top.plan].period == "month"}
 
     def row(top: TopCaller) -> Element:
+        remark = [tag("span", top.remark, class_="remark")] if top.remark else []
         return tag(
             "tr",
-            tag("th", printable(top.caller), scope="row", class_="caller"),
+            tag("th", f"{printable(top.caller)} ", *remark, scope="row", class_="caller"),
             tag("td", f"{top.plan}*" if top.plan in monthly else top.plan, class_="quiet"),
             tag("td", bar(top.used, tops[0].used), class_="chart"),
             tag("td", f"{top.used:,}", class_="number"),
+            tag("td", limit_text(top), class_="number quiet"),
         )
 
     headings = tag(
@@ -137,6 +179,7 @@ def _top(title: str, tops: Sequence[TopCaller], summary: Summary) -> Element:
         tag("th", "Caller", scope="col"),
         tag("th", "Plan", scope="col"),
         tag("th", "Units", scope="col", colspan="2", class_="number"),
+        tag("th", "Limit", scope="col", class_="number"),
     )
     table = tag("table", headings, *map(row, tops), class_="top")
     footnote = [tag("p", "* The month so far.", class_="axis quiet")] if monthly else []

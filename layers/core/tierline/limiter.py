@@ -43,6 +43,7 @@ class Limiter:
         retries: Retries | None = None,
         on_decision: OnDecision | None = None,
         on_notice: OnNotice | None = None,
+        counts_denials: bool = False,  # the Lambda functions count theirs in metrics
     ) -> None:
         self.policy = policy
         self._store = store
@@ -52,6 +53,11 @@ class Limiter:
         self._plans = Plans(policy, store, source or source_for(policy.plan_source))
         guard = StoreGuard(self._retries)
         self._decider = Decider(policy, store, self._plans, guard, self._now, on_notice)
+        self._denials = None
+        if counts_denials:
+            from tierline.reporting.denial_counter import DenialCounter
+
+            self._denials = DenialCounter(policy.calendar, store, self._now)
 
     @classmethod
     def from_file(
@@ -72,7 +78,8 @@ class Limiter:
 
             source = callback_source(plan_for)
         url = store or os.environ.get(settings.STORE) or "memory://"
-        return cls(policy, configured_store(url=url), source, clock, None, on_decision, on_notice)
+        opened = configured_store(url=url)
+        return cls(policy, opened, source, clock, None, on_decision, on_notice, counts_denials=True)
 
     @cached_property
     def accounts(self) -> "Accounts":
@@ -117,6 +124,11 @@ class Limiter:
         for account in accounts_called(name, self.policy):
             self._retries.run(partial(self._editor.drop_terms, account, self._now()))
 
+    def flush(self) -> None:
+        """Stores the count of 429s now, which otherwise happens within seconds and at exit."""
+        if self._denials:
+            self._denials.flush()
+
     @cached_property
     def _editor(self) -> "Editor":
         from tierline.accounts.editor import Editor
@@ -125,6 +137,8 @@ class Limiter:
 
     def _decide(self, request: Request, rule: Rule, is_overloaded: bool = False) -> Decision:
         decision = self._decider.decide(request, rule, is_overloaded)
+        if decision.reason and self._denials:
+            self._denials.count(decision.reason, decision.shadow)
         if self._on_decision:
             try:
                 self._on_decision(decision)

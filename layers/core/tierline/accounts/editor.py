@@ -82,8 +82,10 @@ class Editor:
             terms = lookup.terms(quota, now) if lookup else None
             own = terms and self._limits.quota_key(account, terms, quota, now).name
             for key in self.counters_of(account, quota, now, record):
-                shows = terms if key.name == own else None
-                self.store.write([Adjust(key, new_write_id(), drop_terms=True, shows=shows)])
+                drop = Adjust(key, new_write_id(), drop_terms=True)
+                if key.name == own:
+                    drop = drop._replace(shows=terms)
+                self.store.write([drop._replace(leaves=own not in (None, key.name))])
 
     def counters_of(
         self, account: Account, quota: str | None, now: int, record: AccountRecord | None

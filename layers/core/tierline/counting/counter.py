@@ -8,6 +8,7 @@ from tierline.policy.rates import Rate
 from tierline.runtime.clock import Expiry
 
 WRITE_IDS_KEPT = 8
+LEFT_BELOW = -(2**32)  # see `Counter.is_left`
 
 
 class CounterKey(NamedTuple):
@@ -39,6 +40,11 @@ class Counter(NamedTuple):
     def balance(self) -> int:
         """Of a counter of credits, which are grants that never expire. Below 0 it is a debt."""
         return self.granted - self.used
+
+    @property
+    def is_left(self) -> bool:
+        """Whether a change of plan has moved its account to the counter of another period."""
+        return self.plan_until < LEFT_BELOW
 
     def written_by(self, write_id: str, kept: int = WRITE_IDS_KEPT) -> "Counter":
         write_ids = (write_id, *self.write_ids)[:kept]

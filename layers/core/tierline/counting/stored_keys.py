@@ -8,7 +8,8 @@ from tierline.policy.periods import BILLING, Period
 from tierline.runtime.clock import DAY, MINUTE, Expiry
 
 COUNTER_RETENTION = 3 * DAY  # after its period, for the rollup and for support
-COUNTER_PREFIXES = ("quota", "rate#", "credits#")
+NAMED_QUOTAS, CREDITS = "quota:", "credits#"  # how their counters' names start
+COUNTER_PREFIXES = ("quota", "rate#", CREDITS)
 ADDRESS_BLOCKS = "blocks#addresses"
 RECEIPT_SECRET = "secret#receipts"
 
@@ -19,7 +20,7 @@ _CREDIT_IDS_KEPT = 32  # more than a quota's, since money must not move twice
 
 def quota_prefix(period: Period | None, quota: str | None = None) -> str:
     """With no period, the prefix of every billing month."""
-    kind = f"quota:{quota}" if quota else "quota"
+    kind = NAMED_QUOTAS + quota if quota else "quota"
     return f"{kind}#{period.label}#" if period else f"{kind}#{BILLING}"
 
 
@@ -35,13 +36,21 @@ def rate_key(route: str, window: str, caller: str, needed_until: int, now: int) 
 
 
 def credits_key(account: str, quota: str | None) -> CounterKey:
-    name = f"credits#{quota or ''}#{stored_name(account)}"
+    name = f"{CREDITS}{quota or ''}#{stored_name(account)}"
     return CounterKey(name, expiry=None, write_ids_kept=_CREDIT_IDS_KEPT)
 
 
 def caller_in(counter_name: str) -> str:
     """As `stored_name` gives it."""
     return counter_name.split("#", 3 if counter_name.startswith("rate#") else 2)[-1]
+
+
+def parts_of(counter_name: str) -> tuple[str | None, str | None, str]:
+    """Of a quota or of credits: the named quota, the period's label, and the caller."""
+    kind, middle, caller = counter_name.split("#", 2)
+    if counter_name.startswith(CREDITS):
+        return middle or None, None, caller
+    return kind.partition(":")[2] or None, middle, caller
 
 
 def plan_key(account: str) -> str:
@@ -67,6 +76,10 @@ def marker_key(kind: str, *parts: str) -> str:
 
 def summary_key(day: str) -> str:
     return f"summary#{day}"
+
+
+def denials_key(day: str, reason: str) -> str:
+    return f"{summary_key(day)}#denied#{reason}"
 
 
 def stored_name(part: str) -> str:

@@ -10,7 +10,7 @@ import zlib
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from tierline.counting.counter import Allowance, Counter, CounterKey
+from tierline.counting.counter import LEFT_BELOW, Allowance, Counter, CounterKey
 from tierline.counting.history import History, HistorySpec
 from tierline.counting.terms import Terms
 
@@ -122,11 +122,12 @@ class Adjust(NamedTuple):
     seal: bool = False  # refused by a counter that is sealed already
     within: int | None = None  # a quota that has to have room for `units`
     shows: Terms | None = None  # for reports and settlements; only with `drop_terms`
+    leaves: bool = False  # for reports: the account now counts elsewhere; only with `drop_terms`
 
     @property
     def terms_mark(self) -> int:
         """A `plan_until` that has passed and is this write's own, so that a renewal notices."""
-        return -1 - zlib.crc32(self.write_id.encode())
+        return (LEFT_BELOW if self.leaves else 0) - 1 - zlib.crc32(self.write_id.encode())
 
     def apply(self, counter: Counter) -> Counter | None:
         used = 0 if self.clear_use else counter.used + self.units

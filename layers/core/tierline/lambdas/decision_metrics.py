@@ -3,8 +3,8 @@
 from tierline.decision import Decision
 from tierline.lambdas.telemetry import Telemetry
 from tierline.metering.charged import Charged
+from tierline.reporting.metric_names import DENIED, NO_PLAN, WOULD_DENY
 
-NO_PLAN = "(none)"  # the dimension for requests that no quota applied to; no plan has this name
 _METRIC_OF_REASON = {
     "quota": "OverQuota",
     "burst": "OverBurst",
@@ -40,7 +40,7 @@ def report_decision(telemetry: Telemetry, decision: Decision, seconds: float) ->
 def _outcome(decision: Decision) -> str:
     if not decision.reason:
         return "Allowed"
-    return "WouldDeny" if decision.shadow else "Denied"
+    return WOULD_DENY if decision.shadow else DENIED
 
 
 def _overall_counts(decision: Decision) -> list[str]:

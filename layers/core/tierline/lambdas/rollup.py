@@ -5,8 +5,9 @@ from typing import Any, Protocol, Self
 
 from tierline.lambdas.telemetry import Telemetry
 from tierline.policy import configured_policy
-from tierline.reporting.figures import Summary
+from tierline.reporting.figures import PlanFigures, Summary
 from tierline.reporting.ledger import Ledger
+from tierline.reporting.report import quota_label
 from tierline.runtime.clock import SECOND, millis
 from tierline.runtime.retries import Retries
 from tierline.stores import configured_store
@@ -54,9 +55,12 @@ class Rollup:
         """As metrics these would cost by the plan, and a caller must never be a dimension."""
         log, day, plans = self._telemetry.logger.info, today.day.isoformat(), today.plans
         for name, plan in plans.items():
-            figures = plan._asdict()
-            figures |= zip(_BAND_FIELDS, figures.pop("distribution"), strict=True)
-            log("plan", day=day, plan=name, **figures)
+            log("plan", day=day, plan=name, **_fields(plan))
+        for quota, by_plan in today.quotas.items():
+            for name, plan in by_plan.items():
+                log("named quota", day=day, quota_name=quota, plan=name, **_fields(plan))
+        for quota, credits in today.credits.items():
+            log("credits", day=day, quota_name=quota_label(quota), **credits._asdict())
         for message, tops in (("top address", today.top_addresses), ("top user", today.top_users)):
             for top in tops:
                 order = f"{day} {top.used:015}"  # AWS documents `sort` with one field only
@@ -68,4 +72,12 @@ class Rollup:
                     caller=top.caller,
                     plan=top.plan,
                     used=top.used,
+                    caller_limit=top.limit,  # `limit` is a command in Logs Insights
+                    remark=top.remark or "-",  # `latest` would pass over an empty one
                 )
+
+
+def _fields(plan: PlanFigures) -> dict[str, Any]:
+    fields = plan._asdict()
+    fields |= zip(_BAND_FIELDS, fields.pop("distribution"), strict=True)
+    return fields

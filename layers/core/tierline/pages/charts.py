@@ -24,11 +24,14 @@ def bar(value: int, whole: int, class_: str = "") -> Element:
 def column_chart(columns: Sequence[Column], description: str) -> Element:
     peak = max(column.value or 0 for column in columns)
     place = 100 / len(columns)
-    rectangles = []
+    shapes = []
     for index, (label, value) in enumerate(columns):
-        if value is not None:
+        if value is None:
+            middle = f"{(index + 0.5) * place:.1f}%"
+            shapes.append(tag("text", "?", tag("title", f"{label}: not known"), x=middle, y="92%"))
+        else:
             height = _percent(value, peak)
-            rectangles.append(
+            shapes.append(
                 tag(
                     "rect",
                     tag("title", f"{label}: {value:,}"),
@@ -39,7 +42,7 @@ def column_chart(columns: Sequence[Column], description: str) -> Element:
                     rx="2",
                 )
             )
-    return tag("svg", *rectangles, class_="columns", role="img", aria_label=description)
+    return tag("svg", *shapes, class_="columns", role="img", aria_label=description)
 
 
 def _percent(value: int, whole: int) -> float:

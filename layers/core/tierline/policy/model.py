@@ -141,5 +141,9 @@ class Policy(NamedTuple):
         return {name: plan for name, plan in self.plans.items() if name != ANON}
 
     @property
+    def has_billing_months(self) -> bool:
+        return any(plan.renews == "billing" for plan in self.plans.values())
+
+    @property
     def quota_names(self) -> list[str]:
         return list({name: None for plan in self.plans.values() for name in plan.quotas})

@@ -97,5 +97,13 @@ def billing_month(anchor: int, now: int) -> Period:
     return Period(f"{BILLING}{start // SECOND}+{(end - start) // SECOND}", start, end, start)
 
 
+def billing_month_labelled(label: str) -> Period | None:
+    """None if the label is another kind of period's."""
+    if not label.startswith(BILLING):
+        return None
+    start, length = (int(part) * SECOND for part in label.removeprefix(BILLING).split("+"))
+    return Period(label, start, start + length, start)
+
+
 def _midnight(day: date, zone: tzinfo) -> int:
     return millis(datetime.combine(day, time(), zone).timestamp())

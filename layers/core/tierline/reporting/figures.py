@@ -1,15 +1,20 @@
 """The figures of a day, and which of two readings is the better."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import date
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from tierline.policy.rates import PeriodKind
 
 TOP = 10
+MAIN_QUOTA = ""  # where a mapping is by quota
+
+Kind = Literal["day", "month", "credits"]  # of counter
 
 
 class PlanFigures(NamedTuple):
+    """One plan's use of one quota."""
+
     period: PeriodKind
     quota: int | None  # as it was then
     callers: int = 0
@@ -17,6 +22,20 @@ class PlanFigures(NamedTuple):
     used: int = 0
     at_limit: int = 0
     distribution: tuple[int, ...] = (0, 0, 0)  # callers in each of the spread's bands
+    organisations: int = 0  # this and the next two are among the callers
+    own_limits: int = 0
+    blocked: int = 0
+    seats: int | None = None  # of all its callers; None unless the plan is sold by the seat
+    billing_months: bool = False
+
+
+class CreditFigures(NamedTuple):
+    """The credits of one quota, over all time."""
+
+    accounts: int = 0  # with a balance above 0
+    balance: int = 0  # theirs
+    debt: int = 0  # of the others
+    spent: int = 0
 
 
 class TopCaller(NamedTuple):
@@ -24,16 +43,33 @@ class TopCaller(NamedTuple):
     plan: str
     used: int
     limit: int | None = None  # with seats, a limit of its own and grants; None: unlimited
+    blocked: bool = False
+    moved: bool = False  # to a plan with another period, so this limit no longer holds
+
+    @property
+    def is_at_limit(self) -> bool:
+        return self.limit is not None and self.used >= self.limit and not self.moved
+
+    @property
+    def remark(self) -> str:
+        if self.blocked or self.moved:
+            return "blocked" if self.blocked else "changed plan"
+        return "at limit" if self.is_at_limit else ""
+
+
+ByPlan = Mapping[str, PlanFigures]
 
 
 class Reading(NamedTuple):
-    """What the counters of one day, or of one month, held at one moment."""
+    """What the counters of one kind held at one moment."""
 
     as_of: int
     complete: bool  # false: the scan stopped early, so the figures are too low
-    plans: Mapping[str, PlanFigures]
+    plans: ByPlan  # of the main quota, like the top callers
     top_addresses: tuple[TopCaller, ...] = ()
     top_users: tuple[TopCaller, ...] = ()
+    quotas: Mapping[str, ByPlan] = {}  # the named ones
+    credits: Mapping[str, CreditFigures] = {}  # by quota
 
     @property
     def worth(self) -> tuple[bool, int]:
@@ -43,12 +79,13 @@ class Reading(NamedTuple):
 
 
 class Summary(NamedTuple):
-    """A day's readings: one of the daily quotas, one of the month so far, or both."""
+    """A day's readings: of the daily quotas, of the month so far, and of credits."""
 
     day: date
-    readings: Mapping[PeriodKind, Reading]
+    readings: Mapping[Kind, Reading]
 
-    def improved_by(self, readings: Mapping[PeriodKind, Reading]) -> "Summary":
+    def improved_by(self, readings: Mapping[Kind, Reading]) -> "Summary":
+        """Of two that are as good, the new one counts."""
         best = dict(self.readings)
         for kind, reading in readings.items():
             best[kind] = max(reading, best.get(kind, reading), key=lambda each: each.worth)
@@ -65,8 +102,20 @@ class Summary(NamedTuple):
     @property
     def plans(self) -> dict[str, PlanFigures]:
         """A plan whose period was changed that day is in both readings, and the later counts."""
-        readings = sorted(self.readings.values(), key=lambda reading: reading.as_of)
-        return {name: plan for reading in readings for name, plan in reading.plans.items()}
+        return {name: plan for reading in self._by_age for name, plan in reading.plans.items()}
+
+    @property
+    def quotas(self) -> dict[str, dict[str, PlanFigures]]:
+        """The named ones, each by plan."""
+        quotas: dict[str, dict[str, PlanFigures]] = {}
+        for reading in self._by_age:
+            for name, plans in reading.quotas.items():
+                quotas.setdefault(name, {}).update(plans)
+        return quotas
+
+    @property
+    def credits(self) -> Mapping[str, CreditFigures]:
+        return self.readings["credits"].credits if "credits" in self.readings else {}
 
     @property
     def top_addresses(self) -> tuple[TopCaller, ...]:
@@ -74,14 +123,19 @@ class Summary(NamedTuple):
 
     @property
     def top_users(self) -> tuple[TopCaller, ...]:
+        """Users and organisations."""
         return self._top({kind: each.top_users for kind, each in self.readings.items()})
 
-    def _top(self, lists: Mapping[PeriodKind, tuple[TopCaller, ...]]) -> tuple[TopCaller, ...]:
+    @property
+    def _by_age(self) -> list[Reading]:
+        return sorted(self.readings.values(), key=lambda reading: reading.as_of)
+
+    def _top(self, lists: Mapping[Kind, tuple[TopCaller, ...]]) -> tuple[TopCaller, ...]:
         plans = self.plans
         return heaviest(
-            [top for kind, tops in lists.items() for top in tops if plans[top.plan].period == kind]
+            top for kind, tops in lists.items() for top in tops if plans[top.plan].period == kind
         )
 
 
-def heaviest(callers: list[TopCaller]) -> tuple[TopCaller, ...]:
+def heaviest(callers: Iterable[TopCaller]) -> tuple[TopCaller, ...]:
     return tuple(sorted(callers, key=lambda top: (-top.used, top.caller))[:TOP])

@@ -1,62 +1,90 @@
-"""One pass over the store, in parallel segments, for any number of periods."""
+"""One pass over the store, in parallel segments, for any number of days."""
 
 import math
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from datetime import date
 from functools import reduce
 
 from tierline.counting import stored_keys
+from tierline.counting.counter import Counter
 from tierline.policy import Policy
-from tierline.policy.periods import Period
-from tierline.policy.rates import PeriodKind
-from tierline.reporting.figures import Reading
-from tierline.reporting.totals import empty_reading, joined, with_counters
+from tierline.policy.periods import billing_month_labelled
+from tierline.reporting.figures import Kind, Reading
+from tierline.reporting.totals import Entry, Totals, joined
 from tierline.runtime.retries import Retries
 from tierline.stores import Store
 
 SEGMENTS = 4  # enough to keep one processor busy while the others wait for a page
 
-Readings = dict[Period, Reading]
+Wanted = tuple[date, Kind]
+Readings = dict[Wanted, Reading]
 
 
 class Scanner:
     def __init__(self, policy: Policy, store: Store, retries: Retries) -> None:
         self._policy = policy
+        self._calendar = policy.calendar
+        self._totals = Totals(policy)
         self._store = store
         self._retries = retries._replace(patience=math.inf)  # a fault may come minutes in
 
-    def read(
-        self, periods: Mapping[Period, PeriodKind], now: int, has_time: Callable[[], bool]
-    ) -> Readings:
+    def read(self, wanted: Collection[Wanted], now: int, has_time: Callable[[], bool]) -> Readings:
         """Stops once `has_time` says no, and then the readings are incomplete."""
-        if not periods:
+        if not wanted:
             return {}
-        empty = {period: empty_reading(self._policy, kind, now) for period, kind in periods.items()}
         abandoned = threading.Event()
 
         def goes_on() -> bool:
             return has_time() and not abandoned.is_set()
 
         def read_segment(segment: int) -> Readings:
-            return self._retries.run(lambda: self._read_segment(segment, empty, goes_on))
+            return self._retries.run(lambda: self._read_segment(segment, wanted, now, goes_on))
 
         with ThreadPoolExecutor(SEGMENTS) as pool:
             try:
                 parts = list(pool.map(read_segment, range(SEGMENTS)))
             finally:
                 abandoned.set()  # an error or Ctrl-C should not wait for the rest of the table
-        return {period: reduce(joined, (part[period] for part in parts)) for period in periods}
+        return {each: reduce(joined, (part[each] for part in parts)) for each in wanted}
 
-    def _read_segment(self, segment: int, empty: Readings, goes_on: Callable[[], bool]) -> Readings:
+    def _read_segment(
+        self, segment: int, wanted: Collection[Wanted], now: int, goes_on: Callable[[], bool]
+    ) -> Readings:
         """Starts from nothing, so that a second attempt counts nobody twice."""
-        readings = dict(empty)
-        prefixes = {stored_keys.quota_prefix(period): period for period in empty}
-        pages = self._store.scan(list(prefixes), segment, SEGMENTS)
+        readings = {(day, kind): self._totals.empty(kind, now) for day, kind in wanted}
+        pages = self._store.scan(self._prefixes(wanted), segment, SEGMENTS)
         while goes_on():
             if (page := next(pages, None)) is None:
                 return readings
-            for prefix, period in prefixes.items():
-                counters = ((key[len(prefix) :], c) for key, c in page if key.startswith(prefix))
-                readings[period] = with_counters(readings[period], self._policy, counters)
-        return {period: reading._replace(complete=False) for period, reading in readings.items()}
+            for day, kind in wanted:
+                more = self._totals.of(kind, self._entries(page, day, kind, now), now)
+                readings[day, kind] = joined(readings[day, kind], more)
+        return {each: reading._replace(complete=False) for each, reading in readings.items()}
+
+    def _prefixes(self, wanted: Collection[Wanted]) -> list[str]:
+        """As few as will do, and none within another: Redis makes a pass for each."""
+        prefixes = {stored_keys.NAMED_QUOTAS} if self._policy.quota_names else set()
+        for day, kind in wanted:
+            if kind == "credits":
+                prefixes.add(stored_keys.CREDITS)
+                continue
+            prefixes.add(stored_keys.quota_prefix(self._calendar.period_of(kind, day)))
+            if kind == "month" and self._policy.has_billing_months:
+                prefixes.add(stored_keys.quota_prefix(None))
+        return sorted(prefixes)
+
+    def _entries(
+        self, page: list[tuple[str, Counter]], day: date, kind: Kind, now: int
+    ) -> Iterator[Entry]:
+        """The counters of that kind which ran at the day's end, or run now."""
+        label = None if kind == "credits" else self._calendar.period_of(kind, day).label
+        moment = min(now, self._calendar.period_of("day", day).end - 1)
+        known = {None, *self._policy.quota_names}
+        for name, counter in page:
+            quota, period, caller = stored_keys.parts_of(name)
+            billed = billing_month_labelled(period) if period and kind == "month" else None
+            is_running = billed.start <= moment < billed.end if billed else period == label
+            if is_running and (quota in known or kind == "credits"):
+                yield quota, caller, counter

@@ -49,6 +49,8 @@ Step = Write | Save
 
 
 class Store(Protocol):
+    kind: str  # "dynamodb", "redis" or "memory"
+
     def write(self, writes: Sequence[Step]) -> Written:
         """Applies all of the writes in one atomic step, or none of them."""
 

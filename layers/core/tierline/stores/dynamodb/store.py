@@ -14,6 +14,8 @@ _SHOW_ON_FAILURE = {"ReturnValuesOnConditionCheckFailure": "ALL_OLD"}
 
 
 class DynamoDBStore:
+    kind = "dynamodb"
+
     def __init__(self, table: str, timeout: float) -> None:
         self._table = table
         self._send = TableClient(table, timeout).send
@@ -31,7 +33,7 @@ class DynamoDBStore:
         parameters = {
             "FilterExpression": " OR ".join(f"begins_with(pk,{name})" for name in values),
             "ExpressionAttributeValues": values,
-            "ProjectionExpression": "pk,fmt,used,requests,granted,plan_name,terms",
+            "ProjectionExpression": "pk,fmt,used,requests,granted,plan_name,plan_until,terms",
             "Limit": _PAGE,
             "Segment": segment,
             "TotalSegments": segments,

@@ -19,6 +19,8 @@ _PAGE = 1000
 
 
 class RedisStore:
+    kind = "redis"
+
     def __init__(self, url: str, timeout: float) -> None:
         self._redis, self._prefix = connect(url, timeout)
         # redis-py loads the script again if the server has forgotten it.
