@@ -167,7 +167,9 @@ def reply_to(event, answer):
     if not (takes_lists and "elb" in event["requestContext"]):
         lines += answer.get("headers", {}).items()
     if takes_lists:
-        lines += [(k, v) for k, values in answer.get("multiValueHeaders", {}).items() for v in values]
+        lines += [
+            (k, v) for k, values in answer.get("multiValueHeaders", {}).items() for v in values
+        ]
     lines = [(name, str(value).encode()) for name, value in lines]
     return httpx.Response(answer["statusCode"], headers=lines, text=answer.get("body", ""))
 

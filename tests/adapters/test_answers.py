@@ -109,4 +109,8 @@ def test_on_decision_sees_each_request_once(api, monkeypatch):
     for path in ("/api/search", "/api/search", "/free"):
         api.call(path)
 
-    assert [(each.status, each.plan) for each in seen] == [(200, "anon"), (429, "anon"), (200, None)]
+    assert [(each.status, each.plan) for each in seen] == [
+        (200, "anon"),
+        (429, "anon"),
+        (200, None),
+    ]

@@ -58,7 +58,9 @@ def test_only_a_redirect_for_the_final_slash_is_refunded(api):
 
 def test_the_slashs_redirect_is_refunded_below_a_mount(api, adapter):
     location = "/api/search" if "balancer" in adapter else "/v1/api/search"
-    assert api().left("/api/search/", mount="/v1", status=307, answer={"Location": location}) == "50"
+    assert (
+        api().left("/api/search/", mount="/v1", status=307, answer={"Location": location}) == "50"
+    )
 
 
 def test_a_stated_cost_is_settled_and_removed_unless_the_answer_is_refunded(api):
@@ -76,7 +78,10 @@ def test_the_headers_show_the_credits_after_a_settlement(api):
     api.limiter.accounts.add_credits("user:7", 100)
     reply = api.call(headers={"Authorization": bearer("7")}, answer={"X-Quota-Cost": "24"})
 
-    assert [reply.headers[f"X-RateLimit-{name}"] for name in ("Remaining", "Credits")] == ["0", "80"]
+    assert [reply.headers[f"X-RateLimit-{name}"] for name in ("Remaining", "Credits")] == [
+        "0",
+        "80",
+    ]
 
 
 def test_a_bad_cost_is_logged_and_leaves_the_routes(api, logged):
@@ -85,7 +90,9 @@ def test_a_bad_cost_is_logged_and_leaves_the_routes(api, logged):
     replies = [api.call(answer={"X-Quota-Cost": cost}) for cost in bad]
 
     assert replies[-1].headers["X-RateLimit-Remaining"] == str(1000 - 10 * len(bad))
-    assert {(each.status_code, "X-Quota-Cost" in each.headers) for each in replies} == {(200, False)}
+    assert {(each.status_code, "X-Quota-Cost" in each.headers) for each in replies} == {
+        (200, False)
+    }
     assert logged().count("X-Quota-Cost must be a whole number") == len(bad)
 
 
