@@ -4,7 +4,7 @@ from pathlib import Path
 
 TEMPLATE = Path("template.yaml")
 POLICY = Path("layers/policy/tierline.toml")
-_AUTHORIZER = Path("functions/authorizer")
+_SIGNS = (Path("functions/authorizer"), Path("layers/core/tierline"))  # that a project is ours
 
 
 def shipped() -> Path:
@@ -18,7 +18,7 @@ def current() -> Path:
     roots = (
         folder
         for folder in (Path.cwd(), *Path.cwd().parents)
-        if (folder / TEMPLATE).is_file() and (folder / _AUTHORIZER).is_dir()
+        if (folder / TEMPLATE).is_file() and any((folder / sign).is_dir() for sign in _SIGNS)
     )
     return next(roots, shipped())
 

@@ -8,9 +8,14 @@ from pathlib import Path
 import tierline
 from tierline.errors import TierlineError
 from tierline_cli import project
+from tierline_cli.http_api_template import for_http_api
 
 _STARTER = Path(__file__).with_name("starter")
+_HTTP_API_STARTER = Path(__file__).with_name("starter_http_api")
 _BACKEND = Path("backend.yaml")
+_ENTRIES = Path("entries.yaml")
+_README = Path("README.md")
+_FOR_REST_ONLY = ("events/authorizer-", "examples/existing-api/", "functions/authorizer/")
 _SHIPPED = (
     "events",
     "examples/existing-api",
@@ -30,7 +35,7 @@ _ACCOUNT_ROUTES_OFF = re.compile(r'^(  AccountRoutes:\n.*\n    Default: )"false"
 _MAX_NAMED = 5
 
 
-def project_files() -> dict[Path, bytes]:
+def project_files(http_api: bool = False) -> dict[Path, bytes]:
     """The same for every owner and folder, so that git can merge one release with the next."""
     shipped = project.shipped()
     files = dict(_read(_STARTER, Path()))
@@ -41,7 +46,18 @@ def project_files() -> dict[Path, bytes]:
     for name in _SHIPPED:
         files.update(_read(shipped / name, Path(name)))
     files[project.POLICY] = _with_address_blocks(_text(files[project.POLICY])).encode()
+    if http_api:
+        files = _for_http_api(files)
     return {path: files[path] for path in sorted(files) if not path.is_relative_to(_DEMO_CODE)}
+
+
+def _for_http_api(files: Mapping[Path, bytes]) -> dict[Path, bytes]:
+    kept = {path: files[path] for path in files if not path.as_posix().startswith(_FOR_REST_ONLY)}
+    kept.update(_read(_HTTP_API_STARTER, Path()))
+    parts = (_text(kept.pop(name)) for name in (project.TEMPLATE, _BACKEND, _ENTRIES))
+    kept[project.TEMPLATE] = for_http_api(*parts).encode()
+    kept[_README] = kept[_README].replace(b"tierline init", b"tierline init --http-api")
+    return kept
 
 
 def write_project(folder: Path, files: Mapping[Path, bytes]) -> None:

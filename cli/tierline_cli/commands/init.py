@@ -10,9 +10,10 @@ from tierline_cli.scaffold import project_files, write_project
 
 @click.command()
 @click.argument("folder", metavar="DIR", type=click.Path(path_type=Path, readable=False))
-def init(folder: Path) -> None:
+@click.option("--http-api", is_flag=True, help="An HTTP API with @protect, and no authorizer.")
+def init(folder: Path, http_api: bool) -> None:
     """Write a SAM project of your own into DIR. No file is ever overwritten."""
-    write_project(folder, project_files())
+    write_project(folder, project_files(http_api))
     click.echo(f"Wrote a SAM project. Next:\n\n  cd {printable(shlex.quote(str(folder)))}\n")
     print_fields(
         [

@@ -1,4 +1,4 @@
-"""What the template says of its REST API: routes, the authorizer and gateway responses."""
+"""What the template says of its API: routes, the authorizer and gateway responses."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -25,6 +25,7 @@ _CORS_HEADERS = {
     "AllowCredentials": "Access-Control-Allow-Credentials",
     "MaxAge": "Access-Control-Max-Age",
 }
+_DEFAULT_ROUTE = "$default"  # an HTTP API's, for whatever no other route takes
 
 
 class Route(NamedTuple):
@@ -32,9 +33,17 @@ class Route(NamedTuple):
     resource: str
     function: str
     authorizer: str | None
+    is_format_2: bool = False
+
+    @property
+    def key(self) -> str:
+        is_default = self.resource == _DEFAULT_ROUTE
+        return self.resource if is_default else f"{self.method} {self.resource}"
 
     def match(self, path: str) -> dict[str, str] | None:
         """The path's parameters, if it is this route's."""
+        if self.resource == _DEFAULT_ROUTE:
+            return {}
         pattern = re.sub(r"\\\{(\w+)\\\+\\\}", r"(?P<\1>.+?)", re.escape(self.resource.rstrip("/")))
         pattern = re.sub(r"\\\{(\w+)\\\}", r"(?P<\1>[^/]+)", pattern)
         match = re.fullmatch(f"{pattern}/?", path)
@@ -43,15 +52,17 @@ class Route(NamedTuple):
 
 class Api:
     def __init__(self, template: Template) -> None:
-        if not (apis := template.resources("AWS::Serverless::Api")):
-            raise SettingsError("template.yaml has no AWS::Serverless::Api to serve.")
+        rest_apis = template.resources("AWS::Serverless::Api")
+        if not (apis := rest_apis or template.resources("AWS::Serverless::HttpApi")):
+            raise SettingsError("template.yaml has no AWS::Serverless::Api or HttpApi to serve.")
         self._api = next(iter(apis.values()))
-        self.stage: str = self._api["StageName"]
+        self.is_http_api = not rest_apis
+        self.stage: str = self._api.get("StageName", "$default")
         routes = [
-            self._route(name, event["Properties"])
+            self._route(name, event.get("Properties", {}))
             for name, function in functions_in(template).items()
             for event in function.get("Events", {}).values()
-            if event["Type"] == "Api"
+            if event["Type"] == ("HttpApi" if self.is_http_api else "Api")
         ]
         self.proxies: dict[str, HttpProxy] = {}  # by the name that a route gives as its function
         for method, path, integration in self._http_integrations():
@@ -88,6 +99,10 @@ class Api:
                         yield "ANY" if method.endswith("any-method") else method, path, integration
 
     def _route(self, function: str, event: dict[str, Any]) -> Route:
+        if self.is_http_api:
+            is_format_2 = str(event.get("PayloadFormatVersion", "2.0")) == "2.0"
+            path = event.get("Path", _DEFAULT_ROUTE)
+            return Route(event.get("Method", "ANY").upper(), path, function, None, is_format_2)
         auth = self._api.get("Auth", {})
         name = event.get("Auth", {}).get("Authorizer", auth.get("DefaultAuthorizer"))
         arn = auth.get("Authorizers", {}).get(name, {}).get("FunctionArn")
@@ -96,4 +111,5 @@ class Api:
 
 def _vagueness(route: Route) -> tuple[bool, int, int, bool]:
     resource = route.resource
-    return "+}" in resource, -resource.count("/"), resource.count("{"), route.method == "ANY"
+    is_greedy = "+}" in resource or resource == _DEFAULT_ROUTE
+    return is_greedy, -resource.count("/"), resource.count("{"), route.method == "ANY"

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl
 
+from tierline_cli.local import http_api
 from tierline_cli.local.api import Api, Route
 from tierline_cli.local.functions import Event
 from tierline_cli.local.http import HttpRequest, HttpResponse
@@ -42,8 +43,11 @@ class Gateway:
 
     def __call__(self, request: HttpRequest) -> HttpResponse:
         response, context = self._answer(request)
+        stamp = "x-amz-apigw-id"
+        if self._api.is_http_api:
+            stamp, context = "apigw-requestid", http_api.context_shown_by(response)
         self._on_exchange(Exchange(request, response.status, context))
-        return response._replace(headers={**response.headers, "x-amz-apigw-id": "local"})
+        return response._replace(headers={**response.headers, stamp: "local"})
 
     def _answer(self, request: HttpRequest) -> tuple[HttpResponse, Mapping[str, str]]:
         if request.method == "OPTIONS" and (preflight := self._api.preflight()):
@@ -51,11 +55,13 @@ class Gateway:
         for route in self._api.routes:
             parameters = route.match(request.path)
             if parameters is not None and route.method in (request.method, "ANY"):
-                return self._serve(route, self._event(request, route, parameters), request.body)
+                return self._serve(route, self._event(request, route, parameters), request)
+        if self._api.is_http_api:
+            return _message(404, "Not Found"), {}
         return self._api.response("MISSING_AUTHENTICATION_TOKEN", {}), {}
 
     def _serve(
-        self, route: Route, event: Event, body: bytes
+        self, route: Route, event: Event, request: HttpRequest
     ) -> tuple[HttpResponse, Mapping[str, str]]:
         context: dict[str, str] = {}
         if route.authorizer:
@@ -66,11 +72,15 @@ class Gateway:
             if refusal:
                 return self._api.response(refusal, context), context
             event["requestContext"]["authorizer"] = context
+        function, event = self._functions[route.function], event | _body(request.body)
         try:
-            return _response(self._functions[route.function](event | _body(body))), context
-        except Exception as error:  # noqa: BLE001 (API Gateway answers 502 to any error)
+            if route.is_format_2:
+                event = http_api.in_format_2(event, route.key, request.query)
+                return _response(http_api.from_format_2(function(event))), context
+            return _response(function(event)), context
+        except Exception as error:  # noqa: BLE001 (API Gateway answers 5xx to any error)
             _show(error)
-            return _message(502, "Internal server error"), context
+            return _message(500 if self._api.is_http_api else 502, "Internal server error"), context
 
     def _authorize(self, name: str, event: Event, arn: str) -> tuple[str | None, dict[str, str]]:
         """The gateway response to give, if any, and the authorizer's context."""

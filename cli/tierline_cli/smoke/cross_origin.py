@@ -65,7 +65,8 @@ def _readable(visit: Visit, reply: Reply, at_the_gateway: str) -> str:
     fix = visit.client.advice(
         gateway=at_the_gateway,
         app="Add the CORS middleware after QuotaMiddleware, so that it wraps every answer, and "
-        "have it expose the quota's headers.",
+        "have it expose the quota's headers. Under @protect, set TIERLINE_ALLOWED_ORIGIN, and "
+        "have the handler send the origin on its own answers.",
     )
     _require_origin(visit, reply, fix)
     exposed = _listed(reply, "Access-Control-Expose-Headers")

@@ -12,7 +12,7 @@ _REDEPLOY = "as tierline's template.yaml has it, and deploy the stage again"
 _IN_FRONT = "Look for a proxy or another limiter in front of the app that answers or changes it."
 _NO_GATEWAY_RESPONSE = (
     f"Give the REST API the ACCESS_DENIED gateway response {_REDEPLOY}. "
-    "An HTTP API cannot answer 429."
+    "In an HTTP API, use tierline.apigw.protect."
 )
 
 
@@ -41,8 +41,8 @@ def check_headers(visit: Visit) -> str:
             gateway="The backend has to copy them from the authorizer's context: in Python, with "
             "tierline.apigw.quota_headers(event). If it does, check the URL, that the deployed "
             "policy counts this path, and the authorizer's log.",
-            app="Check that the app has QuotaMiddleware, that its policy counts this path, and "
-            "its log for a store that fails.",
+            app="Check that the app has QuotaMiddleware or @protect, that its policy counts this "
+            "path, and its log for a store that fails.",
         )
         raise Failed(f"{seen} without {missing}. {fix}")
     return (
