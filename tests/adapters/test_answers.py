@@ -88,7 +88,7 @@ def test_no_mount_and_no_spelling_makes_a_request_free(api, mount):
 
 
 def test_a_free_route_stays_free_below_a_mount(api):
-    api = api(unlisted={"cost": 1}, routes=[{"paths": ["/health"], "cost": 0}])
+    api = api(routes=[{"paths": ["/"]}, {"paths": ["/health"], "cost": 0}])
     assert [api.left(path, mount="/v1") for path in ("/health", "/other")] == [None, "49"]
 
 

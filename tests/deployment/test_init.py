@@ -149,7 +149,9 @@ def test_other_files_may_be_there(run, tmp_path):
 
 def test_a_write_that_fails_leaves_nothing_behind(run, tmp_path, monkeypatch):
     unwritable = {tmp_path / "api/template.yaml/below a file": b""}
-    monkeypatch.setattr(init, "project_files", lambda: scaffold.project_files() | unwritable)
+    monkeypatch.setattr(
+        init, "project_files", lambda _http_api: scaffold.project_files() | unwritable
+    )
 
     done = run("init", tmp_path / "api")
 

@@ -18,7 +18,7 @@ def method_arn(event: Event) -> str:
     if "methodArn" not in event:
         raise SettingsError(
             "The authorizer takes only a REST API's REQUEST events, and this one has no methodArn. "
-            "An HTTP API cannot answer 429: see docs/existing-api.md for what to use there."
+            "In an HTTP API, use tierline.apigw.protect instead: see docs/http-api.md."
         )
     return str(event["methodArn"])
 

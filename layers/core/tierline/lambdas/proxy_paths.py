@@ -14,7 +14,8 @@ def policy_path(event: Event, method: str, sent: str, router: Router) -> str:
 
     def demands(path: str) -> tuple[bool, int, bool, int]:
         rule = router.rule_for(method, path)
-        return rule is not router.unlisted, rule.cost, rule.token_required, len(rule.rates)
+        has_a_route_of_its_own = rule is not router.rule_for(method, "/")
+        return has_a_route_of_its_own, rule.cost, rule.token_required, len(rule.rates)
 
     if (routed := _routed(event)) is None:
         readings = _without_stage(event, sent)
