@@ -11,6 +11,7 @@ from hypothesis import settings
 from tests.support import builders
 from tests.support.loopback import loopback
 from tests.support.servers import FaultyAws, RedisServer
+from tests.support.stores import Watched
 from tierline.limiter import Limiter
 from tierline.stores import open_store
 from tierline.stores.memory import MemoryStore
@@ -146,3 +147,14 @@ def run(frozen):
     return lambda *args, **more: runner.invoke(
         cli, [*map(str, args)], catch_exceptions=False, **more
     )
+
+
+@pytest.fixture
+def watched(store, clock):
+    """Like `deploy`, but gives the instance and a `Watched` store that only it uses."""
+
+    def start(*, source=None, on_notice=None, **changes):
+        policy, own = builders.make_policy(**changes), Watched(store)
+        return Limiter(policy, own, source, clock, builders.NO_WAITING, None, on_notice), own
+
+    return start

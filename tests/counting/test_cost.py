@@ -11,8 +11,9 @@ from tests.support.servers import WRITES
 from tierline.counting import stored_keys
 from tierline.counting.counter import Counter
 from tierline.counting.history import HistorySpec
+from tierline.counting.terms import FOREVER, Terms
 from tierline.counting.writes import new_write_id
-from tierline.policy.periods import Calendar
+from tierline.policy.periods import Calendar, billing_month
 from tierline.policy.rates import parse_rate
 from tierline.stores.dynamodb.items import counter_item
 
@@ -102,11 +103,21 @@ def test_a_full_monthly_counter_is_one_write_unit(clock, exact, large, plan, mos
     clock.set("2030-01-31T23:50:00.123Z")
     rates = [parse_rate(f"{exact}/minute"), *([parse_rate(f"600/{large}")] if large else [])]
     spec, month = HistorySpec.for_rates(rates), Calendar().period_at("month", clock.now)
-    counter = Counter(*[most_used - 1] * 3, plan, clock.now, revision=most_used - 1, carried=True)
+    counter = Counter(
+        *[most_used - 1] * 3, plan, clock.now, revision=most_used - 1, carried=True, extras=""
+    )
+    if plan != "pro":
+        every = Terms(plan, 0, most_used - 1, 999_999, clock.now, FOREVER, "k" * 10, "c" * 10)
+        counter, month = every.cached(counter), billing_month(clock.now + 10**6, clock.now)
     for number in range(61):
         history = counter.history.with_request(clock.now + 1010 * number, spec)
         counter = counter.written_by(new_write_id())._replace(history=history)
-    item = counter_item(stored_keys.quota_key(month, "user:" + "é" * 1000, clock.now), counter)
+    item = counter_item(
+        stored_keys.quota_key(
+            month, "user:" + "é" * 1000, clock.now, None if plan == "pro" else plan
+        ),
+        counter,
+    )
     assert 750 < sum(len(name) + size_of(value) for name, value in item.items()) <= 1024
     assert spec.fits_a_kilobyte == (plan != "pro")  # which is said only of the very worst case
 

@@ -6,9 +6,10 @@ import pytest
 
 from tests.support.builders import NO_WAITING, Clock, make_policy, request
 from tierline.accounts.sources import PlanSource
-from tierline.counting.counter import Counter
+from tierline.counting.counter import Counter, CounterKey
 from tierline.counting.limits import Limits, MeteredRequest
 from tierline.counting.terms import Terms
+from tierline.counting.writes import Replace
 from tierline.errors import StoreContended
 from tierline.identity.callers import Account
 from tierline.limiter import Limiter
@@ -146,3 +147,19 @@ def test_unknown_terms_are_an_error_and_not_room(clock):
     )
     with pytest.raises(LookupError):
         checks.longest_denial({checks.quota.name: Counter()})
+
+
+def test_instances_that_keep_another_history_deny_nobody(deploy, store, clock):
+    other = deploy(plans={"free": {"burst": "20/second"}})
+    busy = Slow(store, lambda: allowed(other, 1, user="42"))
+    policy = make_policy(plans={"free": {"burst": "30/second"}})
+    assert allowed(Limiter(policy, busy, None, clock, NO_WAITING), 2, user="42") == 2
+
+
+def test_refunds_cannot_starve_a_renewal_after_release_1_0_dropped_the_plan(deploy, store, clock):
+    other = deploy()
+    pending = [other.decide(request(user="42")) for _ in range(9)]
+    key = CounterKey("quota#2030-01-15#user:42", None)
+    store.write([Replace(key, store.read(key)._replace(plan_until=0, revision=10))])
+    busy = Slow(store, lambda: other.refund(pending.pop()))
+    assert Limiter(other.policy, busy, None, clock, NO_WAITING).decide(request(user="42")).allowed

@@ -84,7 +84,11 @@ def play(seed, steps, check):
         after = write.apply(counter)
         check(write, bool(after), after or counter)
         seen[type(write), bool(after)] += 1
-        if isinstance(write, Spend) and write.plan_in(counter) == "large" and counter.revision:
+        if (
+            isinstance(write, Spend)
+            and write.plan_in(counter) == "large"
+            and counter.history.buckets
+        ):
             is_late = at // 1000 < max(each.bucket for each in counter.history.buckets.values())
             is_full = counter.history.has_room_from(LARGE) > at
             seen["late" if is_late else "on time", is_full] += is_full or bool(after)

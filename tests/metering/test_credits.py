@@ -1,0 +1,135 @@
+import random
+
+import pytest
+
+from tests.support.builders import request
+from tierline.errors import StoreBusy, StoreUnavailable
+
+TEN = [{"paths": ["/api/search"], "cost": 10}]
+
+
+def ask(limiter, path="/api/search"):
+    return limiter.decide(request(path, user="42"))
+
+
+def standing(limiter):
+    usage = limiter.accounts.usage("user:42", explain=False)
+    return usage.used, usage.credits
+
+
+def test_credits_pay_what_the_quota_cannot_or_nothing_is_taken(deploy, clock):
+    limiter = deploy(plans={"free": {"quota": "13/day"}}, routes=TEN)
+    limiter.accounts.add_credits("user:42", 6, id="order-1")
+    limiter.accounts.add_credits("user:42", 6, id="order-1")
+    assert [(d.reason, d.remaining, d.credits) for d in (ask(limiter), ask(limiter))] == [
+        (None, 3, 6),
+        ("quota", 3, 6),
+    ]
+    limiter.accounts.add_credits("user:42", 1)
+    assert [(d.reason, d.remaining, d.credits) for d in (ask(limiter), ask(limiter))] == [
+        (None, 0, 0),
+        ("quota", 0, None),
+    ]
+    limiter.accounts.remove_credits("user:42", 4, id="order-1")
+    clock.advance(86400)
+    assert (ask(limiter).remaining, standing(limiter)) == (3, (10, -4))
+
+
+def test_two_calls_with_credits_and_one_when_they_are_spent(watched, clock):
+    limiter, store = watched(plans={"free": {"quota": "2/day"}})
+    limiter.accounts.add_credits("user:42", 2)
+    ask(limiter)
+    calls = [store.during(lambda: ask(limiter)) for _ in range(3)]
+    assert calls == [["write", "read"], ["write", "write"], ["write", "write"]]
+    clock.advance(86400)
+    ask(limiter)
+    assert store.during(lambda: ask(limiter)) == ["write"]
+
+
+def test_a_stale_hint_costs_no_credit(deploy, clock):
+    plans = {"free": {"quota": "0/day", "burst": "3/minute"}}
+    one, two = deploy(plans=plans), deploy(plans=plans)
+    one.accounts.add_credits("user:42", 9)
+    assert [ask(each).credits for each in (one, two)] == [8, 7]
+    one.accounts.grant("user:42", 1)
+    assert (ask(one).credits, ask(two).reason, standing(one)) == (7, "burst", (1, 7))
+    clock.advance(60)
+    one.refund(paid := ask(one))
+    one.refund(paid)
+    assert standing(one) == (1, 7)
+
+
+def test_a_lost_reply_is_not_paid_twice_however_busy_the_account(deploy, watched):
+    plans = {"free": {"quota": "0/day"}}
+    (limiter, store), other = watched(plans=plans), deploy(plans=plans)
+    other.accounts.add_credits("user:42", 100)
+    ask(limiter)
+
+    def lose_it_in_a_crowd():
+        assert all(ask(other).allowed for _ in range(33))
+        raise StoreUnavailable
+
+    store.once("after", "write", lose_it_in_a_crowd)
+    assert ask(limiter).allowed
+    assert standing(other) == (0, 65)
+
+
+def test_credits_for_a_request_that_could_not_be_counted_go_back(watched, caplog):
+    limiter, store = watched(plans={"free": {"quota": "0/day"}}, on_store_error="deny")
+    limiter.accounts.add_credits("user:42", 5)
+    ask(limiter)
+
+    def throttle_the_counter(_name, args):
+        if "'quota#" in repr(args):
+            raise StoreBusy
+
+    store.before = throttle_the_counter
+    assert ask(limiter).status == 503
+    store.fail_from(1, StoreUnavailable)
+    assert ask(limiter).status == 503
+    assert "Up to 1 credits may have been taken from 'user:42'" in caplog.text
+    store.mend()
+    assert standing(limiter) == (0, 3)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_bought_less_taken_back_less_spent_is_the_balance(watched, seed):
+    """The quota is 0, so that every unit is a credit."""
+    chance = random.Random(seed)
+    routes = [{"paths": ["/api/search"], "cost": 3, "settle": True}]
+    instances = [watched(plans={"free": {"quota": "0/day"}}, routes=routes) for _ in range(2)]
+    orders, costs, open_decisions, done = {}, {}, [], set()
+    for _ in range(60):
+        limiter, store = chance.choice(instances)
+        faulty_call = chance.randrange(5)
+        moment, error = chance.choice([("after", StoreUnavailable), ("before", StoreBusy)])
+
+        def fault(_name, _args, store=store, faulty_call=faulty_call, error=error):
+            if len(store.calls) == faulty_call:
+                raise error
+
+        store.calls = []
+        setattr(store, moment, fault)
+        action = chance.choice(["add", "add", "remove", "ask", "ask", "ask", "settle", "refund"])
+        balance = sum(orders.values()) - sum(costs.values())
+        if action in ("add", "remove"):
+            order, units = chance.randrange(9), chance.randint(1, 25 if action == "add" else 5)
+            orders.setdefault((action, order), units if action == "add" else -units)
+            getattr(limiter.accounts, f"{action}_credits")("user:42", units, id=str(order))
+        elif action == "ask":
+            decision = ask(limiter)
+            assert (decision.allowed, decision.degraded) == (balance >= 3, False)
+            if decision.allowed:
+                costs[decision.receipt] = 3
+                open_decisions.append(decision)
+        elif open_decisions:
+            decision, units = chance.choice(open_decisions), chance.randint(0, 6)
+            limiter.settle(decision.receipt, units) if action == "settle" else limiter.refund(
+                decision
+            )
+            if decision.receipt not in done:
+                costs[decision.receipt] = units if action == "settle" else 0
+            done.add(decision.receipt)
+        store.mend()
+    assert done
+    assert standing(limiter) == (0, sum(orders.values()) - sum(costs.values()))
