@@ -153,7 +153,7 @@ class TestInMemory:
     def store(self, memory):
         return memory
 
-    @pytest.mark.parametrize("calls_before", range(0, 52, 3))
+    @pytest.mark.parametrize("calls_before", range(0, 46, 3))
     def test_forgetting_that_fails_halfway_can_be_run_again(self, watched, store, calls_before):
         limiter, own = watched(keys={"prefix": "acme"})
         keyed = request(headers={"X-API-Key": limiter.accounts.create_key("user:42").key})

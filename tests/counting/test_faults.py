@@ -114,3 +114,18 @@ def test_retries_end_within_a_second_and_a_half(error, attempt_takes):
         Retries(sleep=spent.append, stopwatch=lambda: sum(spent)).run(attempt)
     assert sum(spent) - attempt_takes + 0.8 < 1.5
     assert len(spent) > 1 or attempt_takes > 0.6
+
+
+def test_a_read_that_fails_after_the_count_does_not_count_it_again(watched, deploy):
+    (limiter, own), other = watched(), deploy()
+    limiter.accounts.add_credits("user:42", 5)
+    limiter.decide(request(user="42"))
+
+    def crowd_out_and_fail():
+        for _ in range(9):
+            other.decide(request(user="42"))
+        raise StoreBusy
+
+    own.once("before", "read", crowd_out_and_fail)  # the read of the balance
+    assert not limiter.decide(request(user="42")).degraded
+    assert limiter.accounts.usage("user:42").used == 11

@@ -36,6 +36,7 @@ ADJUSTMENTS = [
     {"drop_terms": True},
     {"drop_terms": True, "shows": Terms("small", limit=3)},
     {"units": 2, "within": 12},
+    {"units": 1, "amends": True},
     {"seal": True},
 ]
 
@@ -66,7 +67,8 @@ def random_write(chance, counter, at):
         return request
     if roll < 0.7:
         renewal = Renewal(terms, counter.plan_until + (roll < 0.62) or 1)
-        return request._replace(plan=terms.plan, renewal=renewal, allowances=PLANS, empties=False)
+        whole = request._replace(cost=cost, allowances=PLANS, empties=False)
+        return whole._replace(plan=terms.plan, renewal=renewal)
     if roll < 0.85:
         history = counter.history.fitted_to(SPEC, at)
         while history.has_room_from(LARGE) <= at and chance.random() < 0.97:

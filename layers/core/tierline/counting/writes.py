@@ -120,6 +120,7 @@ class Adjust(NamedTuple):
     clear_use: bool = False  # in place of `units`
     drop_terms: bool = False
     seal: bool = False  # refused by a counter that is sealed already
+    amends: bool = False  # refused by a counter that does not exist, as after `forget`
     within: int | None = None  # a quota that has to have room for `units`
     shows: Terms | None = None  # for reports and settlements; only with `drop_terms`
     leaves: bool = False  # for reports: the account now counts elsewhere; only with `drop_terms`
@@ -133,7 +134,7 @@ class Adjust(NamedTuple):
         used = 0 if self.clear_use else counter.used + self.units
         requests = counter.requests + self.requests
         is_repeat = self.write_id in counter.write_ids or (self.seal and counter.sealed)
-        if is_repeat or min(used, requests) < 0:
+        if is_repeat or min(used, requests) < 0 or (self.amends and not counter.revision):
             return None
         if self.within is not None and used > self.within + counter.granted:
             return None

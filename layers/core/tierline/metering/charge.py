@@ -38,7 +38,7 @@ class Charge:
         self._terms, self._at = hint.terms, request.now
         self._seen: dict[str, Counter] = {}  # as they are in the store, so far as is known
         self._payment: CreditPayment | None = None
-        self._has_tried = self._has_stored_with_denial = False
+        self._has_tried = self._has_landed = self._has_stored_with_denial = False
         self._replaces_lost = 0
 
         self.checks = limits.checks(request, self._terms, self._at)
@@ -49,6 +49,8 @@ class Charge:
             self.checks = self.checks.with_credits(self._from_credits)
 
     def run(self, reads_first: bool, opens_period: bool) -> Outcome:
+        if self._has_landed:  # and a read after it failed
+            return self._with_credits(self._counted())
         # A retry reads first too: a flood that gets its own writes throttled must still be denied.
         reads_first, self._has_tried, self._seen = reads_first or self._has_tried, True, {}
         outcome = None if reads_first else self._write_blind(opens_period)
@@ -133,7 +135,8 @@ class Charge:
         ]
         if news and not self._has_stored_with_denial:
             self._has_stored_with_denial = True  # the answer stands without, so one try is enough
-            if self._write(news) is None:
+            applied, self._seen = self._store.write(news)
+            if not applied:
                 return None
         self._hold_credits(0)
         return Outcome(self.checks, prepared, self._terms, denial)
@@ -178,7 +181,8 @@ class Charge:
         renewal = self._finder.renewal if self._finder and check is self.checks.quota else None
         if renewal and renewal.replaces:
             spend = spend._replace(plan=plan, renewal=renewal, extras=seen.extras)
-        if self._replaces_lost >= _RACES_FOR_A_REPLACE and seen.history.spec != spend.spec.label:
+        is_foreign = seen.requests and seen.history.spec != spend.spec.label
+        if is_foreign and self._replaces_lost >= _RACES_FOR_A_REPLACE:
             # Instances of another release or policy keep the history in their own form. This
             # request has been judged by it, and is counted without a place in it.
             spend = spend._replace(
@@ -189,14 +193,12 @@ class Charge:
 
     def _write(self, writes: Sequence[Write]) -> Outcome | None:
         applied, self._seen = self._store.write(writes)
-        if not applied:
-            return None
-        self._read_missing([self.checks.quota] if self.checks.quota else [])
-        return self._counted()
+        return self._counted() if applied else None
 
     def _counted(self) -> Outcome:
         """A blind write is made for several plans at once, and its counter says which it was."""
-        terms, quota = self._terms, self.checks.quota
+        terms, quota, self._has_landed = self._terms, self.checks.quota, True
+        self._read_missing([quota] if quota else [])
         if quota and (counter := self._seen[quota.name]).plan in quota.spend.allowances:
             terms = terms._replace(plan=counter.plan or terms.plan, until=counter.plan_until)
         return Outcome(self.checks, self._seen, terms)

@@ -62,7 +62,8 @@ class Settlement:
             marker = Save.first(
                 self._marker, {"id": self._write_id, "split": split[:2]}, self._expiry
             )
-            writes = [Adjust(self._key, self._write_id, split.units, requests, within=split.within)]
+            amendment = Adjust(self._key, self._write_id, split.units, requests, amends=True)
+            writes = [amendment._replace(within=split.within)]
             if split.credits:
                 writes.append(Adjust(self._credits_key, self._write_id, units=split.credits))
             applied, counters = self._store.write([marker, *writes])

@@ -110,6 +110,8 @@ def adjust_parameters(adjust: Adjust) -> Parameters:
     update.adds += (f"{name} {update.number(change)}" for name, change in changes.items())
     lowered = (name for name in ("used", "requests") if changes.get(name, 0) < 0)
     update.conditions += (f"{name}>={update.number(-changes[name])}" for name in lowered)
+    if adjust.amends:
+        update.conditions.append("attribute_exists(rev)")
     if adjust.within is not None:
         update.conditions.append(
             _net_at_most(update, adjust.within - adjust.units, may_be_new=True)

@@ -72,7 +72,7 @@ def _counter_fields(counter: Counter) -> dict[str, Any]:
 
 
 def _adjust_fields(adjust: Adjust) -> dict[str, Any]:
-    names = ("units", "requests", "grant", "clear_use", "seal", "within")
+    names = ("units", "requests", "grant", "clear_use", "seal", "amends", "within")
     fields = {name: getattr(adjust, name) for name in names}
     if terms := adjust.shows:
         fields |= {"plan": terms.plan, "terms": terms.extras}

@@ -68,6 +68,7 @@ function apply.adjust(counter, write)
   counter.used = write.clear_use and 0 or counter.used + write.units
   counter.requests = counter.requests + write.requests
   if counter.used < 0 or counter.requests < 0 or (write.seal and counter.sealed)
+    or (write.amends and counter.rev == 0)
     or (write.within and counter.used > write.within + counter.granted)
     or not written_by(counter, write) then
     return nil
