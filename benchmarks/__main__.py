@@ -17,7 +17,7 @@ from benchmarks.report import MISSED, QUICK
 from benchmarks.worker import ROOT
 
 TIMED = ("warm", "cold", "middleware", "replay", "rollup", "bill")
-UNTIMED = ("calls", "soak", "memory")
+UNTIMED = ("calls", "soak", "memory", "simulation")
 SECTIONS = TIMED + UNTIMED
 PAGE = ROOT / "docs/performance.md"
 

@@ -1,0 +1,71 @@
+"""What happened in a run: who asked for what, what they were told, and what moved in the store."""
+
+import math
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from tierline import Decision
+
+
+class Move(NamedTuple):
+    """One write's effect on one counter."""
+
+    at: int
+    counter: str
+    period_end: int | None  # of a quota's counter
+    units: int
+    requests: int
+    used: int  # afterwards
+    granted: int  # afterwards
+
+
+@dataclass(kw_only=True)
+class Action:
+    caller: str
+    began: int
+    ended: float = math.inf
+    moves: list[Move] = field(default_factory=list)
+    unanswered: list[Move] = field(default_factory=list)  # those of which it never heard
+
+
+class Standing(NamedTuple):
+    """What an account has been sold, or given."""
+
+    paid: str = "free"
+    seats: int = 1
+    by_hand: str | None = None
+    own_limit: int | None = None
+    is_blocked: bool = False
+
+
+@dataclass(kw_only=True)
+class Change(Action):
+    """A webhook or a command, repeated until it succeeds. An account has one at a time."""
+
+    standing: Standing
+    revokes: str | None = None  # a key's id
+    credits: tuple[str | None, int] = (None, 0)  # a quota, and the units added to its balance
+
+
+@dataclass(kw_only=True)
+class Correction(Action):
+    units: int  # the true cost; 0 for a refund
+    is_confirmed: bool = False
+
+
+@dataclass(kw_only=True)
+class Visit(Action):
+    path: str
+    key_id: str | None
+    decision: Decision | None = None
+    corrections: list[Correction] = field(default_factory=list)
+
+
+@dataclass
+class Journal:
+    """Of one caller."""
+
+    visits: list[Visit] = field(default_factory=list)
+    changes: list[Change] = field(default_factory=list)
+    moves: list[Move] = field(default_factory=list)  # in the order in which they landed
+    balances: dict[str | None, int] = field(default_factory=dict)  # as `usage` ends up showing
