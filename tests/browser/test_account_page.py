@@ -108,7 +108,7 @@ def test_it_shows_the_plan_each_quota_credits_packs_and_keys(shop, settings):
     expect(requests.locator("dl div")).to_have_text(facts)
     expect(requests.get_by_role("progressbar")).to_have_js_property("position", 170 / 200)
     expect(exports).to_contain_text("ExportsUsed up5 of 5 used")
-    expect(page.locator(".plan")).to_contain_text("Free")
+    expect(page.locator(".plan")).to_contain_text("Pro5,000 requests a day · $9/month")
     expect(page.locator(".key strong")).to_contain_text("<img src=x")
     links = [page.get_by_role("link", name=name) for name in ("Upgrade to Pro", "Buy 1,000")]
     assert [link.get_attribute("href") for link in links] == [
@@ -165,6 +165,17 @@ def test_revoking_asks_first_and_survives_an_outage(shop, outage):
     expect(page.get_by_text("The key was revoked.")).to_be_visible()
     expect(page.get_by_text("There are no keys yet.")).to_be_visible()
     assert shop.status_with(key) == 401
+
+
+def test_a_key_that_could_not_be_made_keeps_its_name_for_the_next_try(shop):
+    page = shop.open(token("ana"))
+    page.route("**/keys", lambda route: route.abort(), times=1)
+    page.get_by_label("Name for a new key").fill("ci")
+    page.keyboard.press("Enter")
+    expect(page.locator("#keys").get_by_text("could not be confirmed")).to_be_visible()
+
+    page.keyboard.press("Enter")
+    expect(page.locator(".key strong")).to_have_text(["ci"])
 
 
 def test_a_sign_in_that_ends_while_the_page_is_open(shop, clock):

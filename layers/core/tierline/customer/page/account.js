@@ -56,24 +56,27 @@ async function createKey(form) {
   const button = form.querySelector("button");
   if (button.ariaDisabled) return;
   say(find("#keys"), null);
-  let made;
+  const name = form.elements.name.value.trim();
   const response = await whileBusy(button, async () => {
-    const body = JSON.stringify({ name: form.elements.name.value.trim() });
     const headers = { "Content-Type": "application/json" };
-    const answer = await ask(KEYS, { method: "POST", headers, body });
-    if (answer.ok) made = await answer.json();
+    const answer = await ask(KEYS, { method: "POST", headers, body: JSON.stringify({ name }) });
+    if (answer.ok) showNewKey((await answer.json()).key);
     return answer;
   });
-  if (made) {
-    form.reset();
-    find("#new-key code").textContent = made.key;
-    say(find("#new-key"), null);
-    find("#new-key").showModal();
-    if (!(await redraw("#key-list"))) say(find("#keys"), "stale");
-  } else {
-    say(find("#keys"), causeOf(response));
-    await redraw("#key-list"); // it may have been made after all, or the account may be full
-  }
+  if (response?.ok) form.reset();
+  // Even after a failure: the key may have been made after all, or the account may be full.
+  const isFresh = await redraw("#key-list");
+  if (response?.ok) return say(find("#keys"), isFresh ? null : "stale");
+  say(find("#keys"), causeOf(response));
+  find("#key-name")?.setAttribute("value", name);
+  (find("#key-name") ?? find("#keys-title")).focus();
+}
+
+function showNewKey(key) {
+  const dialog = find("#new-key");
+  dialog.querySelector("code").textContent = key;
+  say(dialog, null);
+  dialog.showModal();
 }
 
 async function copyKey() {

@@ -65,8 +65,8 @@ def _new_key(view: View) -> Element:
     words = view.words
     parts = [
         tag("p", tag("code", translate="no"), class_="which"),
-        _messages({"copied": words.copied, "selected": words.copy_by_hand}, {}),
         _actions(_button(words.copy, "copy"), _button(words.done, "close", "plain")),
+        _messages({"copied": words.copied, "selected": words.copy_by_hand}, {}),
     ]
     return _dialog("new-key", words.new_key, words.shown_once, parts)
 

@@ -108,7 +108,10 @@ def _next_step(view: View, usage: Usage) -> Element | None:
     if usage.blocked or not steps:
         return None
     style = "button plain" if steps[0].name == FREE else "button"  # beside a guest's "Sign in"
-    return Cards(view.policy, view.visit).plan_button(steps[0], style)
+    common = view.visit.words.counting(view.policy)
+    offer = " · ".join(filter(None, [common.quota_of(steps[0]), common.price_of(steps[0])]))
+    button = Cards(view.policy, view.visit).plan_button(steps[0], style)
+    return tag("div", button, tag("p", offer, class_="offer"))
 
 
 def _unavailable(view: View) -> Element:
