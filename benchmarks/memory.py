@@ -12,7 +12,7 @@ from benchmarks.report import conclude, print_table, sized
 from benchmarks.table.emulator import Emulator
 from benchmarks.table.wire import serving
 
-MOST_MEGABYTES = 70
+MOST_MEGABYTES = 40
 FLAT_MEGABYTES = 1
 
 
@@ -20,8 +20,7 @@ def main() -> None:
     few, many, most = sized(400), 10_000, sized(100_000)  # its caches are full by 10,000
     with Emulator() as emulator, serving(emulator):
         peaks = {name: _after_new_callers(deploy(name, Limits()), few) for name in NAMES}
-        canned = deploy(OURS, Limits())
-        canned.settings["HANDLER"] = "benchmarks.authorizers.canned"
+        canned = deploy(OURS, Limits()).with_settings(HANDLER="benchmarks.authorizers.canned")
         at_many, at_most = _after_mixed_callers(canned, many, most)
 
     rows = [[name, f"{few:,}, allowed", peak] for name, peak in peaks.items()]

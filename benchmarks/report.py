@@ -20,6 +20,11 @@ def print_table(heading: Sequence[str], rows: Iterable[Sequence[object]], labels
     print()
 
 
+def at_most(what: str, ratio: float, most: float, rival: str) -> tuple[str, bool]:
+    """A target for `conclude`: one time as a share of another."""
+    return f"{what} takes at most {most:.2f} of the time of {rival} ({ratio:.2f})", ratio <= most
+
+
 def conclude(targets: dict[str, bool]) -> None:
     for target, is_met in targets.items():
         print(f"- {'Met' if is_met else '**Missed**'}: {target}.")

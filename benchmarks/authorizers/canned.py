@@ -1,10 +1,8 @@
 """tierline's handler with canned replies in place of the network, for very long runs."""
 
+import io
 import json
-from types import SimpleNamespace
-
-from botocore.awsrequest import AWSPreparedRequest, AWSResponse
-from botocore.httpsession import URLLib3Session
+import socket
 
 from functions.authorizer.app import handler
 from tierline.counting.counter import WRITE_IDS_KEPT, Counter, CounterKey
@@ -16,22 +14,42 @@ __all__ = ["handler"]
 _FAR_OFF = 100_000 * DAY
 
 
-def _send(_session: URLLib3Session, request: AWSPreparedRequest) -> AWSResponse:
+class _Socket:
+    """As much of one as `http.client` and the kept connections use."""
+
+    def sendall(self, data: bytes) -> None:
+        self._body = data  # which is sent last
+
+    def makefile(self, _mode: str) -> io.BytesIO:
+        status, body = _reply_for(json.loads(self._body)["Key"]["pk"]["S"])
+        text = json.dumps(body)
+        return io.BytesIO(
+            f"HTTP/1.1 {status} \r\nContent-Length: {len(text)}\r\n\r\n{text}".encode()
+        )
+
+    def recv(self, _size: int) -> bytes:
+        raise BlockingIOError
+
+    def _do_nothing(self, *_: object) -> None:
+        pass
+
+    settimeout = setsockopt = close = _do_nothing
+
+
+def _reply_for(key: str) -> tuple[int, dict]:
     """A caller whose name ends in an odd digit has used up their quota."""
-    key = json.loads(request.body)["Key"]["pk"]["S"]
     is_spent = int(key[-1]) % 2
     counter = Counter(
         used=10**9 if is_spent else 1,
         plan="free" if "user:" in key else "anon",
         plan_until=_FAR_OFF,
+        extras="",
         write_ids=("012345",) * WRITE_IDS_KEPT,
         revision=1,
     )
     item = counter_item(CounterKey(key, Expiry(_FAR_OFF, DAY)), counter)
     refusal = {"__type": "#ConditionalCheckFailedException", "Item": item}
-    status, body = (400, refusal) if is_spent else (200, {"Attributes": item})
-    raw = SimpleNamespace(stream=lambda: [json.dumps(body).encode()])
-    return AWSResponse(request.url, status, {}, raw)
+    return (400, refusal) if is_spent else (200, {"Attributes": item})
 
 
-URLLib3Session.send = _send
+socket.create_connection = lambda *_: _Socket()

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from benchmarks.environments import python_in
 from benchmarks.worker import ROOT, Worker
 from tests.support.builders import JWT_SECRET, bearer, policy_text
+from tierline import Limiter
 from tierline_cli.table import create_table
 
 OURS, PLAIN, PEER = NAMES = ("tierline", "plain", "zae-limiter")
@@ -26,6 +27,7 @@ _NOON_TOMORROW = (time.time() // 86400 + 1.5) * 86400  # far from midnight, and 
 class Limits(NamedTuple):
     quota: int = 5000
     burst: tuple[int, int] | None = None  # requests, seconds
+    keys: bool = False
 
 
 class Outcome(NamedTuple):
@@ -57,10 +59,17 @@ class Deployment(NamedTuple):
     python: str
     settings: dict[str, str]
 
-    def start(self, not_installed: str = "") -> Instance:
+    def with_settings(self, **changes: str) -> "Deployment":
+        return self._replace(settings=self.settings | changes)
+
+    def create_key(self, number: int) -> str:
+        policy, store = self.settings["TIERLINE_POLICY"], self.settings["TIERLINE_STORE"]
+        return Limiter.from_file(policy, store).accounts.create_key(f"user:{_user(number)}").key
+
+    def start(self) -> Instance:
         theirs = ("TIERLINE_", "POWERTOOLS_", "PYTHONDONTWRITEBYTECODE", "AWS_PROFILE")
         env = {name: value for name, value in os.environ.items() if not name.startswith(theirs)}
-        env |= {"PYTHONPYCACHEPREFIX": str(_BYTECODE), "NOT_INSTALLED": not_installed}
+        env |= {"PYTHONPYCACHEPREFIX": str(_BYTECODE), "NOT_INSTALLED": ""}
         return Instance(self.python, env | self.settings)
 
 
@@ -69,7 +78,7 @@ def deploy(name: str, limits: Limits) -> Deployment:
     table = f"bench-{uuid.uuid4().hex[:12]}"
     if name == PEER:
         with Worker("benchmarks.authorizers.peer_setup", python_in("peer")) as setup:
-            setup.ask(table=table, route_rate=ROUTE_RATE, **limits._asdict())
+            setup.ask(table=table, route_rate=ROUTE_RATE, quota=limits.quota, burst=limits.burst)
     else:
         create_table(table)
     return _deployment_of(name, limits, table)
@@ -97,11 +106,11 @@ def can_enforce(name: str, limits: Limits, path: str = SEARCH) -> bool:
     return name != PLAIN or (limits.burst is None and path == SEARCH)
 
 
-def event_from(number: int, *, signed_in: bool, path: str = SEARCH) -> dict:
+def event_from(number: int, *, signed_in: bool, path: str = SEARCH, key: str = "") -> dict:
     """Each number is a different caller."""
     headers = {"Accept": "*/*", "Host": "api.example.com", "User-Agent": "benchmark"}
     if signed_in:
-        headers["Authorization"] = bearer(f"00000000-0000-4000-8000-{number:012}")
+        headers["Authorization"] = f"Bearer {key}" if key else bearer(_user(number))
     return {
         "type": "REQUEST",
         "methodArn": f"arn:aws:execute-api:us-east-1:123456789012:abcdef1234/prod/GET{path}",
@@ -112,6 +121,10 @@ def event_from(number: int, *, signed_in: bool, path: str = SEARCH) -> dict:
     }
 
 
+def _user(number: int) -> str:
+    return f"00000000-0000-4000-8000-{number:012}"
+
+
 def _policy_file(limits: Limits, table: str) -> Path:
     plan = {"quota": f"{limits.quota}/day"}
     if limits.burst:
@@ -119,5 +132,6 @@ def _policy_file(limits: Limits, table: str) -> Path:
     plans = {"anon": plan, "free": plan, "pro": plan | {"quota": "1000000/day"}}
     routes = [{"paths": [SEARCH]}, {"paths": [EXPORT], "rate": "{}/{}s".format(*ROUTE_RATE)}]
     file = Path(_POLICIES.name, f"{table}.toml")
-    file.write_text(policy_text(plans=plans, routes=routes))
+    keys = {"keys": {"prefix": "bench"}} if limits.keys else {}
+    file.write_text(policy_text(plans=plans, routes=routes, **keys))
     return file
