@@ -41,8 +41,8 @@ def test_each_of_the_librarys_lines_is_logged_once_from_the_first(monkeypatch, s
     script = """
 import logging
 from tierline.lambdas.telemetry import Telemetry
-Telemetry()
 for number in range(2):
+    Telemetry()
     logging.getLogger("tierline").warning("line %s", number)
 """
     lines = map(json.loads, subprocess.check_output([sys.executable, "-c", script]).splitlines())

@@ -31,18 +31,18 @@ class Telemetry:
         self._service = os.environ.get("POWERTOOLS_SERVICE_NAME") or NAMESPACE
         is_off = os.environ.get("POWERTOOLS_METRICS_DISABLED", os.environ.get("POWERTOOLS_DEV", ""))
         self._emits = is_off.lower() not in _TRUE
-        self._library = logging.getLogger("tierline")
-        self._library.handlers = [_Forwarder(lambda: self.logger.registered_handler)]
-        self._library.propagate = False
+        library = logging.getLogger("tierline")
+        library.handlers = [_Forwarder(lambda: self.logger.registered_handler)]
+        library.propagate = False
 
     @cached_property
     def logger(self) -> "Logger":
         """Loaded for the first line, because an allowed request logs none."""
         from aws_lambda_powertools import Logger
 
-        self._library.handlers = []  # a service with the library's name shares its logger
-        logger = Logger(service=self._service)
-        self._library.handlers = [logger.registered_handler]
+        # Under the service's bare name it could be the library's logger, or an app's own.
+        logger = Logger(service=f"{NAMESPACE}-{self._service}")
+        logger.append_keys(service=self._service)
         return logger
 
     def metrics(self, values: Mapping[str, float], **dimensions: str) -> Metrics:
