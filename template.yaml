@@ -648,13 +648,19 @@ Resources:
             "query": "SOURCE '${MetricsRollupLogs}' | filter message = 'plan' | stats latest(under_10) as under_10_percent, latest(from_10) as from_10_to_50_percent, latest(from_50) as from_50_percent by plan"}},
           {"type": "log", "width": 12, "height": 6, "properties": {
             "title": "Plans: the day or the month so far", "region": "${AWS::Region}", "view": "table",
-            "query": "SOURCE '${MetricsRollupLogs}' | filter message = 'plan' | stats latest(callers) as active, latest(requests) as allowed, latest(used) as units, latest(at_limit) as at_their_limit by day, plan, period | sort day desc"}},
+            "query": "SOURCE '${MetricsRollupLogs}' | filter message = 'plan' | stats latest(callers) as active, latest(requests) as allowed, latest(used) as units, latest(at_limit) as at_their_limit, latest(organisations) as orgs, latest(seats) as seats_in_use, latest(own_limits) as with_own_limit, latest(blocked) as now_blocked by day, plan, period | sort day desc"}},
+          {"type": "log", "width": 12, "height": 6, "properties": {
+            "title": "Named quotas: the day or the month so far", "region": "${AWS::Region}", "view": "table",
+            "query": "SOURCE '${MetricsRollupLogs}' | filter message = 'named quota' | stats latest(callers) as active, latest(used) as units, latest(at_limit) as at_their_limit by day, quota_name, plan, period | sort day desc"}},
+          {"type": "log", "width": 12, "height": 6, "properties": {
+            "title": "Credits", "region": "${AWS::Region}", "view": "table",
+            "query": "SOURCE '${MetricsRollupLogs}' | filter message = 'credits' | stats latest(accounts) as holders, latest(balance) as unspent, latest(spent) as spent_to_date, latest(debt) as owed by quota_name"}},
           {"type": "log", "width": 12, "height": 6, "properties": {
             "title": "Top addresses: the day or the month so far", "region": "${AWS::Region}", "view": "table",
             "query": "SOURCE '${MetricsRollupLogs}' | filter message = 'top address' | stats latest(used) as units, latest(order) as ranking by day, caller, period | sort ranking desc | limit 10 | display day, caller, period, units"}},
           {"type": "log", "width": 12, "height": 6, "properties": {
-            "title": "Top users: the day or the month so far", "region": "${AWS::Region}", "view": "table",
-            "query": "SOURCE '${MetricsRollupLogs}' | filter message = 'top user' | stats latest(used) as units, latest(order) as ranking by day, caller, period | sort ranking desc | limit 10 | display day, caller, period, units"}},
+            "title": "Top accounts: the day or the month so far", "region": "${AWS::Region}", "view": "table",
+            "query": "SOURCE '${MetricsRollupLogs}' | filter message = 'top user' | stats latest(used) as units, latest(caller_limit) as their_limit, latest(plan) as their_plan, latest(remark) as standing, latest(order) as ranking by day, caller, period | sort ranking desc | limit 10 | display day, caller, their_plan, period, units, their_limit, standing"}},
           {"type": "metric", "width": 8, "height": 6, "properties": {
             "title": "Latency of a decision", "region": "${AWS::Region}",
             "period": 300,

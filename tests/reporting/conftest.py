@@ -3,7 +3,10 @@ import uuid
 
 import pytest
 
-from tests.support.builders import NO_WAITING, request
+from tests.support.builders import NO_WAITING, bearer, request
+from tierline.accounts.changes import Change
+from tierline.accounts.entitlements import ANY_PRICE, Entitlement
+from tierline.identity.callers import Account
 from tierline.reporting.ledger import Ledger
 
 ROUTES = [
@@ -11,6 +14,22 @@ ROUTES = [
     {"paths": ["/api/leads"], "cost": 5},
     {"paths": ["/api/auth"], "cost": 0, "rate": "10/minute"},
 ]
+
+TEAMS = {
+    "plans": {
+        "free": {"quota": "2/day", "quotas": {"exports": "3/month"}},
+        "team": {
+            "quota": "100/month",
+            "renews": "billing",
+            "per_seat": True,
+            "quotas": {"exports": "20/day"},
+        },
+    },
+    "routes": [{"paths": ["/api/search"]}, {"paths": ["/api/export"], "quota": "exports"}],
+    "tokens": {"org_claim": "org"},
+    "keys": {"prefix": "acme"},
+    "unit": "searches",
+}
 
 
 class Site:
@@ -46,6 +65,32 @@ def site_with(deploy, policy_file, store, clock):
         return Site(limiter, store, clock)
 
     return start
+
+
+@pytest.fixture
+def site(site_with):
+    return site_with(**TEAMS)
+
+
+@pytest.fixture
+def busy(site, clock):
+    """A site with one account of each sort."""
+    seats = Entitlement(clock.now, "team", seats={ANY_PRICE: 4}, anchor=clock.now)
+    change = Change("a", clock.now, "billing", "")
+    site.limiter._editor.record_event(Account("org", "acme"), "standard", seats, change)
+    site.accounts.set_plan("user:big", "team", limit=3)
+    site.accounts.add_credits("user:paid", 10)
+    site.accounts.remove_credits("user:owing", 4, quota="exports")
+    key = site.accounts.create_key("org:acme").key
+    site.visit(2, headers={"Authorization": bearer("ana", org="acme")})
+    site.visit(3, headers={"X-API-Key": key})
+    site.visit(2, path="/api/export", headers={"X-API-Key": key})
+    site.visit(4, user="big")
+    site.visit(5, user="paid")
+    site.visit(4, path="/api/export", user="paid")
+    site.visit(user="scraper")
+    site.accounts.block("user:scraper")
+    return site
 
 
 @pytest.fixture

@@ -59,6 +59,7 @@ def logs(template, policy_file, frozen, shared_store, store, printed, monkeypatc
     call("PaymentWebhook", payment(frozen), payment(frozen) | {"body": "{}"})
     call("MetricsRollup", {})
     call("Authorizer", *customers(policy_file, store))
+    call("MetricsRollup", {})
     policy_file(mode="shadow", **limits)
     call("Authorizer", ask("search"))
     monkeypatch.setattr(store, "write", refuse)
@@ -80,7 +81,7 @@ def customers(policy_file, store):
     """An organisation's key on credits, a blocked user, and a path that two quotas would pay."""
     file = policy_file(
         keys={"prefix": "acme"},
-        plans={"free": {"quota": "0/day", "quotas": {"exports": "1/day"}}},
+        plans={"free": {"quota": "0/day", "per_seat": True, "quotas": {"exports": "1/day"}}},
         routes=[{"paths": ["/search"]}, {"paths": ["/export"], "quota": "exports"}],
     )
     accounts = Limiter(load_policy(file), store).accounts

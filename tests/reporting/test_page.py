@@ -5,6 +5,7 @@ import pytest
 
 from tests.support.chromium import chromium
 from tests.support.servers import dev_server
+from tierline.reporting.denial_counter import DenialCounter
 from tierline_cli.local.admin import AdminPanel
 from tierline_cli.local.gateway import Exchange
 
@@ -66,7 +67,28 @@ def test_the_figures_and_their_charts(site_with, open_report, page, clock):
     anon.get_by_text("As a table").press("Enter")
     assert anon.get_by_role("row", name="16 Jan 1 40 40 0").is_visible()
     assert figures(page.locator(".headline"))["Units, month so far"] == "10"
-    assert "The month so far" in card(page, "Top users").inner_text()
+    assert "The month so far" in card(page, "Top accounts").inner_text()
+
+
+def test_accounts_quotas_credits_and_429s(busy, open_report, page, store, clock):
+    denials = DenialCounter(busy.limiter.policy.calendar, store, lambda: clock.now)
+    for reason in ("quota", "quota", "blocked"):
+        denials.count(reason)
+    denials.flush()
+
+    open_report()
+
+    rows = {
+        "Top accounts": "user:scraper blocked free 1 2",
+        "exports": "team, 20/day a seat 1 2 2 0",
+        "Credits": "(main) 1 7 3 0",
+        "429s by reason": "Quota used up 2",
+    }
+    for title, row in rows.items():
+        assert card(page, title).get_by_role("row", name=row).count() == 1, title
+    assert figures(page.locator(".headline"))["429s on this day"] == "3"
+    assert "1 organisation, 5 seats" in card(page, "team").inner_text()
+    assert page.evaluate("document.documentElement.scrollWidth") == 320
 
 
 def test_ids_stay_text_and_the_page_fits_a_phone_and_loads_nothing(site_with, open_report, page):
@@ -96,7 +118,12 @@ def test_an_empty_day_in_the_dark(site_with, open_report, page):
     assert page.evaluate(background) != light
     assert set(figures(page.locator(".headline")).values()) == {"0"}
     assert "Nobody to show" in card(page, "Top addresses").inner_text()
-    assert "No use on record" in card(page, "pro").inner_text()
+    assert "No request was refused" in card(page, "429s by reason").inner_text()
+    chart = card(page, "pro").get_by_role("img")
+    assert (chart.locator("text").count(), chart.locator("rect").count()) == (10, 4)
+    card(page, "pro").get_by_text("As a table").click()
+    assert card(page, "pro").get_by_role("row", name="11 Jan not known").is_visible()
+    assert card(page, "pro").get_by_role("row", name="12 Jan 0 0 0 0").is_visible()
 
 
 def test_dev_serves_the_report_with_its_429s(policy_file, page):
@@ -105,7 +132,7 @@ def test_dev_serves_the_report_with_its_429s(policy_file, page):
         assert httpx.get(f"{server.url}/api/search?q=a", timeout=30).status_code == 429
         page.goto(f"{server.url}/admin")
 
-    assert figures(page.locator(".headline"))["429s today"] == "1"
+    assert figures(page.locator(".headline"))["429s on this day"] == "1"
     assert card(page, "anon").is_visible()
 
 
@@ -122,4 +149,4 @@ def test_the_admin_panel_counts_todays_denials_alone(site_with, store, frozen, p
     page.set_content(panel(None).body.decode())
 
     headline = figures(page.locator(".headline"))
-    assert (headline["429s today"], headline["Let through by shadow mode"]) == ("2", "1")
+    assert (headline["429s on this day"], headline["Let through by shadow mode"]) == ("2", "1")

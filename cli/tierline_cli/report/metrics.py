@@ -2,11 +2,10 @@
 
 from collections.abc import Collection
 from datetime import UTC, datetime
-from typing import Any, get_args
+from typing import Any
 
 from botocore.exceptions import BotoCoreError, ClientError
 
-from tierline.decision import Reason
 from tierline.policy import Policy
 from tierline.policy.periods import Period
 from tierline.reporting import metric_names
@@ -30,7 +29,7 @@ def with_denials_of(stack: str, report: Report, policy: Policy) -> Report:
 
 
 def _denials(stack: str, plans: Collection[str], day: Period) -> Denials:
-    queries = {r: _query(metric_names.of_reason(r), service=stack) for r in get_args(Reason)}
+    queries = {r: _query(name, service=stack) for r, name in metric_names.OF_REASON.items()}
     for number, plan in enumerate([*plans, metric_names.NO_PLAN]):
         queries[f"denied_{number}"] = _query(metric_names.DENIED, service=stack, plan=plan)
         queries[f"shadow_{number}"] = _query(metric_names.WOULD_DENY, service=stack, plan=plan)
@@ -39,7 +38,7 @@ def _denials(stack: str, plans: Collection[str], day: Period) -> Denials:
         sum(n for name, n in sums.items() if name.startswith(kind)) for kind in ("denied", "shadow")
     )
     # The reasons' metrics include what shadow mode let through, which is never a block.
-    certain = ["blocked"] if in_shadow else get_args(Reason)
+    certain = ["blocked"] if in_shadow else list(metric_names.OF_REASON)
     by_reason = {reason: sums[reason] for reason in certain}
     return Denials(by_reason | {UNKNOWN: max(0, denied - sum(by_reason.values()))}, in_shadow)
 

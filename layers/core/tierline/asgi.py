@@ -47,6 +47,8 @@ class QuotaMiddleware:
             self._mounts = Mounts(limiter, account, webhooks, allowed_origins)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            receive = partial(self._flushing_at_shutdown, receive)
         if scope["type"] != "http":
             await self._app(scope, receive, send)
             return
@@ -62,6 +64,12 @@ class QuotaMiddleware:
             await self._serve(Bill(self._limiter, decision, target), scope, receive, send)
         else:
             await _send(*answers.refusal(decision, self._limiter.policy), send)
+
+    async def _flushing_at_shutdown(self, receive: Receive) -> Message:
+        """uvicorn ends by the signal that stopped it, so nothing runs at exit."""
+        if (message := await receive())["type"] == "lifespan.shutdown":
+            await self._workers.run(self._limiter.flush)
+        return message
 
     async def _serve(self, bill: Bill, scope: Scope, receive: Receive, send: Send) -> None:
         connection = Connection(receive)

@@ -3,15 +3,7 @@
 from tierline.decision import Decision
 from tierline.lambdas.telemetry import Telemetry
 from tierline.metering.charged import Charged
-from tierline.reporting.metric_names import DENIED, NO_PLAN, WOULD_DENY
-
-_METRIC_OF_REASON = {
-    "quota": "OverQuota",
-    "burst": "OverBurst",
-    "rate": "OverRate",
-    "blocked": "Blocked",
-    "path": "AmbiguousPath",
-}
+from tierline.reporting.metric_names import DENIED, NO_PLAN, OF_REASON, WOULD_DENY
 
 
 def report_decision(telemetry: Telemetry, decision: Decision, seconds: float) -> None:
@@ -49,7 +41,7 @@ def _overall_counts(decision: Decision) -> list[str]:
     if decision.degraded or decision.status == 503:
         return ["Degraded"]
     if decision.reason:
-        return [_METRIC_OF_REASON[decision.reason]]
+        return [OF_REASON[decision.reason]]
     charged = decision._counted
     traits = {
         "WithKey": decision.key_id,

@@ -40,6 +40,8 @@ class Protection:
             from tierline.customer.mounts import Mounts
 
             self._mounts = Mounts(limiter, account, webhooks, self._origins.named)
+        if {"AWS_LAMBDA_FUNCTION_NAME", "POWERTOOLS_SERVICE_NAME"} <= os.environ.keys():
+            limiter._denials = None  # a report takes a stack's 429s from its metrics
         # Not elsewhere, or an app's own tests would send events.
         if limiter.policy.notify_at and "AWS_LAMBDA_FUNCTION_NAME" in os.environ:
             from tierline.runtime.eventbridge import send_notice

@@ -7,7 +7,7 @@ from tierline.lambdas.telemetry import Telemetry
 from tierline.policy import configured_policy
 from tierline.reporting.figures import PlanFigures, Summary
 from tierline.reporting.ledger import Ledger
-from tierline.reporting.report import quota_label
+from tierline.reporting.report import limit_text, quota_label
 from tierline.runtime.clock import SECOND, millis
 from tierline.runtime.retries import Retries
 from tierline.stores import configured_store
@@ -72,7 +72,7 @@ class Rollup:
                     caller=top.caller,
                     plan=top.plan,
                     used=top.used,
-                    caller_limit=top.limit,  # `limit` is a command in Logs Insights
+                    caller_limit=limit_text(top),  # `limit` is a command in Logs Insights
                     remark=top.remark or "-",  # `latest` would pass over an empty one
                 )
 

@@ -8,12 +8,12 @@ from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from tierline.reporting.metric_names import NAMESPACE
 from tierline.runtime.clock import millis
 
 if TYPE_CHECKING:
     from aws_lambda_powertools import Logger
 
-NAMESPACE = "tierline"
 
 _UNITS = {"Latency": "Milliseconds"}  # any other metric is a count
 _TRUE = ("1", "y", "yes", "t", "true", "on")  # as Powertools reads its settings

@@ -3,11 +3,11 @@
 import atexit
 import logging
 import os
-import threading
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import date
+from threading import Lock, Timer
 from weakref import WeakSet
 
 from tierline.counting.writes import Adjust, new_write_id
@@ -55,11 +55,11 @@ class DenialCounter:
         self._counts: Counter[tuple[date, str]] = Counter()
         self._batch: list[Adjust] = []
         self._is_timed = False
-        self._counting, self._writing = threading.Lock(), threading.Lock()
+        self._counting, self._writing = Lock(), Lock()
 
     def _set_timer(self) -> None:
         if not self._is_timed:
-            timer = threading.Timer(DELAY, self._on_time)
+            timer = Timer(DELAY, self._on_time)
             timer.name, timer.daemon = "tierline-denials", True
             with suppress(RuntimeError):  # no thread to be had; the next denial tries again
                 timer.start()

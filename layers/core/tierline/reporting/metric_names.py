@@ -3,7 +3,10 @@
 NAMESPACE = "tierline"
 DENIED, WOULD_DENY = "Denied", "WouldDeny"  # by plan
 NO_PLAN = "(none)"  # the dimension for requests that no quota applied to; no plan has this name
-
-
-def of_reason(reason: str) -> str:
-    return f"Over{reason.title()}"
+OF_REASON = {
+    "quota": "OverQuota",
+    "burst": "OverBurst",
+    "rate": "OverRate",
+    "blocked": "Blocked",
+    "path": "AmbiguousPath",
+}
