@@ -5,30 +5,46 @@ authorizer context. It takes the caller's address from X-Forwarded-For.
 """
 
 import json
-import os
 from contextlib import contextmanager
 
 import boto3
 
 from e2e.programs import SAM, run, serving
-from tests.support.servers import ROOT, free_port
+from tests.support.builders import Clock
+from tests.support.servers import ROOT, at_noon, free_port
 from tierline_cli.local.aws import sdk_settings
 from tierline_cli.template import Template
 
 ANY = "x-amazon-apigateway-any-method"
+STILL_AT_NOON = {
+    "PYTHONPATH": str(ROOT / "tests/support/at_noon"),
+    "CLOCK_STARTS_AT": str(Clock().seconds),
+    "CLOCK_STANDS_STILL": "true",
+}
 
 
 def adapt(file, policy):
-    """ministack has no /opt, is slower than DynamoDB, and skips a definition's ANY methods."""
+    """Stops the functions' clock, and makes up for what ministack lacks.
+
+    It has no /opt and no metric math, is slower than DynamoDB, and skips a definition's ANY.
+    """
     template = Template(file).source
     settings = template["Globals"]["Function"]["Environment"]["Variables"]
     settings |= {"TIERLINE_POLICY": str(policy), "TIERLINE_STORE_TIMEOUT": "20"}
+    settings |= STILL_AT_NOON
     resources = template["Resources"]
+    crash_alarm = resources["AuthorizerCrashAlarm"]["Properties"]
+    del crash_alarm["Metrics"]
+    crash_alarm |= {"Namespace": "AWS/Lambda", "MetricName": "Errors"}
     if "DemoApi" in resources:
         events = resources["DemoApi"]["Properties"]["Events"]
         for method in ("GET", "POST"):
             properties = events["Everything"]["Properties"] | {"Method": method}
             events[method] = {"Type": "Api", "Properties": properties}
+    if "CustomerRoutes" in resources:
+        resources["CustomerRoutes"]["Properties"]["Events"]["Routes"]["Properties"]["Method"] = (
+            "GET"
+        )
     for path in resources["Api"]["Properties"].get("DefinitionBody", {}).get("paths", {}).values():
         path["get"] = path[ANY]
     file.write_text(json.dumps(template))
@@ -37,7 +53,7 @@ def adapt(file, policy):
 @contextmanager
 def ministack(folder):
     port = free_port()
-    env = os.environ | sdk_settings(f"http://127.0.0.1:{port}")
+    env = at_noon() | sdk_settings(f"http://127.0.0.1:{port}")
     env |= {"BIND_HOST": "127.0.0.1", "GATEWAY_PORT": str(port), "TMPDIR": str(folder)}
     env |= {"IOT_MTLS_ENABLED": "0", "SFTP_ENABLED": "0", "LAMBDA_EXECUTOR": "local"}
     command = [ROOT / ".venv-ministack/bin/ministack"]

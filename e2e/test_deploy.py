@@ -1,23 +1,25 @@
-"""A real `sam deploy` to ministack, and requests through its gateway."""
+"""A real `sam deploy` to ministack, and requests through its gateway. Clocks stand at noon."""
 
 import json
 import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, datetime
 from pathlib import Path
 
 import httpx
 import pytest
 
-from e2e.ministack import ANY, adapt, ministack
+from e2e.ministack import ANY, STILL_AT_NOON, adapt, ministack
 from e2e.programs import ARCHITECTURE, PATIENCE, SAM, replace, run
+from tests.support.builders import Clock
+from tests.support.deliveries import refund_event, session_event, settled_event, signed
 from tests.support.loopback import loopback
 from tests.support.projects import use_http_backend
-from tests.support.servers import ROOT, TIERLINE
+from tests.support.servers import ROOT, TIERLINE, at_noon
 from tierline_cli.local.http import HttpResponse
 
 HERE = Path(__file__).parent
+POLICY = HERE / "policy.toml"
 ATTACH = ROOT / "examples/existing-api/attach.yaml"
 SAMPLE_SECRETS = json.loads((ROOT / "events/settings.json").read_text())["Parameters"]
 
@@ -29,25 +31,16 @@ def aws(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def policy(tmp_path_factory):
-    """In a zone where it is about noon, so that no day ends during a test."""
-    file = tmp_path_factory.mktemp("policy") / "tierline.toml"
-    zone = f"Etc/GMT{datetime.now(UTC).hour - 12:+}"
-    file.write_text(f'timezone = "{zone}"\n{(HERE / "policy.toml").read_text()}')
-    return file
-
-
-@pytest.fixture(scope="module")
-def stack(aws, host_build, policy):
+def stack(aws, host_build):
     template = shutil.copy(host_build / "template.yaml", host_build / "ministack.yaml")
-    adapt(template, policy)
+    adapt(template, POLICY)
     secrets = {
         f"{name}SecretArn": aws.client("secretsmanager").create_secret(
             Name=name, SecretString=SAMPLE_SECRETS[f"TIERLINE_{name.upper()}_SECRET"]
         )["ARN"]
         for name in ("Stripe", "Standard")
     }
-    return aws.deploy("quotas", template, **secrets)
+    return aws.deploy("quotas", template, AccountRoutes="true", **secrets)
 
 
 @pytest.fixture(scope="module")
@@ -57,10 +50,11 @@ def api(aws, stack):
 
 
 @pytest.fixture(scope="module")
-def tierline(aws, stack, policy):
+def tierline(aws, stack):
     """Runs a command with the stack's outputs, as docs/deploying.md has it."""
-    env = aws.settings | {
-        "TIERLINE_POLICY": str(policy),
+    env = still() | aws.settings
+    env |= {
+        "TIERLINE_POLICY": str(POLICY),
         "TIERLINE_STORE": stack.outputs["Store"],
         "TIERLINE_JWT_SECRET_ARN": stack.outputs["JwtSecretArn"],
     }
@@ -77,17 +71,29 @@ def sign_in(tierline):
     return headers
 
 
+def still():
+    """The environment of a program whose clock agrees with the functions'."""
+    return STILL_AT_NOON | at_noon()
+
+
+def deliver(api, provider, event):
+    secret = SAMPLE_SECRETS[f"TIERLINE_{provider.upper()}_SECRET"]
+    headers, body = signed(provider, event, Clock().seconds, secret)
+    reply = api.post(f"/webhooks/{provider}", content=body, headers=headers)
+    assert reply.json() == {"detail": "Accepted."}
+
+
 def left(replies):
     """Of each reply, the units left, or else its status."""
     return [reply.headers.get("X-RateLimit-Remaining", reply.status_code) for reply in replies]
 
 
-def reason(stack, headers, path="/api/search"):
+def context(stack, headers, path="/api/search"):
     """Asks the authorizer itself, since this gateway does not pass a denial's context on."""
     event = json.loads((ROOT / "events/authorizer-anonymous.json").read_text())
     event["methodArn"] = event["methodArn"].replace("/api/search", path)
     event["multiValueHeaders"] = {name: [value] for name, value in headers.items()}
-    return stack.invoke("Authorizer", event)["context"].get("reason")
+    return stack.invoke("Authorizer", event)["context"]
 
 
 def assert_transformed_well(stack):
@@ -138,7 +144,7 @@ def test_a_token_is_required_where_the_policy_says_and_the_demos_doors_are_shut(
 def test_a_webhook_changes_the_plan_from_the_next_request(api, sign_in, provider, tmp_path):
     events = shutil.copytree(ROOT / "events", tmp_path / "events")
     replace(events / f"webhook-{provider}.json", r"\"42\"", rf"\"{provider}\"")
-    event = json.loads(run(sys.executable, events / "sign.py", provider))
+    event = json.loads(run(sys.executable, events / "sign.py", provider, env=still()))
     del event["headers"]["Host"]
     buyer = sign_in(provider)
 
@@ -152,13 +158,12 @@ def test_a_webhook_changes_the_plan_from_the_next_request(api, sign_in, provider
 
 
 def test_a_burst_of_3_in_10_seconds(api, stack, sign_in):
-    api.get("/api/search", headers=sign_in("warms-the-functions"))
     caller = sign_in("short", "short_burst")
 
     replies = [api.get("/api/search", headers=caller) for _ in range(4)]
 
     assert left(replies) == ["99", "98", "97", 403]
-    assert reason(stack, caller) == "burst"
+    assert context(stack, caller)["reason"] == "burst"
 
 
 def test_a_burst_above_60(api, stack, sign_in):
@@ -167,7 +172,7 @@ def test_a_burst_above_60(api, stack, sign_in):
     replies = [api.get("/api/search", headers=caller) for _ in range(62)]
 
     assert left(replies) == [*map(str, range(99, 38, -1)), 403]
-    assert reason(stack, caller) == "burst"
+    assert context(stack, caller)["reason"] == "burst"
 
 
 def test_a_route_with_a_cost_and_a_rate(api, stack, sign_in):
@@ -176,7 +181,52 @@ def test_a_route_with_a_cost_and_a_rate(api, stack, sign_in):
     replies = [api.get(path, headers=caller) for path in [*["/api/leads"] * 4, "/api/search"]]
 
     assert left(replies) == ["195", "190", "185", 403, "184"]
-    assert reason(stack, caller, "/api/leads") == "rate"
+    assert context(stack, caller, "/api/leads")["reason"] == "rate"
+
+
+def test_a_key_spends_its_organisations_quota_until_it_is_revoked(api, tierline):
+    made = json.loads(tierline("key", "create", "org:acme", "--json"))
+    caller = {"X-API-Key": made["key"]}
+
+    before = api.get("/api/search", headers=caller)
+    usage = api.get("/tierline/usage", headers=caller).json()
+    tierline("key", "revoke", "org:acme", made["id"])
+
+    assert left([before, api.get("/api/search", headers=caller)]) == ["199", 401]
+    assert (usage["caller"], usage["used"]) == ("org:acme", 1)
+
+
+def test_a_pack_pays_for_what_the_quota_cannot_until_it_is_refunded(api, sign_in):
+    buyer = sign_in("buyer")
+
+    before = api.get("/api/cnpj", headers=buyer)
+    deliver(api, "stripe", session_event(metadata={"user_id": "buyer", "pack": "lookups"}))
+    paid = api.get("/api/cnpj", headers=buyer)
+    deliver(api, "stripe", refund_event(1900))
+
+    assert left([before, paid, api.get("/api/cnpj", headers=buyer)]) == [403, "0", 403]
+    assert [paid.headers[f"X-RateLimit-{n}"] for n in ("Resource", "Credits")] == ["lookups", "9"]
+
+
+def test_notices_leave_the_stack_from_a_request_and_from_a_settlement(aws, api, stack, sign_in):
+    events, sqs, caller = aws.client("events"), aws.client("sqs"), sign_in("heavy")
+    queue = sqs.create_queue(QueueName="notices")["QueueUrl"]
+    arn = sqs.get_queue_attributes(QueueUrl=queue, AttributeNames=["QueueArn"])["Attributes"]
+    pattern = {"source": ["tierline"], "detail-type": ["quota.threshold"]}
+    events.put_rule(Name="notices", EventPattern=json.dumps(pattern))
+    events.put_targets(Rule="notices", Targets=[{"Id": "queue", "Arn": arn["QueueArn"]}])
+
+    def next_notice():
+        [message] = sqs.receive_message(QueueUrl=queue, WaitTimeSeconds=20)["Messages"]
+        sqs.delete_message(QueueUrl=queue, ReceiptHandle=message["ReceiptHandle"])
+        notice = json.loads(message["Body"])["detail"]
+        return notice["caller"], notice["percent"], notice["used"]
+
+    receipt = context(stack, caller, "/api/chat")["receipt"]
+    deliver(api, "standard", settled_event(receipt, 199))
+    assert next_notice() == ("user:heavy", 80, 199)
+    assert left([api.get("/api/search", headers=caller)]) == ["0"]
+    assert next_notice() == ("user:heavy", 100, 200)
 
 
 def test_the_scheduled_rollup_stores_a_summary(aws, api, stack, tierline):
@@ -227,12 +277,12 @@ def test_the_recipe_protects_an_api_that_is_defined_elsewhere(aws, stack):
     assert unauthorized.json() == {"detail": "A valid token is required"}
 
 
-def test_an_owners_project_with_an_http_backend_and_its_deletion(aws, host_build, policy, tmp_path):
+def test_an_owners_project_with_an_http_backend_and_its_deletion(aws, host_build, tmp_path):
     run(TIERLINE, "init", tmp_path)
     template = tmp_path / "template.yaml"
     use_http_backend(tmp_path)
     run(SAM, "validate", "--lint", cwd=tmp_path)
-    adapt(template, policy)
+    adapt(template, POLICY)
     replace(template, "arm64", ARCHITECTURE)
     replace(template, '"layers/core"', json.dumps(str(host_build / "CoreLayer")))
 

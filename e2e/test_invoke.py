@@ -16,13 +16,15 @@ from tierline_cli.template import Template
 
 EVENTS = ROOT / "events"
 SETTINGS = json.loads((EVENTS / "settings.json").read_text())["Parameters"]
+WEBHOOKS = [file.stem.removeprefix("webhook-") for file in sorted(EVENTS.glob("webhook-*"))]
 
 # A function, its event, and what the answer has to hold.
 SAMPLES = [
     ("Authorizer", "authorizer-anonymous", ['"ip:203.0.113.7"', '"Allow"', '"remaining": "49"']),
     ("Authorizer", "authorizer-signed-in", ['"user:42"', '"Allow"', '"remaining": "199"']),
-    ("PaymentWebhook", "webhook-standard", ['"statusCode": 400']),
-    ("PaymentWebhook", "webhook-stripe", ['"statusCode": 400']),
+    ("Authorizer", "authorizer-key", ['"ip:203.0.113.7"', '"Allow"']),  # the policy has no keys
+    *(("PaymentWebhook", f"webhook-{name}", ['"statusCode": 400']) for name in WEBHOOKS),
+    ("CustomerRoutes", "account-usage", ['"statusCode": 200', "user:42"]),
     ("MetricsRollup", "rollup", ['"complete": true']),
     ("LimitPage", "limit-page", ['"statusCode": 200', "R$39"]),
     ("DemoApi", "backend", ['"X-RateLimit-Remaining": "199"', "Padaria"]),
@@ -66,12 +68,12 @@ def invoke(host_build, functions, tmp_path):
 
 def test_every_function_and_event_is_tried_and_has_its_command_in_the_docs(functions):
     docs = (ROOT / "docs/deploying.md").read_text()
-    events = {file.stem for file in EVENTS.glob("*.json")} - {"settings"}
+    events = {file.stem for file in EVENTS.glob("*.json")} - {"settings", "notice"}
     tried = {(name, event) for name, event, _ in SAMPLES}
 
     shown = set(re.findall(r"sam local invoke (\w+) .*events/([\w-]+)\.json$", docs, re.M))
-    signed = re.findall(r"events/sign.py (\w+) \| sam local invoke (\w+) ", docs)
-    shown |= {(name, f"webhook-{provider}") for provider, name in signed}
+    signed = re.findall(r"events/sign.py ([\w-]+) \| sam local invoke (\w+) ", docs)
+    shown |= {(name, f"webhook-{sample}") for sample, name in signed}
 
     assert ({name for name, _ in tried}, {event for _, event in tried}) == (set(functions), events)
     assert shown == tried - {("DemoApi", "backend")}
@@ -84,8 +86,9 @@ def test_a_sample_event(invoke, name, event, expected):
     assert [text for text in expected if text not in answer] == [], answer
 
 
-@pytest.mark.parametrize("provider", ["stripe", "standard"])
-def test_a_sample_webhook_once_it_is_signed(invoke, provider):
-    event = run(sys.executable, EVENTS / "sign.py", provider)
+@pytest.mark.parametrize("sample", WEBHOOKS)
+def test_a_sample_webhook_once_it_is_signed(invoke, sample):
+    event = run(sys.executable, EVENTS / "sign.py", sample)
 
-    assert '"statusCode": 200' in invoke("PaymentWebhook", event)
+    expected = "[packs]" if sample == "stripe-pack" else "Accepted."  # the policy sells none
+    assert expected in invoke("PaymentWebhook", event)

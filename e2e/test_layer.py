@@ -18,7 +18,8 @@ LAMBDA = {
 MAX_UNZIPPED_BYTES = 250 * 1024 * 1024  # for a function with all of its layers
 UNCHECKED_HASH = (1).to_bytes(4, "little")  # a .pyc file's flags, from PEP 552
 ELF_AARCH64 = (183).to_bytes(2, "little")
-ONLY_FOR_THE_COMMANDS = {"click", "pyyaml", "rich"}
+ONLY_FOR_THE_COMMANDS = {"click", "pyyaml", "rich", "webencodings"}
+NEEDS_AN_EXTRA = {"console", "redis"}
 
 
 @pytest.fixture(scope="module")
@@ -69,7 +70,7 @@ def test_the_library_imports_from_the_layer_alone(host_build):
     layer = host_build / "CoreLayer/python"
     files = (file.relative_to(layer) for file in layer.glob("tierline/**/*.py"))
     modules = [".".join(file.with_suffix("").parts) for file in files]
-    imports = [f"import {name}" for name in modules if ".redis" not in name]
+    imports = [f"import {name}" for name in modules if not NEEDS_AN_EXTRA & set(name.split("."))]
     script = "\n".join([*imports, "from jwt.algorithms import RSAAlgorithm"])
 
     loaded = run(LAMBDA_PYTHON, "-S", "-B", "-v", "-c", script, cwd=layer)

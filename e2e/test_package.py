@@ -28,6 +28,13 @@ class Installed:
         run(self.bin / "pip", *shlex.split(re.search(r"with: pip (install .*)", message)[1]))
 
 
+@pytest.fixture(scope="module", autouse=True)
+def _only_what_is_installed():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("PYTHONPATH", raising=False)
+        yield
+
+
 @pytest.fixture(scope="module", params=["wheel", "git"])
 def plain(request, copy_of_checkout, tmp_path_factory):
     """The wheel goes into this Python, and the git URL into Lambda's."""
@@ -91,6 +98,11 @@ def test_every_command_works_in_an_empty_folder(tierline, tmp_path):
             "plan set user:42 pro --json": '"limit": 5000',
             "grant user:42 5 --json": '"limit": 5005',
             "plan clear user:42 --json": '"plan": "free"',
+            "credits add user:42 7 --json": '"credits": 7',
+            "key list user:42 --json": '"keys": []',
+            "block user:42 --json": '"blocked": true',
+            "unblock user:42 --json": '"blocked": false',
+            "forget user:42 --yes": "user:42",
             "replay access.log --json": '"denied": 1',
             "init api": "Wrote",
         }

@@ -252,7 +252,7 @@ def test_a_backend_that_settles(stack, frozen):
         settle({"requestContext": {"authorizer": context}}, 15)
     settling._configured_limiter.cache_clear()
 
-    assert context["credits"] == "46"
+    assert context["credits"] == "45"
     policy = stack.template.resources("AWS::IAM::ManagedPolicy")["SettlePolicy"]
     stack.assert_fits(policy["PolicyDocument"]["Statement"])
 

@@ -4,4 +4,5 @@ import os
 
 import time_machine
 
-time_machine.travel(float(os.environ["CLOCK_STARTS_AT"]), tick=True).start()
+ticks = "CLOCK_STANDS_STILL" not in os.environ
+time_machine.travel(float(os.environ["CLOCK_STARTS_AT"]), tick=ticks).start()
