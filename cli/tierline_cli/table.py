@@ -4,9 +4,9 @@ import logging
 from contextlib import suppress
 from typing import Any
 
-from botocore.exceptions import BotoCoreError, ClientError, NoRegionError
+from botocore.exceptions import BotoCoreError, ClientError
 
-from tierline.errors import SettingsError, StoreError
+from tierline.errors import StoreError
 from tierline.runtime.aws import sdk
 from tierline_cli import project
 from tierline_cli.template import Template
@@ -20,8 +20,6 @@ def create_table(name: str) -> bool:
     table = template.resources("AWS::DynamoDB::Table")["Table"]
     try:
         return _create(sdk.client("dynamodb", _TIMEOUT), name, table)
-    except NoRegionError:
-        raise SettingsError("Set AWS_DEFAULT_REGION to the table's region.") from None
     except (BotoCoreError, ClientError) as error:
         raise StoreError(f"The table {name} could not be created: {error}") from error
 

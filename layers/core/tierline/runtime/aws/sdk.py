@@ -29,18 +29,18 @@ def client(service: str, timeout: float) -> Any:
         tcp_keepalive=True,
         max_pool_connections=_MAX_CONNECTIONS,
     )
-    with _lock:
-        return _session().create_client(service, config=config)
+    try:
+        with _lock:
+            return _session().create_client(service, config=config)
+    except exceptions.NoRegionError:
+        raise SettingsError("Set AWS_DEFAULT_REGION to your table's or stack's region.") from None
+    except (exceptions.BotoCoreError, ValueError) as error:
+        raise SettingsError(f"The AWS settings are wrong: {error}") from None
 
 
 class SdkClient:
     def __init__(self, service: str, timeout: float) -> None:
-        try:
-            self._client = client(service, timeout)
-        except exceptions.NoRegionError:
-            raise SettingsError("Set AWS_DEFAULT_REGION to the table's region.") from None
-        except (exceptions.BotoCoreError, ValueError) as error:
-            raise SettingsError(f"The AWS settings are wrong: {error}") from None
+        self._client = client(service, timeout)
         events = self._client.meta.events
         events.register("before-parameter-build", _keep_parameters)
         events.register("before-call", _send_as_plain_json)
