@@ -11,6 +11,8 @@ import time_machine
 
 from tests.support.builders import STANDARD_SECRET, bearer, make_policy
 from tests.support.servers import ROOT, dev_server
+from tierline import Decision, Limiter
+from tierline.accounts.api import Accounts
 from tierline.policy import parse_policy
 from tierline_cli.main import cli
 
@@ -72,6 +74,34 @@ def test_the_support_commands_run(page, run, dynamodb_url):
     for words in examples:
         result = run(*words, "--store", dynamodb_url)
         assert result.exit_code == 0, result.output
+
+
+@pytest.mark.parametrize("page", ["docs/keys-and-teams.md", "docs/operations.md"])
+def test_the_guides_commands_run_in_order(page, run, policy_file, redis_url):
+    policy_file(**tomllib.loads(blocks("docs/keys-and-teams.md", "toml")[0]))
+    examples = [words for words in commands_in(page) if re.search("user:|org|ip:", " ".join(words))]
+    printed = {}
+    for words in examples:
+        result = run(*(printed.get(word, word) for word in words), "--store", redis_url, input="y")
+        assert result.exit_code == 0, result.output
+        if made := re.search(r"(?m)^Id +(\w+)", result.stdout):
+            printed.setdefault("$ID", made[1])
+    assert len(examples) > 5
+
+
+def test_the_python_example_prints_what_it_says(policy_file, monkeypatch, capsys, frozen):
+    monkeypatch.chdir(policy_file(keys={"prefix": "acme"}).parent)
+    example = blocks("docs/python.md", "python")[0]
+    exec(example, {})
+    assert example.endswith(f"# {capsys.readouterr().out}")
+
+
+def test_the_reference_has_every_command_and_every_call():
+    listed = {words[0] for words in commands_in("docs/commands.md")}
+    assert set(cli.list_commands(None)) <= listed
+    names = [*vars(Limiter), *vars(Accounts), *Decision.__annotations__]
+    reference = text_of("docs/python.md")
+    assert [n for n in names if n[0] != "_" and not re.search(rf"[`.]{n}[`(]", reference)] == []
 
 
 def test_the_billing_example_changes_a_plan(clock):
