@@ -82,12 +82,13 @@ def test_a_rotated_key_lasts_the_overlap(ask, call, clock, flags, hours):
     assert (call(old).status, call(new).status) == (401, 200)
 
 
-def test_a_leaked_key_is_found_and_replaced_at_once(run, ask, call):
+def test_a_leaked_key_is_found_and_replaced_at_once(run, ask, call, clock):
     _, leaked = (ask("key", "create", "org:acme") for _ in range(2))
     found = ask("key", "find", input=f"Bearer {leaked['key']}\r\n")
     assert (found["caller"], found["id"]) == ("org:acme", leaked["id"])
 
     shown = run("key", "rotate", found["caller"], found["id"], "--overlap", "0").stdout
+    clock.advance(-5)  # an instance's clock may be behind the operator's
 
     assert (call(leaked).status, call({"key": shown.split()[1]}).status) == (401, 200)
     assert run("key", "find", input=leaked["key"]).exit_code == 1

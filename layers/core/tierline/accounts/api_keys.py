@@ -16,6 +16,7 @@ from tierline.runtime.clock import SECOND
 from tierline.stores import Save
 
 MAX_KEYS = 25
+_AT_ONCE = 1  # a moment that has passed on every clock
 
 
 @dataclass(frozen=True)
@@ -86,9 +87,8 @@ class ApiKeys:
             new = ApiKey(
                 digest_of(secret), old.name, hint_of(secret), change.at, change.by, old.until
             )
-            edit = self._with_key(
-                account, _retiring(record, old, change.at + overlap), new, change.at
-            )
+            retired = _retiring(record, old, change.at + overlap if overlap else _AT_ONCE)
+            edit = self._with_key(account, retired, new, change.at)
             return edit._replace(what=f"rotated the key {old.id} to {new.id}")
 
         _, after = self._editor.edit(account, change, editing)
@@ -102,7 +102,7 @@ class ApiKeys:
         def editing(record: AccountRecord) -> Edit | None:
             if (key := _find(record.live_keys(change.at), key_id)) is None:
                 return None
-            return Edit(_retiring(record, key, 1), f"revoked the key {key.id}")  # on any clock
+            return Edit(_retiring(record, key, _AT_ONCE), f"revoked the key {key.id}")
 
         _, after = self._editor.edit(account, change, editing)
         key = _find(list(after.keys), key_id)
