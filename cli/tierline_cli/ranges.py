@@ -29,7 +29,8 @@ class BlocksAround:
         for name, until in blocks[:_MOST_SHOWN]:
             print_heading(f"The block on {name}")
             fields = [("Lasts", block_lasts(until, zone))]
-            for change in self._case.accounts.changes(name)[:1]:
+            made = (each for each in self._case.accounts.changes(name) if each.what == "blocked")
+            if change := next(made, None):
                 fields.append(("Made", ", ".join(change_field(change, zone))))
             print_fields(fields, indent=2)
         if len(blocks) > _MOST_SHOWN:

@@ -76,11 +76,12 @@ def _welcome(stack: "LocalStack", root: Path, policy_file: Path, settings_file: 
 def _show(exchange: "Exchange") -> None:
     request, status, context = exchange
     notes = [context.get("principalId"), context.get("plan")]
-    if "remaining" in context:
+    if context.get("remaining"):
         notes.append(f"{context['remaining']}/{context['limit']} left")
-    if "reason" in context:
-        notes.append(f"over {context['reason']}, retry in {context['retry_after']} s")
-    if "token_error" in context:
+    if reason := context.get("reason"):
+        why = reason if reason in ("blocked", "path") else f"over {reason}"
+        notes.append(f"{why}, retry in {context['retry_after']} s")
+    if context.get("token_error"):
         notes.append(f"{context['token_error']} token")
     notes += (flag for flag in ("shadow", "degraded") if flag in context)
     colour = "green" if status < 400 else "yellow" if status < 500 else "red"

@@ -8,11 +8,12 @@ import click
 
 from tierline.counting.spread import BANDS
 from tierline.policy import Plan
+from tierline.policy.rates import format_quota
 from tierline.runtime.clock import SECOND
 from tierline_cli.output import local_time, print_fields, printable
 from tierline_cli.replay.simulation import Outcome
 from tierline_cli.replay.traffic import Traffic
-from tierline_cli.replay.trials import Trial, quota_text
+from tierline_cli.replay.trials import Trial
 
 Row = Sequence[str]
 
@@ -87,7 +88,8 @@ class Summary:
             plans = [trial.policy.plans[name] for trial, _ in self._results]
             spreads = [_spread(result.outcome, name) for result in self._results]
             yield ("",) * (1 + len(plans))
-            yield f"Use of {name}, in {_unit(plans)}", *map(quota_text, plans)
+            quotas = (format_quota(plan.quota, plan.period) for plan in plans)
+            yield f"Use of {name}, in {_unit(plans)}", *quotas
             for index, label in enumerate(BANDS):
                 yield f"  {label}", *(_share(spread[index], sum(spread)) for spread in spreads)
 

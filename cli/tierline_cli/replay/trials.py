@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from tierline.policy import Plan, Policy
-from tierline.policy.rates import parse_quota
+from tierline.policy.rates import format_quota, parse_quota
 from tierline.policy.section import suggestion
 
 _BETWEEN_CHANGES = re.compile(r",(?=[^,=]*=)")  # not the comma in a mistaken "1,000/day"
@@ -16,7 +16,8 @@ class Trial(NamedTuple):
 
     @property
     def quotas(self) -> dict[str, str]:
-        return {name: quota_text(self.policy.plans[name]) for name in self.changed}
+        plans = (self.policy.plans[name] for name in self.changed)
+        return {plan.name: format_quota(plan.quota, plan.period) for plan in plans}
 
 
 def parse_trial(text: str, policy: Policy) -> Trial:
@@ -33,7 +34,3 @@ def parse_trial(text: str, policy: Policy) -> Trial:
         quota, period = parse_quota(rate) or (None, policy.plans[name].period)
         plans[name] = policy.plans[name]._replace(quota=quota, period=period)
     return Trial(tuple(plans), policy._replace(plans={**policy.plans, **plans}))
-
-
-def quota_text(plan: Plan) -> str:
-    return "unlimited" if plan.quota is None else f"{plan.quota}/{plan.period}"

@@ -43,6 +43,11 @@ def parse_quota(text: str) -> tuple[int, PeriodKind] | None:
     raise ValueError('Write "N/day", "N/month" or "unlimited", with N in plain digits.')
 
 
+def format_quota(units: int | None, period: PeriodKind) -> str:
+    """As `parse_quota` reads it."""
+    return "unlimited" if units is None else f"{units}/{period}"
+
+
 def parse_rate(text: str) -> Rate:
     requests, per = _count_per(text) or (0, "")
     window = _duration(per)
