@@ -16,7 +16,7 @@ from typing import NamedTuple
 from benchmarks.report import MISSED, QUICK
 from benchmarks.worker import ROOT
 
-TIMED = ("warm", "cold", "middleware", "replay", "rollup", "bill")
+TIMED = ("warm", "cold", "middleware", "wsgi", "replay", "rollup", "bill")
 UNTIMED = ("calls", "soak", "memory", "simulation")
 SECTIONS = TIMED + UNTIMED
 PAGE = ROOT / "docs/performance.md"
