@@ -20,20 +20,14 @@ _LAYERS_FOLDER = "/opt/"
 class Deployment:
     def __init__(self, name: str) -> None:
         self.name = name
-        resource = self._ask(
-            "cloudformation",
-            "describe_stack_resource",
-            StackName=name,
-            LogicalResourceId="Authorizer",
-        )
-        function = resource["StackResourceDetail"].get("PhysicalResourceId", "")
+        role, function = self._deciding_function()
         self._authorizer = self._ask("lambda", "get_function_configuration", FunctionName=function)
         self.settings: Mapping[str, str] = self._authorizer.get("Environment", {}).get(
             "Variables", {}
         )
         if not self.settings.get(settings.STORE):
             raise SettingsError(
-                f"The function Authorizer of the stack {name} shows no {settings.STORE}. "
+                f"The function {role} of the stack {name} shows no {settings.STORE}. "
                 "Name the stack that tierline's template.yaml made."
             )
 
@@ -49,6 +43,18 @@ class Deployment:
         raise SettingsError(
             f"No layer of the stack {self.name} holds its policy, {path}. Name it with --policy."
         )
+
+    def _deciding_function(self) -> tuple[str, str]:
+        """Its name in the template, and in Lambda. With `protect`, the backend decides."""
+        errors = []
+        for role in ("Authorizer", "Backend"):
+            asked = {"StackName": self.name, "LogicalResourceId": role}
+            try:
+                resource = self._ask("cloudformation", "describe_stack_resource", **asked)
+                return role, resource["StackResourceDetail"].get("PhysicalResourceId", "")
+            except TierlineError as error:
+                errors.append(error)
+        raise errors[0]
 
     def _ask(self, service: str, operation: str, **parameters: str) -> Any:
         try:

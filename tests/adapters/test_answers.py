@@ -29,6 +29,15 @@ def test_a_quota_is_used_up_and_then_refused(api, clock):
     }
 
 
+def test_a_page_on_the_allowed_origin_can_read_a_refusal(api, adapter, monkeypatch):
+    site = "https://app.example.com"
+    monkeypatch.setenv("TIERLINE_ALLOWED_ORIGIN", site)
+    denied = api(plans={"anon": {"quota": "0/day"}}).call(headers={"Origin": site})
+
+    allowed = "*" if adapter == "authorizer" else site  # the template's AllowedOrigin
+    assert (denied.status_code, denied.headers["Access-Control-Allow-Origin"]) == (429, allowed)
+
+
 def test_a_token_signs_in_by_header_or_cookie_and_can_be_required(api):
     api = api(routes=[{"paths": ["/api/search"], "token_required": True}])
     refused = api.call()

@@ -34,6 +34,7 @@ class Stack:
 
     def __init__(self, variables):
         self.variables = variables
+        self.role = "Authorizer"
         self.layers = {
             "core": {"tierline.toml": "hidden by the later layer"},
             "policy": {"tierline.toml": policy_text(**MONTHLY)},
@@ -43,7 +44,7 @@ class Stack:
     def __call__(self, request):
         if request.method == "POST":
             asked = parse_qs(request.body.decode())
-            exists = (asked["StackName"], asked["LogicalResourceId"]) == (["shop"], ["Authorizer"])
+            exists = (asked["StackName"], asked["LogicalResourceId"]) == (["shop"], [self.role])
             return HttpResponse(
                 200 if exists else 400, {}, (RESOURCE if exists else NO_STACK).encode()
             )
@@ -89,6 +90,11 @@ def test_a_grant_reaches_a_monthly_deployment_whatever_the_shell_has(
 
     assert (done.exit_code, done.stderr) == (0, "")
     assert deploy(**MONTHLY).decide(request(user="42")).limit == 905
+
+
+def test_a_stack_with_no_authorizer_is_read_from_its_backend(run, stack):
+    stack.role = "Backend"
+    assert json.loads(run("usage", "user:42", "--json", "--stack", "shop").stdout)["limit"] == 900
 
 
 def test_a_flag_outranks_the_stack(run, stack, policy_file):

@@ -11,6 +11,7 @@ from tierline.adapters.hang_ups import Connection, Message, Receive
 from tierline.adapters.peers import set_asgi_peer
 from tierline.adapters.redirects import Target
 from tierline.adapters.workers import Workers
+from tierline.customer.origins import Origins
 from tierline.limiter import Limiter
 from tierline.request import Headers, Request
 
@@ -24,8 +25,8 @@ App = Callable[[Scope, Receive, Send], Awaitable[None]]
 class QuotaMiddleware:
     """Handlers find the decision in `request.state.tierline`.
 
-    It serves the customer's own routes under `account`, also to pages on `allowed_origins`,
-    and the payment webhooks under `webhooks`.
+    It serves the customer's own routes under `account`, and the payment webhooks under `webhooks`.
+    Pages on `allowed_origins` can read those routes, and a refusal.
     """
 
     def __init__(
@@ -40,11 +41,12 @@ class QuotaMiddleware:
         self._app = app
         self._limiter = limiter
         self._workers = Workers(limiter)
+        self._origins = Origins(allowed_origins)
         self._mounts = None
         if account is not None or webhooks is not None:
             from tierline.customer.mounts import Mounts
 
-            self._mounts = Mounts(limiter, account, webhooks, allowed_origins)
+            self._mounts = Mounts(limiter, account, webhooks, self._origins.named)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
@@ -63,7 +65,8 @@ class QuotaMiddleware:
             scope.setdefault("state", {})["tierline"] = decision
             await self._serve(Bill(self._limiter, decision, target), scope, receive, send)
         else:
-            await _send(*answers.refusal(decision, self._limiter.policy), send)
+            cors = self._origins.cors_headers(target.request)
+            await _send(*answers.refusal(decision, self._limiter.policy, cors), send)
 
     async def _flushing_at_shutdown(self, receive: Receive) -> Message:
         """uvicorn ends by the signal that stopped it, so nothing runs at exit."""

@@ -9,6 +9,7 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 from tierline.adapters import answers
 from tierline.adapters.bills import RAISED, Bill
 from tierline.adapters.redirects import Target
+from tierline.customer.origins import Origins
 from tierline.limiter import Limiter
 from tierline.request import Request
 
@@ -20,8 +21,8 @@ _UNESCAPED = "/:@!$&'()*+,;="  # what clients leave as it is in a path
 class QuotaMiddleware:
     """Views find the decision in `environ["tierline"]`.
 
-    It serves the customer's own routes under `account`, also to pages on `allowed_origins`,
-    and the payment webhooks under `webhooks`.
+    It serves the customer's own routes under `account`, and the payment webhooks under `webhooks`.
+    Pages on `allowed_origins` can read those routes, and a refusal.
     """
 
     def __init__(
@@ -35,11 +36,12 @@ class QuotaMiddleware:
     ) -> None:
         self._app = app
         self._limiter = limiter
+        self._origins = Origins(allowed_origins)
         self._mounts = None
         if account is not None or webhooks is not None:
             from tierline.customer.mounts import Mounts
 
-            self._mounts = Mounts(limiter, account, webhooks, allowed_origins)
+            self._mounts = Mounts(limiter, account, webhooks, self._origins.named)
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         target = _target_from(environ)
@@ -50,8 +52,10 @@ class QuotaMiddleware:
         decision = environ["tierline"] = self._limiter.decide(target.request)
         if decision.allowed:
             return self._serve(Bill(self._limiter, decision, target), environ, start_response)
-        refusal = answers.refusal(decision, self._limiter.policy)
-        return _send(*refusal, environ, start_response)
+        cors = self._origins.cors_headers(target.request)
+        return _send(
+            *answers.refusal(decision, self._limiter.policy, cors), environ, start_response
+        )
 
     def _serve(
         self, bill: Bill, environ: WSGIEnvironment, start_response: StartResponse

@@ -45,9 +45,12 @@ def headers_from(context: Mapping[str, object]) -> dict[str, str]:
     return headers | {"Access-Control-Expose-Headers": EXPOSED_HEADERS} if headers else {}
 
 
-def refusal(decision: "Decision", policy: "Policy") -> tuple[int, dict[str, str], str]:
+def refusal(
+    decision: "Decision", policy: "Policy", cors: dict[str, str]
+) -> tuple[int, dict[str, str], str]:
     """The status, the headers and the body."""
-    return decision.status, refusal_headers(decision), json.dumps(refusal_body(decision, policy))
+    body = json.dumps(refusal_body(decision, policy))
+    return decision.status, refusal_headers(decision) | cors, body
 
 
 def refusal_headers(decision: "Decision") -> dict[str, str]:

@@ -73,7 +73,7 @@ class AccountRoutes:
             answer = json_answer(413, {"detail": "The body is over 16 KB."})
         else:
             answer = methods[method](call)
-        return answer.with_headers(self._origins.cors_headers(call))
+        return answer.with_headers(self._origins.cors_headers(call.request))
 
     def _preflight(self, methods: str) -> Answer:
         key_header = [self._policy.keys.header] if self._policy.keys else []

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from tierline.customer.calls import Call
 from tierline.errors import SettingsError
+from tierline.request import Request
 from tierline.runtime import settings
 
 ANY = "*"
@@ -28,8 +29,8 @@ class Origins:
         own = {_as_browsers_write(f"{scheme}://{headers.last('host')}") for scheme in schemes}
         return headers.last("origin") in own | self.named - {ANY}
 
-    def cors_headers(self, call: Call) -> dict[str, str]:
-        if (origin := call.request.headers.last("origin")) in self.named - {ANY}:
+    def cors_headers(self, request: Request) -> dict[str, str]:
+        if (origin := request.headers.last("origin")) in self.named - {ANY}:
             return {
                 "Access-Control-Allow-Origin": origin,
                 "Access-Control-Allow-Credentials": "true",

@@ -8,7 +8,6 @@ from typing import Any
 
 from tierline.adapters import answers
 from tierline.adapters.bills import RAISED, Bill
-from tierline.customer.calls import Call
 from tierline.customer.origins import Origins
 from tierline.errors import SettingsError
 from tierline.lambdas import proxy_events
@@ -62,9 +61,9 @@ class Protection:
         report_decision(telemetry, decision, time.perf_counter() - started)
         if decision.allowed:
             return self._serve(Bill(self._limiter, decision, target), event, run_handler)
-        status, headers, body = answers.refusal(decision, self._limiter.policy)
-        headers |= self._origins.cors_headers(Call(target.request, {}, b"", is_https=True))
-        return proxy_events.new_answer(event, status, headers, body)
+        cors = self._origins.cors_headers(target.request)
+        refusal = answers.refusal(decision, self._limiter.policy, cors)
+        return proxy_events.new_answer(event, *refusal)
 
     def _serve(self, bill: Bill, event: Event, run_handler: Callable[[], Any]) -> Any:
         event["requestContext"]["tierline"] = answers.context_of(bill.decision)
