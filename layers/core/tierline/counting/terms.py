@@ -10,6 +10,7 @@ FOREVER = 10**14 - 1  # the largest number that every store keeps exactly
 # The letter under which each of the extras is stored: a counter has to stay small.
 _LETTERS = {"l": "limit", "s": "seats", "a": "anchor", "b": "blocked_until"}
 _REVISIONS = {"k": "keys", "c": "credits"}
+_EXTRAS = tuple((_LETTERS | _REVISIONS).items())
 
 
 class Terms(NamedTuple):
@@ -27,7 +28,7 @@ class Terms(NamedTuple):
     @property
     def extras(self) -> str:
         """All but the plan and the time, as text that a write's condition can compare."""
-        values = ((letter, getattr(self, name)) for letter, name in (_LETTERS | _REVISIONS).items())
+        values = ((letter, getattr(self, name)) for letter, name in _EXTRAS)
         return ",".join(f"{letter}{value}" for letter, value in values if value is not None)
 
     @classmethod

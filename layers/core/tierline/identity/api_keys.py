@@ -28,7 +28,7 @@ def is_well_formed(key: str) -> bool:
 
 def digest_of(key: str) -> str:
     """A key is random, so a quick hash with no salt protects it."""
-    return hashlib.sha256(key.encode()).hexdigest()
+    return hashlib.sha256(key.encode(errors="replace")).hexdigest()
 
 
 def hint_of(key: str) -> str:

@@ -49,7 +49,7 @@ class Protection:
 
     @cached_property
     def _telemetry(self) -> Telemetry:
-        """Made late, because Powertools keeps the settings of a service's first Logger."""
+        """Made late, because it takes the library's log over, which importing an app must not."""
         return Telemetry()
 
     def handle(self, event: Event, run_handler: Callable[[], Any]) -> Any:

@@ -104,7 +104,7 @@ class Decider:
             if is_overloaded:
                 raise StoreUnavailable
             key = self._keys.check(secret, key, rule, now)
-            member, keyed = f"key:{key.proof.id}", _with_key(decision, key)
+            member, keyed = f"key:{key.proof.id}", _for_key(key)
             return self._count(keyed, key.account, member, identity.address, rule, now, False, key)
         except KeyRefused:
             if key:
@@ -112,7 +112,7 @@ class Decider:
             return replace(decision, status=401)
         except StoreError:
             if key and now - key.verified <= KEY_TRUSTED_IN_AN_OUTAGE:
-                return self._uncounted(_with_key(decision, key), rule)
+                return self._uncounted(_for_key(key), rule)
             return replace(decision, status=503)
 
     def _count(
@@ -202,7 +202,7 @@ class Decider:
         return replace(decision, degraded=True, shadow=denies)
 
 
-def _with_key(decision: Decision, key: "KnownKey") -> Decision:
+def _for_key(key: "KnownKey") -> Decision:
     kind, name = key.account
     user, org = (name, None) if kind == "user" else (None, name)
-    return replace(decision, caller=key.account.name, user=user, org=org, key_id=key.proof.id)
+    return Decision(caller=key.account.name, user=user, org=org, key_id=key.proof.id)

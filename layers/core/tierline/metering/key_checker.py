@@ -40,12 +40,11 @@ class KeyChecker:
 
     def recall(self, secret: str, now: int) -> KnownKey | None:
         """What is known without a call. Raises KeyRefused if that is enough to refuse it."""
-        if not api_keys.is_well_formed(secret):
-            raise KeyRefused
         digest = api_keys.digest_of(secret)
         with self._lock:
             known, refused_until = self._known.get(digest), self._refused.get(digest, 0)
-        if now < refused_until or (known and known.proof.ends <= now):
+        may_be_live = now < known.proof.ends if known else api_keys.is_well_formed(secret)
+        if now < refused_until or not may_be_live:
             raise KeyRefused
         return known
 
