@@ -17,7 +17,8 @@ FLAT_MEGABYTES = 1
 
 
 def main() -> None:
-    few, many, most = sized(400), 10_000, sized(100_000)  # its caches are full by 10,000
+    few, many = sized(400), 10_000  # its caches are full by 10,000
+    most = many + sized(40_000)
     with Emulator() as emulator, serving(emulator):
         peaks = {name: _after_new_callers(deploy(name, Limits()), few) for name in NAMES}
         canned = deploy(OURS, Limits()).with_settings(HANDLER="benchmarks.authorizers.canned")

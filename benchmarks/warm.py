@@ -22,7 +22,8 @@ from benchmarks.table.emulator import Emulator
 from benchmarks.table.wire import serving
 
 ROUND_TRIP = 0.005  # seconds allowed for each call to DynamoDB
-REQUESTS = 400
+REQUESTS = 300
+REQUESTS_BY_KEY = 900  # a key and a token are close, so telling them apart takes more
 
 USER, ADDRESS, KEYS = "User", "Address", "User, with keys turned on"
 BY_KEY, BY_TOKEN = f"{OURS}, by key", f"{OURS}, by token"
@@ -88,7 +89,7 @@ def measure(
 ) -> dict[str, Warm]:
     event = event_from(1, signed_in=signed_in)
     runs = {name: (deploy(name, limits), event) for name in names if can_enforce(name, limits)}
-    return _in_turns(runs, billing)
+    return _in_turns(runs, REQUESTS, billing)
 
 
 def _key_and_token(billing: Billing) -> dict[str, Warm]:
@@ -99,16 +100,18 @@ def _key_and_token(billing: Billing) -> dict[str, Warm]:
         BY_TOKEN: (ours, by_token),
         PEER: (deploy(PEER, Limits()), by_token),
     }
-    return _in_turns(runs, billing)
+    return _in_turns(runs, REQUESTS_BY_KEY, billing)
 
 
-def _in_turns(runs: dict[str, tuple[Deployment, dict]], billing: Billing) -> dict[str, Warm]:
+def _in_turns(
+    runs: dict[str, tuple[Deployment, dict]], rounds: int, billing: Billing
+) -> dict[str, Warm]:
     """Medians. Turns are shuffled, so that the machine's drift and caches treat all alike."""
     samples: dict[str, list[Warm]] = {name: [] for name in runs}
     order = random.Random(0)
     with ExitStack() as stack:
         instances = {name: stack.enter_context(each.start()) for name, (each, _) in runs.items()}
-        for _ in range(sized(REQUESTS)):
+        for _ in range(sized(rounds)):
             for name in order.sample(list(runs), len(runs)):
                 billing.calls.clear()
                 outcome = instances[name].invoke(runs[name][1], after=1.1)

@@ -19,6 +19,7 @@ OURS, PLAIN, PEER = NAMES = ("tierline", "plain", "zae-limiter")
 SEARCH, EXPORT = "/api/search", "/api/export"
 ROUTE_RATE = (30, 10)
 
+_PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy")
 _BYTECODE = ROOT / "build/bench-bytecode"
 _POLICIES = tempfile.TemporaryDirectory()
 _NOON_TOMORROW = (time.time() // 86400 + 1.5) * 86400  # far from midnight, and nothing has expired
@@ -69,6 +70,7 @@ class Deployment(NamedTuple):
     def start(self) -> Instance:
         theirs = ("TIERLINE_", "POWERTOOLS_", "PYTHONDONTWRITEBYTECODE", "AWS_PROFILE")
         env = {name: value for name, value in os.environ.items() if not name.startswith(theirs)}
+        env |= dict.fromkeys(_PROXIES, "")  # with one, tierline would call through botocore
         env |= {"PYTHONPYCACHEPREFIX": str(_BYTECODE), "NOT_INSTALLED": ""}
         return Instance(self.python, env | self.settings)
 

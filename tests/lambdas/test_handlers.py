@@ -161,8 +161,10 @@ def test_a_webhook_event(start, clock, capsys, as_base64):
 
 
 @pytest.mark.parametrize("tokens", [{}, {"jwks_url": "http://127.0.0.1:9/keys", "issuer": "us"}])
-def test_a_cold_start_imports_only_what_the_policy_needs(start, policy_file, tokens):
+def test_a_cold_start_imports_only_what_the_policy_needs(start, policy_file, monkeypatch, tokens):
     policy_file(tokens=tokens)
+    for proxy in ("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"):
+        monkeypatch.delenv(proxy, raising=False)  # only botocore goes through one
     script = "import runpy, sys; runpy.run_path('functions/authorizer/app.py'); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True).split()
     assert ("cryptography" in modules) == bool(tokens)
