@@ -28,6 +28,7 @@ _COMMANDS = {
     "block": "block",
     "unblock": "block",
     "forget": "forget",
+    "admin": "admin",
     "report": "report",
     "rollup": "rollup",
     "replay": "replay",

@@ -1,13 +1,9 @@
-"""The HTML report and the admin panel, in a real browser."""
+"""The HTML report, in a real browser."""
 
-import httpx
 import pytest
 
 from tests.support.chromium import chromium
-from tests.support.servers import dev_server
 from tierline.reporting.denial_counter import DenialCounter
-from tierline_cli.local.admin import AdminPanel
-from tierline_cli.local.gateway import Exchange
 
 HOSTILE = ["<script>alert(1)</script>", '"><img src=x onerror=alert(1)>', "&lt;", "José 山田"]
 
@@ -124,29 +120,3 @@ def test_an_empty_day_in_the_dark(site_with, open_report, page):
     card(page, "pro").get_by_text("As a table").click()
     assert card(page, "pro").get_by_role("row", name="11 Jan not known").is_visible()
     assert card(page, "pro").get_by_role("row", name="12 Jan 0 0 0 0").is_visible()
-
-
-def test_dev_serves_the_report_with_its_429s(policy_file, page):
-    policy = policy_file(routes=[{"paths": ["/api/search"], "cost": 51}])
-    with dev_server("--policy", policy) as server:
-        assert httpx.get(f"{server.url}/api/search?q=a", timeout=30).status_code == 429
-        page.goto(f"{server.url}/admin")
-
-    assert figures(page.locator(".headline"))["429s on this day"] == "1"
-    assert card(page, "anon").is_visible()
-
-
-def test_the_admin_panel_counts_todays_denials_alone(site_with, store, frozen, page):
-    panel = AdminPanel(site_with().limiter.policy, store)
-    denied = Exchange(None, 429, {"reason": "quota"})
-    panel.observe(denied)
-    frozen.advance(86400)
-    shadowed = Exchange(None, 200, {"reason": "burst", "shadow": "true"})
-    backends_own = Exchange(None, 429, {"plan": "anon"})
-    for exchange in (denied, denied, shadowed, backends_own):
-        panel.observe(exchange)
-
-    page.set_content(panel(None).body.decode())
-
-    headline = figures(page.locator(".headline"))
-    assert (headline["429s on this day"], headline["Let through by shadow mode"]) == ("2", "1")

@@ -4,11 +4,11 @@ from pathlib import Path
 import click
 
 from tierline.errors import TierlineError
+from tierline.pages.report import render_page
 from tierline.reporting.report import build_report
 from tierline_cli import options
 from tierline_cli.output import print_json, printable
 from tierline_cli.report.metrics import with_denials_of
-from tierline_cli.report.page import render_page
 from tierline_cli.report.terminal import print_report
 
 

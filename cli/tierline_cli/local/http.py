@@ -17,6 +17,7 @@ from starlette.types import ASGIApp
 from tierline.errors import TierlineError
 
 MAX_BODY_BYTES = 10 * 1024 * 1024  # API Gateway's own limit
+LOOPBACK_ONLY = "Open this page at 127.0.0.1 or localhost."
 
 
 class HttpRequest(NamedTuple):
@@ -58,6 +59,11 @@ def as_asgi(app: App) -> ASGIApp:
         return Response(b"" if status in (204, 304) else body, status, sent)
 
     return RequestBodyLimitMiddleware(request_response(answer), MAX_BODY_BYTES)
+
+
+def names_loopback(host: str) -> bool:
+    """A site that points its own name at 127.0.0.1 must not be able to read what is served."""
+    return host.partition(":")[0] in ("127.0.0.1", "localhost")
 
 
 def listen(port: int = 0) -> socket.socket:

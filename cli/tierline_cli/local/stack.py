@@ -9,18 +9,28 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from tierline.limiter import Limiter
 from tierline.policy import load_policy
 from tierline.runtime import settings
 from tierline.runtime.secrets import setting_name
 from tierline.stores import configured_store
-from tierline_cli import project
-from tierline_cli.local.admin import AdminPanel
+from tierline_cli import options, project
+from tierline_cli.local.admin import DEV_PATH, DevConsole
 from tierline_cli.local.api import Api
 from tierline_cli.local.aws import Moto, sdk_settings
 from tierline_cli.local.demo import demo_pages
 from tierline_cli.local.functions import functions_in, layer_folders, variables
 from tierline_cli.local.gateway import Exchange, Gateway
-from tierline_cli.local.http import App, HttpRequest, HttpResponse, as_asgi, listen, serving
+from tierline_cli.local.http import (
+    LOOPBACK_ONLY,
+    App,
+    HttpRequest,
+    HttpResponse,
+    as_asgi,
+    listen,
+    names_loopback,
+    serving,
+)
 from tierline_cli.local.instance import started
 from tierline_cli.table import create_table
 from tierline_cli.template import Template
@@ -64,16 +74,16 @@ def local_stack(
         create_table(_TABLE)
         for function in functions.values():
             function.wait_until_loaded()
-        admin = AdminPanel(policy, configured_store())
+        admin = DevConsole(Limiter(policy, configured_store(), retries=options.RETRIES))
 
         def observe(exchange: Exchange) -> None:
             admin.observe(exchange)
             on_exchange(exchange)
 
-        pages = demo_pages(policy, template) | {"/admin": admin}
+        pages = demo_pages(policy, template)
         gateway = Gateway(api, functions, f"127.0.0.1:{listener.getsockname()[1]}", observe)
-        with serving(as_asgi(_with_pages(pages, gateway)), listener) as url:
-            yield LocalStack(url, ours, tuple(pages))
+        with serving(admin.beside(as_asgi(_with_pages(pages, gateway))), listener) as url:
+            yield LocalStack(url, ours, (*pages, DEV_PATH))
 
 
 def _secrets() -> dict[str, str]:
@@ -105,9 +115,8 @@ def _with_pages(pages: Mapping[str, App], gateway: App) -> App:
     def app(request: HttpRequest) -> HttpResponse:
         if request.method not in ("GET", "HEAD") or request.path not in pages:
             return gateway(request)
-        # A site that points its own name at 127.0.0.1 must not be able to read the admin panel.
-        if request.header("Host").partition(":")[0] not in ("127.0.0.1", "localhost"):
-            return HttpResponse(403, {}, b"Open this page at 127.0.0.1 or localhost.")
+        if not names_loopback(request.header("Host")):
+            return HttpResponse(403, {}, LOOPBACK_ONLY.encode())
         return pages[request.path](request)
 
     return app

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Iterable, Mapping, MutableMapping
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, unquote
 
 from tierline.adapters import answers
@@ -12,10 +12,14 @@ from tierline.adapters.peers import set_asgi_peer
 from tierline.adapters.redirects import Target
 from tierline.adapters.workers import Workers
 from tierline.customer.origins import Origins
+from tierline.errors import SettingsError
 from tierline.limiter import Limiter
 from tierline.request import Headers, Request
 
-__all__ = ["QuotaMiddleware"]
+if TYPE_CHECKING:
+    from tierline.console.access import Authorize
+
+__all__ = ["QuotaMiddleware", "admin_app"]
 
 Scope = MutableMapping[str, Any]
 Send = Callable[[Message], Awaitable[None]]
@@ -119,6 +123,23 @@ async def _body_from(receive: Receive, most: int) -> bytes | None:
         if len(body) > most or not message.get("more_body"):
             return bytes(body)
     return None
+
+
+def admin_app(limiter: Limiter, authorize: "Authorize") -> App:
+    """The owner's console, to mount at any path.
+
+    `authorize` takes Starlette's request, and may be a coroutine function. It returns the
+    operator's name, or None for a 403.
+    """
+    if not callable(authorize):
+        raise SettingsError("admin_app needs authorize: a function that names the operator.")
+    try:
+        from tierline.console.app import console
+    except ModuleNotFoundError as error:
+        from tierline.runtime.extras import missing_extra
+
+        raise SettingsError(f"admin_app needs {error.name}. {missing_extra('web')}") from None
+    return console(limiter, authorize)
 
 
 async def _send(status: int, headers: Mapping[str, str], text: str, send: Send) -> None:

@@ -29,7 +29,7 @@ def document(
         "Content-Type": "text/html; charset=utf-8",
         "Content-Language": language,
         "Content-Security-Policy": (
-            f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)}; "
+            f"default-src 'none'; style-src {digest(style)}; script-src {digest(script)}; "
             "connect-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; "
             "frame-ancestors 'self'"
         ),
@@ -40,5 +40,5 @@ def document(
     return Page(html_page(language, title, head, body), headers)
 
 
-def _digest(source: str) -> str:
+def digest(source: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"

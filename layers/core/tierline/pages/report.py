@@ -1,12 +1,12 @@
-"""The report as one page that needs no script and no network."""
+"""The report in HTML: for the console, and as one page that needs no script and no network."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import date
-from importlib.resources import files
 from xml.etree.ElementTree import Element
 
 from tierline.counting.spread import BANDS
 from tierline.pages.charts import Column, bar, column_chart
+from tierline.pages.document import asset
 from tierline.pages.markup import html_page, tag
 from tierline.reporting.denials import REASONS, Denials
 from tierline.reporting.figures import ByPlan, PlanFigures, Summary, TopCaller
@@ -22,9 +22,11 @@ from tierline.reporting.report import (
     quota_text,
     totals,
 )
-from tierline_cli.output import printable
+from tierline.runtime.text import printable
 
 _LOADS_NOTHING = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
+
+LinkTo = Callable[[str], str | None]  # the URL of a caller's own page, if there is one
 
 
 def render_page(report: Report) -> str:
@@ -32,19 +34,25 @@ def render_page(report: Report) -> str:
     title = f"Usage on {summary.day:%A} {summary.day.day} {summary.day:%B %Y}"
     head = [
         tag("meta", http_equiv="Content-Security-Policy", content=_LOADS_NOTHING),
-        tag("style", files(__package__).joinpath("page.css").read_text(encoding="utf-8")),
+        tag("style", asset("theme.css") + asset("report.css")),
     ]
     notes = " ".join(report.notes) or f"From midnight to midnight, {report.zone}."
-    main = tag(
-        "main",
-        tag("header", tag("h1", title), tag("p", notes, class_="quiet")),
+    header = tag("header", tag("h1", title), tag("p", notes, class_="muted"))
+    main = tag("main", header, *sections(report), class_="report saved")
+    return html_page("en", f"{title} · tierline", head, [main])
+
+
+def sections(report: Report, link_to: LinkTo = lambda _caller: None) -> list[Element]:
+    """For an element of the class `report`."""
+    summary = report.summary
+    return [
         *_headlines(report),
-        tag("p", report.units_explained, class_="quiet small"),
+        tag("p", report.units_explained, class_="muted small"),
         tag("div", *(_plan(name, report.trend) for name in summary.plans), class_="cards"),
         tag(
             "div",
-            _top("Top addresses", summary.top_addresses, summary),
-            _top("Top accounts", summary.top_users, summary),
+            _top("Top accounts", summary.top_users, summary, link_to),
+            _top("Top addresses", summary.top_addresses, summary, link_to),
             class_="cards",
         ),
         tag(
@@ -54,8 +62,7 @@ def render_page(report: Report) -> str:
             *([_credits(summary)] if summary.credits else []),
             class_="cards",
         ),
-    )
-    return html_page("en", f"{title} · tierline", head, [main])
+    ]
 
 
 def _headlines(report: Report) -> Iterator[Element]:
@@ -77,14 +84,14 @@ def _reasons(denials: Denials | None) -> Element:
     title = tag("h2", "429s by reason")
     if not (denials and denials.refused):
         words = "No request was refused." if denials else DENIALS_UNKNOWN
-        return tag("section", title, tag("p", words, class_="quiet"))
+        return tag("section", title, tag("p", words, class_="muted"))
     bars = (_bar_row(REASONS[r], count, denials.refused) for r, count in denials.by_reason.items())
     return tag("section", title, tag("table", *bars, class_="spread reasons"))
 
 
 def _named_quota(name: str, plans: ByPlan) -> Element:
     rows = {f"{plan}, {quota_text(each)}": _numbers(counts(each)) for plan, each in plans.items()}
-    title = tag("h2", name, " ", tag("span", "a named quota", class_="quiet"))
+    title = tag("h2", name, " ", tag("span", "a named quota", class_="muted"))
     return tag("section", title, _table("Plan", COUNTS.values(), rows))
 
 
@@ -101,9 +108,9 @@ def _plan(name: str, trend: Sequence[Summary]) -> Element:
     span = ", month so far" if plan.period == "month" else ""
     return tag(
         "section",
-        tag("h2", name, " ", tag("span", quota_text(plan) + span, class_="quiet")),
+        tag("h2", name, " ", tag("span", quota_text(plan) + span, class_="muted")),
         _figures(zip(COUNTS.values(), _numbers(counts(plan)), strict=True), "figures"),
-        tag("p", callers_text(plan), class_="quiet small"),
+        tag("p", callers_text(plan), class_="muted small"),
         tag("h3", "Callers by share of their limit"),
         _spread(plan),
         *_trend(name, trend),
@@ -142,14 +149,14 @@ def _trend(name: str, trend: Sequence[Summary]) -> Iterator[Element]:
     axis = [_short(trend[0].day), "?: not known" * (len(known) < len(trend)), _short(trend[-1].day)]
     yield tag("h3", title, " ", tag("span", peak))
     yield column_chart(columns, f"{title} on {name}, {peak}. The figures follow as a table.")
-    yield tag("p", *(tag("span", label) for label in axis), class_="axis quiet")
+    yield tag("p", *(tag("span", label) for label in axis), class_="axis muted")
     yield tag("details", tag("summary", "As a table"), _table("Day", COUNTS.values(), rows))
 
 
 def _table(first: str, headings: Collection[str], rows: Mapping[str, list[str] | None]) -> Element:
     def cells(figures: list[str] | None) -> list[Element]:
         if figures is None:
-            return [tag("td", "not known", colspan=str(len(headings)), class_="number quiet")]
+            return [tag("td", "not known", colspan=str(len(headings)), class_="number muted")]
         return [tag("td", figure, class_="number") for figure in figures]
 
     head = (tag("th", label, scope="col", class_="number") for label in headings)
@@ -157,21 +164,30 @@ def _table(first: str, headings: Collection[str], rows: Mapping[str, list[str] |
     return tag("table", tag("tr", tag("th", first, scope="col"), *head), *body, class_="rows")
 
 
-def _top(title: str, tops: Sequence[TopCaller], summary: Summary) -> Element:
+def _top(title: str, tops: Sequence[TopCaller], summary: Summary, link_to: LinkTo) -> Element:
     if not tops:
-        return tag("section", tag("h2", title), tag("p", "Nobody to show.", class_="quiet"))
+        return tag("section", tag("h2", title), tag("p", "Nobody to show.", class_="muted"))
 
     monthly = {top.plan for top in tops if summary.plans[top.plan].period == "month"}
 
     def row(top: TopCaller) -> Element:
         remark = [tag("span", top.remark, class_="remark")] if top.remark else []
+        name, url = printable(top.caller), link_to(top.caller)
+        shown = tag("a", name, href=url) if url else name
         return tag(
             "tr",
-            tag("th", f"{printable(top.caller)} ", *remark, scope="row", class_="caller"),
-            tag("td", f"{top.plan}*" if top.plan in monthly else top.plan, class_="quiet"),
+            tag(
+                "th",
+                shown,
+                " ",
+                *remark,
+                scope="row",
+                class_="caller",
+            ),
+            tag("td", f"{top.plan}*" if top.plan in monthly else top.plan, class_="muted"),
             tag("td", bar(top.used, tops[0].used), class_="chart"),
             tag("td", f"{top.used:,}", class_="number"),
-            tag("td", limit_text(top), class_="number quiet"),
+            tag("td", limit_text(top), class_="number muted"),
         )
 
     headings = tag(
@@ -181,8 +197,8 @@ def _top(title: str, tops: Sequence[TopCaller], summary: Summary) -> Element:
         tag("th", "Units", scope="col", colspan="2", class_="number"),
         tag("th", "Limit", scope="col", class_="number"),
     )
-    table = tag("table", headings, *map(row, tops), class_="top")
-    footnote = [tag("p", "* The month so far.", class_="axis quiet")] if monthly else []
+    table = tag("table", headings, *map(row, tops), class_="callers")
+    footnote = [tag("p", "* The month so far.", class_="axis muted")] if monthly else []
     return tag("section", tag("h2", title), table, *footnote)
 
 

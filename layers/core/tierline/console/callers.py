@@ -1,0 +1,69 @@
+"""The pages that find and show a caller."""
+
+from typing import Any
+
+from starlette.responses import Response
+
+from tierline.accounts import arguments
+from tierline.accounts.address_blocks import range_standing
+from tierline.accounts.entitlements import HAND
+from tierline.console import search
+from tierline.console.actions import actions, quota_of
+from tierline.console.findings import findings
+from tierline.console.recent import recent_use
+from tierline.console.visit import Visit
+from tierline.counting.stored_keys import COUNTER_RETENTION
+from tierline.errors import InputError, NotFoundError
+from tierline.identity.addresses import UNKNOWN
+from tierline.identity.callers import ADDRESS
+from tierline.metering.blocked_addresses import READ_EVERY
+from tierline.metering.denials import TRUSTED_FOR
+from tierline.runtime.clock import DAY, SECOND
+
+
+def find(visit: Visit) -> Response:
+    """It is posted, so that a pasted key is in no URL, and so in no log or history."""
+    typed = visit.form.get("q", "")
+    try:
+        return visit.redirect("/caller", id=search.find(visit.limiter, typed))
+    except (InputError, NotFoundError) as error:
+        kept = "" if search.may_be_secret(typed, visit.limiter.policy) else typed
+        status = 404 if isinstance(error, NotFoundError) else 400
+        return visit.page("not_found", status, problem=str(error), searched=kept)
+
+
+def caller(visit: Visit) -> Response:
+    limiter, policy, accounts = visit.limiter, visit.limiter.policy, visit.limiter.accounts
+    name = search.name_of(visit.query.get("id", ""), policy)
+    is_account = not name.startswith(ADDRESS)
+    offered = actions(accounts, policy, visit.now)
+    done = offered.get(visit.query.get("done", ""))
+    shared: dict[str, Any] = {"name": name, "actions": offered, "notice": done and done.done}
+    if not is_account and name != UNKNOWN:
+        network = arguments.address_range(name, policy)
+        ranges = accounts.blocked_ranges()
+        shared |= {"blocks": range_standing(network, ranges), "has_own_block": name in ranges}
+    if done and not is_account:
+        lag = max(READ_EVERY, TRUSTED_FOR) // SECOND
+        shared["notice"] = f"{done.done} Every instance sees this within {lag} s."
+    if search.is_range(name, policy):
+        return visit.page("range", 200, **shared)
+
+    usage = accounts.usage(name)
+    return visit.page(
+        "caller",
+        200,
+        **shared,
+        usage=usage,
+        is_account=is_account,
+        findings=findings(usage, policy),
+        plan_quota=quota_of(policy.plans[usage.plan]),
+        has_plan_by_hand=any(record.source == HAND for record in usage.records),
+        recent=limiter._retries.run(lambda: recent_use(limiter, name, visit.now)),
+        days_kept=COUNTER_RETENTION // DAY,
+        keys=accounts.keys(name) if is_account else [],
+    )
+
+
+def blocks(visit: Visit) -> Response:
+    return visit.page("blocks", blocks=visit.limiter.accounts.blocked_ranges())

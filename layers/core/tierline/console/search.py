@@ -1,0 +1,70 @@
+"""From whatever the operator has pasted to a caller's name."""
+
+import re
+from contextlib import suppress
+from ipaddress import ip_network
+
+from tierline.accounts import arguments
+from tierline.accounts.address_blocks import range_name
+from tierline.accounts.usage import Usage
+from tierline.errors import InputError, NotFoundError
+from tierline.identity.api_keys import is_well_formed
+from tierline.identity.callers import ADDRESS, USER
+from tierline.limiter import Limiter
+from tierline.policy import Policy
+
+_ORG = "org:"
+_WORD = re.compile(r"\w+", re.ASCII)
+_SECRET = re.compile(r"_[0-9A-Za-z]{33}|eyJ[\w-]{8,}\.eyJ")  # most of a key, or a token
+
+
+def find(limiter: Limiter, text: str) -> str:
+    """No error repeats the text of a key, and no key is taken for an id, which goes in a URL."""
+    policy, text = limiter.policy, text.strip()
+    if key := next(filter(is_well_formed, _WORD.findall(text)), None):
+        if owner := limiter.accounts.owner_of_key(key):
+            return owner
+        raise NotFoundError("No account has that key. It was revoked, or belongs to another store.")
+    if not text:
+        raise InputError("Enter a user's id, an address or an API key.")
+    if text.startswith((USER, _ORG, ADDRESS)):
+        return name_of(text, policy)
+    if may_be_secret(text, policy):
+        raise InputError(
+            "That looks like a token, or like a key with a character wrong or missing. Paste the "
+            "whole key. If it is an id, put user: before it."
+        )
+    with suppress(ValueError):
+        ip_network(text, strict=False)
+        text = ADDRESS + text
+    if text.startswith(ADDRESS):
+        return name_of(text, policy)
+    if not policy.tokens.org_claim:
+        return name_of(USER + text, policy)
+    names = [name_of(kind + text, policy) for kind in (USER, _ORG)]
+    return next((name for name in names if is_known(limiter.accounts.usage(name))), names[0])
+
+
+def may_be_secret(text: str, policy: Policy) -> bool:
+    has_prefix = policy.keys is not None and f"{policy.keys.prefix}_" in text
+    return has_prefix or bool(_SECRET.search(text))
+
+
+def name_of(text: str, policy: Policy) -> str:
+    """A caller's name, or a range's, as the store has it."""
+    if is_range(text, policy):
+        return range_name(arguments.address_range(text, policy))
+    return arguments.caller(text, policy).name
+
+
+def is_range(name: str, policy: Policy) -> bool:
+    """A range can be blocked, but is wider than any one caller."""
+    with suppress(InputError):
+        arguments.caller(name, policy)
+        return False
+    return name.startswith(ADDRESS)
+
+
+def is_known(usage: Usage) -> bool:
+    counted = any(quota.used for quota in (usage, *usage.quotas.values()))
+    return bool(counted or usage.changes or usage.records or usage.blocked)

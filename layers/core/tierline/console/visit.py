@@ -1,0 +1,95 @@
+"""One request to the console, and the pages that can answer it."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from functools import cache
+from importlib.resources import files
+from typing import Any, NamedTuple
+from urllib.parse import quote, urlencode
+from xml.etree.ElementTree import Element, tostring
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+from starlette.responses import HTMLResponse, RedirectResponse, Response
+
+from tierline.accounts import wording
+from tierline.limiter import Limiter
+from tierline.pages import charts
+from tierline.pages.document import asset, digest
+from tierline.runtime.clock import SECOND, local_time, millis
+from tierline.runtime.text import printable
+
+
+class Visit(NamedTuple):
+    limiter: Limiter
+    root: str  # the path at which the console is mounted
+    operator: str | None
+    query: Mapping[str, str]
+    form: Mapping[str, str]
+    now: int
+
+    def url(self, path: str = "/", **query: str | None) -> str:
+        given = urlencode({name: value for name, value in query.items() if value}, safe=":")
+        return quote(self.root) + path + (f"?{given}" if given else "")
+
+    def time(self, at: int | datetime) -> str:
+        """From epoch seconds, or a datetime."""
+        moment = millis(at.timestamp()) if isinstance(at, datetime) else at * SECOND
+        return local_time(moment, self.limiter.policy.calendar.zone)
+
+    def page(self, template: str, status: int = 200, **values: Any) -> Response:
+        policy = self.limiter.policy
+        shared = {"visit": self, "url": self.url, "policy": policy, "zone": policy.calendar.zone}
+        page = _TEMPLATES.get_template(f"{template}.html").render(shared | values)
+        return HTMLResponse(page, status, _headers())
+
+    def message(self, status: int, title: str, *lines: str, **link: str) -> Response:
+        """`link` is a `label` and an `href`."""
+        return self.page("message", status, title=title, lines=lines, link=link)
+
+    def redirect(self, path: str, **query: str | None) -> Response:
+        return RedirectResponse(self.url(path, **query), 303, _headers())
+
+
+def _shown(value: object) -> object:
+    """Applied to everything that a template prints, before it is escaped."""
+    if isinstance(value, Element):
+        return Markup(tostring(value, encoding="unicode", method="html"))
+    if type(value) is int:
+        return f"{value:,}"
+    return printable(value) if type(value) is str else value
+
+
+def _own(name: str) -> str:
+    return files(__package__).joinpath(name).read_text(encoding="utf-8")
+
+
+_STYLE = asset("theme.css") + asset("report.css") + _own("console.css")
+_SCRIPT = _own("console.js")
+
+_TEMPLATES = Environment(
+    loader=PackageLoader(__package__),
+    autoescape=True,
+    undefined=StrictUndefined,
+    finalize=_shown,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.globals.update(
+    style=Markup(_STYLE), script=Markup(_SCRIPT), wording=wording, charts=charts
+)
+
+
+@cache
+def _headers() -> Mapping[str, str]:
+    return {
+        "Content-Security-Policy": (
+            f"default-src 'none'; style-src {digest(_STYLE)}; script-src {digest(_SCRIPT)}; "
+            "img-src data:; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+        ),
+        "Cache-Control": "no-store",
+        "Referrer-Policy": "same-origin",  # with no-referrer, a form's Origin would be null
+        "X-Content-Type-Options": "nosniff",
+        "X-Frame-Options": "DENY",
+        "X-Robots-Tag": "noindex",
+    }

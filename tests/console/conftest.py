@@ -1,0 +1,32 @@
+import pytest
+from starlette.applications import Starlette
+from starlette.routing import Mount
+from starlette.testclient import TestClient
+
+from tests.support.console import POLICY, Operator, staff_cookie
+from tierline.asgi import admin_app
+
+
+@pytest.fixture
+def store(memory):
+    return memory
+
+
+@pytest.fixture
+def limiter(deploy):
+    return deploy(**POLICY)
+
+
+@pytest.fixture
+def open_console():
+    def start(limiter, authorize=staff_cookie, path="/admin"):
+        app = Starlette(routes=[Mount(path, admin_app(limiter, authorize=authorize))])
+        return Operator(TestClient(app, cookies={"staff": "ana"}))
+
+    return start
+
+
+@pytest.fixture
+def ana(open_console, limiter):
+    """An operator at the console."""
+    return open_console(limiter)
