@@ -1,12 +1,12 @@
 """What `tierline init --http-api` writes, built by SAM and deployed to ministack."""
 
 import json
-from datetime import UTC, datetime
+import re
 
 import httpx
 import pytest
 
-from e2e.ministack import ministack
+from e2e.ministack import ANY, STILL_AT_NOON, ministack
 from e2e.programs import ARCHITECTURE, MACHINE, PATIENCE, SAM, replace, run
 from tests.support.servers import TIERLINE
 from tierline_cli.template import Template
@@ -28,11 +28,10 @@ def verdicts(project):
 
 @pytest.fixture(scope="module")
 def template(project, verdicts):
-    """Built again for this machine, with a small quota in a zone where it is about noon."""
+    """Built again for this machine, with a small quota and a clock that stands still."""
     policy = project / "layers/policy/tierline.toml"
-    zone = f"Etc/GMT{datetime.now(UTC).hour - 12:+}"
     plans = '[plans.anon]\nquota = "2/day"\n[plans.free]\nquota = "9/day"'
-    policy.write_text(f'timezone = "{zone}"\n{plans}\n[[routes]]\npaths = ["/api/search"]\n')
+    policy.write_text(f'{plans}\n[[routes]]\npaths = ["/api/search"]\n')
     replace(project / "template.yaml", "arm64", ARCHITECTURE)
     replace(project / "layers/core/Makefile", "MACHINE := aarch64", f"MACHINE := {MACHINE}")
     run(SAM, "build", cwd=project)
@@ -41,8 +40,28 @@ def template(project, verdicts):
     built = Template(file).source
     settings = built["Globals"]["Function"]["Environment"]["Variables"]
     settings |= {"TIERLINE_POLICY": str(policy), "TIERLINE_STORE_TIMEOUT": "20"}  # it has no /opt
+    settings |= STILL_AT_NOON
     file.write_text(json.dumps(built))
     return file
+
+
+def import_routes(aws, stack):
+    """ministack makes no routes from the definition that SAM writes, so this does."""
+    gateway, api = aws.client("apigatewayv2"), stack.ids["Api"]
+    for path, methods in stack.transformed()["Resources"]["Api"]["Properties"]["Body"][
+        "paths"
+    ].items():
+        for method, operation in methods.items():
+            defined = operation["x-amazon-apigateway-integration"]
+            integration = gateway.create_integration(
+                ApiId=api,
+                IntegrationType=defined["type"].upper(),
+                IntegrationUri=stack.arn(re.search(r"\$\{(\w+)\.Arn", str(defined["uri"]))[1]),
+                PayloadFormatVersion=defined["payloadFormatVersion"],
+            )
+            key = f"{'ANY' if method == ANY else method.upper()} {path}"
+            target = f"integrations/{integration['IntegrationId']}"
+            gateway.create_route(ApiId=api, RouteKey=key, Target=target)
 
 
 def test_sam_takes_it_untouched(verdicts):
@@ -53,6 +72,7 @@ def test_sam_takes_it_untouched(verdicts):
 def test_a_deployed_http_api_answers_429_with_its_headers(template, tmp_path):
     with ministack(tmp_path) as aws:
         stack = aws.deploy("http-api", template, AllowedOrigin=SITE)
+        import_routes(aws, stack)
         url = f"{aws.url}/_aws/execute-api/{stack.ids['Api']}/$default"
         with httpx.Client(base_url=url, timeout=PATIENCE, headers={"Origin": SITE}) as api:
             replies = [api.get("/api/search") for _ in range(3)]
@@ -62,7 +82,7 @@ def test_a_deployed_http_api_answers_429_with_its_headers(template, tmp_path):
     assert [reply.headers["X-RateLimit-Remaining"] for reply in replies] == ["1", "0", "0"]
     denied = replies[-1]
     assert (denied.json()["reason"], denied.headers["X-RateLimit-Limit"]) == ("quota", "2")
-    assert int(denied.headers["Retry-After"]) > 0
+    assert denied.headers["Retry-After"] == "43200"
     assert denied.headers["Access-Control-Allow-Origin"] == SITE
     assert "Retry-After" in denied.headers["Access-Control-Expose-Headers"]
     assert (page.status_code, "<html" in page.text) == (200, True)
