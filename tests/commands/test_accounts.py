@@ -136,6 +136,14 @@ def test_credits_with_an_id_count_once_and_say_so(run, ask):
     assert "a debt of 100" in run("usage", "user:42").stdout
 
 
+@pytest.mark.parametrize("store", ["dynamodb"], indirect=True)
+def test_a_retry_after_a_lost_reply_is_not_called_a_repeat(limiter, aws):
+    assert limiter.accounts.add_credits("user:1", 5, id="order-7")
+    aws.faults = [None] * aws.calls.index("TransactWriteItems") + ["lose_reply"]
+    assert limiter.accounts.add_credits("user:2", 5, id="order-7")
+    assert (aws.faults, limiter.accounts.usage("user:2").credits) == ([], 5)
+
+
 def test_a_named_quota_is_topped_up_apart(run, ask, limiter):
     assert "The plan free has none of it." in run("usage", "user:42").stdout
     run("plan", "set", "user:42", "pro")
