@@ -17,7 +17,7 @@ from benchmarks.report import MISSED, QUICK
 from benchmarks.worker import ROOT
 
 TIMED = ("warm", "cold", "middleware", "wsgi", "replay", "rollup", "bill")
-UNTIMED = ("calls", "soak", "memory", "simulation")
+UNTIMED = ("calls", "accounts", "memory", "keys", "soak", "simulation")
 SECTIONS = TIMED + UNTIMED
 PAGE = ROOT / "docs/performance.md"
 

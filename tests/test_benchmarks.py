@@ -2,9 +2,9 @@
 
 import pytest
 
-from benchmarks.soak.audit import violations
+from benchmarks.soak.audit import metered_violations, violations
 from benchmarks.soak.instance import Record
-from benchmarks.soak.traffic import PLANS, ROUTES, STEP, Visit, true_time
+from benchmarks.soak.traffic import CHAT, CREDITS, METERED, PLANS, ROUTES, STEP, Visit, true_time
 from benchmarks.table import units
 
 DAY = 4_102_444_800
@@ -59,3 +59,18 @@ def test_an_index_is_billed_only_for_a_change_that_it_copies(projection, expecte
     table = {"KeySchema": [{"AttributeName": "pk"}], "GlobalSecondaryIndexes": [index]}
     before = {"pk": {"S": "a"}, "by": {"S": "b"}, "used": {"N": "1"}}
     assert units.index_write_units(table, before, before | {"used": {"N": "2"}}) == expected
+
+
+def test_lost_credits_and_a_revoked_key_that_passes_are_found():
+    def metered(number, outcome="allowed", **changes):
+        visit = Visit("10.0.0.1", METERED, CHAT, key=0, true_cost=7)._replace(**changes)
+        return record(number * WIDE_APART, outcome=outcome, visit=visit)
+
+    def found(records, credits):
+        return " ".join(metered_violations(records, {DAY: 4}, credits))
+
+    revoking = metered(0, revokes=True)
+    assert found([revoking, metered(1, "key")], CREDITS - 3) == ""
+    assert "8 units of quota and credits were taken for 7" in found([revoking], CREDITS - 4)
+    assert "revoked key" in found([revoking, metered(1)], CREDITS - 10)
+    assert "live key" in found([revoking, metered(1, "key", key=1)], CREDITS - 3)

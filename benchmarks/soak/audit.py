@@ -1,10 +1,11 @@
 """Holds one caller's answers against the limits and against the table, by rules of its own."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from benchmarks.soak.instance import SKEWS, Record
-from benchmarks.soak.traffic import PLANS, ROUTES, Rate, true_time
+from benchmarks.soak.traffic import CREDITS, PLANS, ROUTES, Rate, true_time
 from tierline.counting.counter import WRITE_IDS_KEPT
 from tierline.runtime.clock import SECOND
 
@@ -35,11 +36,34 @@ def violations(records: Sequence[Record], stored: UnitsByDay) -> Iterator[str]:
             yield f"request {record.number} was denied with quota to spare"
 
 
+def metered_violations(
+    records: Sequence[Record], stored: UnitsByDay, credits: int
+) -> Iterator[str]:
+    """For a customer with keys, credits and settled costs. `credits` is their final balance."""
+    plan, allowed = PLANS[records[0].visit.plan], [r for r in records if r.outcome == "allowed"]
+    yield from _over_sliding("burst", plan.burst, allowed)
+    owed, paid = units_allowed(records).total(), sum(stored.values()) + CREDITS - credits
+    if not owed <= paid <= owed + units_in_doubt(records):
+        yield f"{paid} units of quota and credits were taken for {owed} that were used"
+    raised = sum(max(0, record.cost - record.visit.cost) for record in allowed)
+    if credits < -raised or max(stored.values(), default=0) > plan.quota + raised:
+        yield "more was spent than the quota and the credits hold, and settlements added"
+
+    revocations = [record for record in records if record.visit.revokes]
+    begun = min((record.number for record in revocations), default=math.inf)
+    done = min((record.latest for record in revocations), default=math.inf)
+    for record in records:
+        if record.outcome == "allowed" and record.visit.key == 0 and record.number > done:
+            yield f"request {record.number} passed with a revoked key"
+        if record.outcome == "key" and (record.visit.key != 0 or record.latest < begun):
+            yield f"request {record.number} was refused with a live key"
+
+
 def units_allowed(records: Sequence[Record]) -> Counter[int]:
     units: Counter[int] = Counter()
     for record in records:
         if record.outcome == "allowed" and record.visit.cost:
-            units[record.reset] += record.visit.cost
+            units[record.reset] += record.cost
     return units
 
 
@@ -51,10 +75,11 @@ def units_in_doubt(records: Sequence[Record]) -> int:
         return gave_up or record.timed_out or (record.lost_reply and was_crowded_out(record))
 
     def was_crowded_out(record: Record) -> bool:
-        """Enough other writes came before its retry to push its token out of the counter."""
+        """Enough other writes came before its retry to push its id out of the counter."""
         others = (r for r in records if r.wrote and r.visit.cost and r is not record)
-        overlapping = sum(r.number <= record.latest and record.number <= r.latest for r in others)
-        return overlapping >= WRITE_IDS_KEPT
+        overlapping = (r for r in others if r.number <= record.latest and record.number <= r.latest)
+        writes = (1 + (r.visit.true_cost is not None) + r.visit.revokes for r in overlapping)
+        return sum(writes) >= WRITE_IDS_KEPT
 
     return sum(record.visit.cost for record in records if is_in_doubt(record))
 

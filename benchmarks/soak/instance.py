@@ -1,25 +1,25 @@
-"""One of the soak's processes: the real limiter over the real DynamoDB store, on a skewed clock."""
+"""One of the soak's processes: the real limiter over a real store, on a skewed clock."""
 
 import logging
+import random
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
 from multiprocessing.sharedctypes import Synchronized
-from typing import NamedTuple
-
-from botocore.exceptions import ReadTimeoutError
+from typing import Any, NamedTuple
 
 from benchmarks.soak import traffic
+from benchmarks.soak.watched_store import WatchedStore
 from tests.support.builders import make_policy, request
-from tierline.counting.writes import Write
-from tierline.errors import StoreError, StoreUnavailable
-from tierline.limiter import Limiter
+from tierline import Decision, Limiter
+from tierline.accounts.api_keys import NewKey
+from tierline.errors import NotFoundError, StoreError
 from tierline.runtime.clock import SECOND
-from tierline.stores.base import Written
-from tierline.stores.dynamodb import DynamoDBStore
 
-TABLE = "soak"
-TIMEOUT = 0.5
 SKEWS = (-150, -40, 0, 150)  # milliseconds, one for each process
+
+Keys = Mapping[str, Sequence[NewKey]]  # by user
 
 
 class Record(NamedTuple):
@@ -27,41 +27,24 @@ class Record(NamedTuple):
     latest: int  # the last request that anyone had begun when this one ended
     clock: int  # the instance's own, as it began
     visit: traffic.Visit
-    outcome: str  # "allowed", "degraded", or the reason for a denial
+    outcome: str  # "allowed", "degraded", "key" for a 401, or the reason for a denial
     reset: int | None  # names the day that it was counted in
     wrote: bool  # a write was sent, whatever came of it
     lost_reply: bool
     timed_out: bool
 
-
-class _WatchedStore(DynamoDBStore):
-    """Notes how each write ended, so that the audit knows which are in doubt."""
-
-    def __init__(self) -> None:
-        super().__init__(TABLE, TIMEOUT)
-        self.endings: list[StoreError | None] = []
-
-    def write(self, writes: Sequence[Write]) -> Written:
-        try:
-            written = super().write(writes)
-        except StoreError as error:
-            self.endings.append(error)
-            raise
-        self.endings.append(None)
-        return written
+    @property
+    def cost(self) -> int:
+        return self.visit.cost if self.visit.true_cost is None else self.visit.true_cost
 
 
-def _is_time_out(error: BaseException | None) -> bool:
-    return error is not None and (
-        isinstance(error, TimeoutError | ReadTimeoutError) or _is_time_out(error.__cause__)
-    )
-
-
-def run(skew: int, begun: Synchronized, total: int, seconds: float) -> list[Record]:
+def run(
+    url: str, keys: Keys, skew: int, begun: Synchronized, total: int, seconds: float
+) -> list[Record]:
     """Takes the next request that nobody has begun, until there are none or time is up."""
     logging.getLogger("tierline").disabled = True  # every fault here is meant
     deadline = time.monotonic() + seconds
-    store, clock, records = _WatchedStore(), 0, []
+    store, clock, records = WatchedStore(url, random.Random(skew)), 0, []
     limiter = Limiter(make_policy(**traffic.policy_changes()), store, clock=lambda: clock / SECOND)
     while time.monotonic() < deadline:
         with begun.get_lock():
@@ -70,18 +53,38 @@ def run(skew: int, begun: Synchronized, total: int, seconds: float) -> list[Reco
             begun.value += 1
         visit, clock = traffic.visit(number), traffic.true_time(number) + skew
         store.endings.clear()
-        decision = limiter.decide(request(visit.path, user=visit.user, address=visit.address))
-        errors = [ending for ending in store.endings if ending]
-        record = Record(
-            number=number,
-            latest=begun.value - 1,
-            clock=clock,
-            visit=visit,
-            outcome="degraded" if decision.degraded else decision.reason or "allowed",
-            reset=decision.reset,
-            wrote=bool(store.endings),
-            lost_reply=any(isinstance(error, StoreUnavailable) for error in errors),
-            timed_out=any(map(_is_time_out, errors)),
-        )
-        records.append(record)
+        decision = _decide(limiter, visit, keys)
+        doubts = bool(store.endings), store.has_lost_a_reply, store.has_timed_out
+        _follow_up(limiter, visit, decision, keys)
+        told = _outcome(decision), decision.reset
+        records.append(Record(number, begun.value - 1, clock, visit, *told, *doubts))
     return records
+
+
+def _decide(limiter: Limiter, visit: traffic.Visit, keys: Keys) -> Decision:
+    if visit.key is None:
+        return limiter.decide(request(visit.path, user=visit.user, address=visit.address))
+    headers = {"X-API-Key": keys[visit.user][visit.key].key}
+    return limiter.decide(request(visit.path, address=visit.address, headers=headers))
+
+
+def _follow_up(limiter: Limiter, visit: traffic.Visit, decision: Decision, keys: Keys) -> None:
+    if decision.receipt:
+        _insist(partial(limiter.settle, decision.receipt, visit.true_cost))
+    if visit.revokes:
+        with suppress(NotFoundError):  # it has been revoked before
+            key = keys[visit.user][0]
+            _insist(partial(limiter.accounts.revoke_key, f"user:{visit.user}", key.id))
+
+
+def _insist(action: Callable[[], Any]) -> None:
+    while True:
+        with suppress(StoreError):
+            action()
+            return
+
+
+def _outcome(decision: Decision) -> str:
+    if decision.degraded or decision.status == 503:
+        return "degraded"
+    return decision.reason or ("allowed" if decision.allowed else "key")

@@ -1,27 +1,33 @@
-"""Starts the processes, and reports what the audit finds."""
+"""Starts the processes on each store, and reports what the audit finds."""
 
 import multiprocessing
 import os
 import sys
+import tempfile
 import time
 from collections import Counter, defaultdict
 from datetime import datetime
 from multiprocessing.sharedctypes import Synchronized
+from typing import NamedTuple
 
 from benchmarks.report import conclude, print_table, sized
 from benchmarks.soak import audit, instance, traffic
-from benchmarks.soak.instance import SKEWS, TABLE, TIMEOUT, Record
+from benchmarks.soak.instance import SKEWS, Keys, Record
+from benchmarks.soak.watched_store import TIMEOUT
 from benchmarks.table.emulator import Emulator
-from benchmarks.table.faults import FAULTS, Faulty
+from benchmarks.table.faults import Faulty
 from benchmarks.table.wire import serving
 from tests.support.builders import JWT_SECRET, make_policy
+from tests.support.servers import RedisServer
+from tierline.accounts.api import Accounts
 from tierline.limiter import Limiter
 from tierline.runtime.clock import DAY, SECOND
-from tierline.stores import Store, open_store
+from tierline.stores import open_store
 from tierline_cli.table import create_table
 
-DECISIONS = 21_000
-MOST_SECONDS = 420
+DECISIONS = 12_000
+MOST_SECONDS = 900
+_TABLE = "soak"
 _SEED = 1
 _VIOLATIONS_SHOWN = 20
 _OUTCOMES = {
@@ -29,7 +35,8 @@ _OUTCOMES = {
     "quota": "Denied by a quota",
     "burst": "Denied by a burst limit",
     "rate": "Denied by a route's rate",
-    "degraded": "Left to `on_store_error`",
+    "key": "Refused for a revoked key",
+    "degraded": "Left to `on_store_error`, or 503",
 }
 
 Stored = dict[str, dict[int, int]]  # units, by the caller's address and the day's end
@@ -37,36 +44,73 @@ Stored = dict[str, dict[int, int]]  # units, by the caller's address and the day
 _begun: Synchronized  # in a child: how many requests all of them have begun
 
 
+class Verdict(NamedTuple):
+    figures: dict[str, int]
+    is_clean: bool
+    is_telling: bool
+
+
 def main() -> None:
     total = sized(DECISIONS)
     os.environ["TIERLINE_JWT_SECRET"] = JWT_SECRET
     os.environ.pop("TIERLINE_JWT_SECRET_ARN", None)
-    hang_seconds = TIMEOUT * 1.2
+    verdicts = _on_dynamodb(total), _on_redis(total)
+    labels = verdicts[0].figures
+    rows = ([label, *(f"{each.figures[label]:,}" for each in verdicts)] for label in labels)
+    print_table(["Soak", "DynamoDB", "Redis"], rows)
+    conclude(
+        {
+            "nothing over a limit while the store answered, and the store agrees": all(
+                each.is_clean for each in verdicts
+            ),
+            "a whole run, with every kind of denial, and over 90% decided by the store": all(
+                each.is_telling for each in verdicts
+            ),
+        }
+    )
+
+
+def _on_dynamodb(total: int) -> Verdict:
+    url, hang_seconds = f"dynamodb://{_TABLE}", TIMEOUT * 1.2
     with Emulator() as emulator, serving(table := Faulty(emulator, hang_seconds, _SEED)):
-        create_table(TABLE)
-        store = open_store(f"dynamodb://{TABLE}", timeout=30)
-        _give_plans(store, total)
+        create_table(_TABLE)
+        keys = _sell(url, total)
         table.is_on = True
-        records = _race(total)
+        records = _race(url, keys, total)
         table.is_on = False
         time.sleep(hang_seconds)  # for a write that is still hanging
-        stored = _stored_units(store)
-    _report(records, stored, table.injected, total)
+        return _judge(url, records, total)
 
 
-def _give_plans(store: Store, total: int) -> None:
-    support = Limiter(
-        make_policy(**traffic.policy_changes()), store, clock=lambda: traffic.true_time(0) / 1000
-    ).accounts
-    visits = map(traffic.visit, range(total))
-    for user in {visit.user for visit in visits if visit.plan == "pro"}:
-        support.set_plan(f"user:{user}", "pro")
+def _on_redis(total: int) -> Verdict:
+    with tempfile.TemporaryDirectory() as folder:
+        server = RedisServer(folder).start()
+        try:
+            return _judge(server.url, _race(server.url, _sell(server.url, total), total), total)
+        finally:
+            server.stop()
 
 
-def _race(total: int) -> list[Record]:
+def _accounts(url: str) -> Accounts:
+    policy, store = make_policy(**traffic.policy_changes()), open_store(url, timeout=30)
+    return Limiter(policy, store, clock=lambda: traffic.true_time(0) / SECOND).accounts
+
+
+def _sell(url: str, total: int) -> Keys:
+    accounts, keys = _accounts(url), {}
+    for user, plan in {(visit.user, visit.plan) for visit in map(traffic.visit, range(total))}:
+        if plan in ("pro", traffic.METERED):
+            accounts.set_plan(f"user:{user}", plan)
+        if plan == traffic.METERED:
+            accounts.add_credits(f"user:{user}", traffic.CREDITS)
+            keys[user] = [accounts.create_key(f"user:{user}") for _ in range(2)]
+    return keys
+
+
+def _race(url: str, keys: Keys, total: int) -> list[Record]:
     context = multiprocessing.get_context("spawn")
     with context.Pool(len(SKEWS), _share, (context.Value("i", 0),)) as pool:
-        runs = pool.starmap_async(_run, [(skew, total) for skew in SKEWS], chunksize=1)
+        runs = pool.starmap_async(_run, [(url, keys, skew, total) for skew in SKEWS], chunksize=1)
         return sorted(record for run in runs.get(MOST_SECONDS + 60) for record in run)
 
 
@@ -75,13 +119,13 @@ def _share(begun: Synchronized) -> None:
     _begun = begun
 
 
-def _run(skew: int, total: int) -> list[Record]:
-    return instance.run(skew, _begun, total, MOST_SECONDS)
+def _run(url: str, keys: Keys, skew: int, total: int) -> list[Record]:
+    return instance.run(url, keys, skew, _begun, total, MOST_SECONDS)
 
 
-def _stored_units(store: Store) -> Stored:
+def _stored_units(url: str) -> Stored:
     stored: Stored = defaultdict(dict)
-    for page in store.scan(["quota#"]):
+    for page in open_store(url, timeout=30).scan(["quota#"]):
         for key, counter in page:
             _, day, caller = key.split("#")
             ends = int(datetime.fromisoformat(f"{day}T00:00Z").timestamp()) + DAY // SECOND
@@ -89,34 +133,33 @@ def _stored_units(store: Store) -> Stored:
     return stored
 
 
-def _report(records: list[Record], stored: Stored, injected: Counter[str], total: int) -> None:
+def _judge(url: str, records: list[Record], total: int) -> Verdict:
+    stored, accounts, found, credits_spent = _stored_units(url), _accounts(url), [], 0
     callers: dict[str, list[Record]] = defaultdict(list)
     for record in records:
         callers[record.visit.address].append(record)
-    found = [
-        f"{address}: {violation}"
-        for address, theirs in callers.items()
-        for violation in audit.violations(theirs, stored[address])
-    ]
-    for violation in found[:_VIOLATIONS_SHOWN]:
-        print(violation, file=sys.stderr)
+    for address, theirs in callers.items():
+        violations = audit.violations(theirs, stored[address])
+        if (visit := theirs[0].visit).plan == traffic.METERED:
+            credits = accounts.usage(f"user:{visit.user}").credits
+            credits_spent += traffic.CREDITS - credits
+            violations = audit.metered_violations(theirs, stored[address], credits)
+        found += (f"{url}, {address}: {violation}" for violation in violations)
+    print(*found[:_VIOLATIONS_SHOWN], sep="\n", file=sys.stderr)
 
     outcomes = Counter(record.outcome for record in records)
+    allowed = [record for record in records if record.outcome == "allowed"]
     figures = {
         f"Decisions, by {len(SKEWS)} processes for {len(callers)} callers": len(records),
         **{label: outcomes[outcome] for outcome, label in _OUTCOMES.items()},
-        **{f"Fault: {fault}": injected[fault] for fault in FAULTS},
-        "Quota units allowed": audit.units_allowed(records).total(),
-        "Quota units stored": sum(sum(days.values()) for days in stored.values()),
-        "Quota units in doubt": sum(map(audit.units_in_doubt, callers.values())),
+        "Decisions with a write that got no answer": sum(each.lost_reply for each in records),
+        "Settlements": sum(each.visit.true_cost is not None for each in allowed),
+        "Units that allowed requests cost": audit.units_allowed(records).total(),
+        "Units taken from quotas": sum(sum(days.values()) for days in stored.values()),
+        "Units taken from credits": credits_spent,
+        "Units in doubt": sum(map(audit.units_in_doubt, callers.values())),
         "**Violations**": len(found),
     }
-    print_table(["Soak", "Count"], ([label, f"{count:,}"] for label, count in figures.items()))
     limits_bit = all(outcomes[outcome] for outcome in _OUTCOMES if outcome != "degraded")
-    is_telling = limits_bit and outcomes["degraded"] < total / 10 and len(records) == total
-    conclude(
-        {
-            "nothing over a limit while the store answered, and the table agrees": not found,
-            "a whole run, with every kind of denial, and over 90% decided by the store": is_telling,
-        }
-    )
+    is_whole = outcomes["degraded"] < total / 10 and len(records) == total
+    return Verdict(figures, not found, limits_bit and is_whole and credits_spent > 0)

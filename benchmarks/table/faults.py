@@ -3,7 +3,6 @@
 import random
 import threading
 import time
-from collections import Counter
 
 from benchmarks.table.wire import refusal
 from tierline_cli.local.http import App, HttpRequest, HttpResponse
@@ -22,7 +21,6 @@ FAULTS = {
 class Faulty:
     def __init__(self, table: App, hang_seconds: float, seed: int) -> None:
         self.is_on = False
-        self.injected: Counter[str] = Counter()
         self._table = table
         self._hang_seconds = hang_seconds
         self._random = random.Random(seed)
@@ -56,6 +54,4 @@ class Faulty:
         with self._lock:
             shares = [*FAULTS.values(), 1 - sum(FAULTS.values())]
             (fault,) = self._random.choices([*FAULTS, None], shares)
-            if fault:
-                self.injected[fault] += 1
         return fault
