@@ -2,10 +2,13 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check
 
-.PHONY: dev test lint validate bench e2e
+.PHONY: dev demo test lint validate bench e2e
 
 dev: .venv/.local  ## The whole stack on loopback
 	$(BIN)/tierline dev $(ARGS)
+
+demo: .venv/.local  ## The same, with API keys and a pack of credits
+	$(BIN)/tierline dev --policy web/demo/tierline.toml $(ARGS)
 
 test: .venv/.test  ## The test suite
 	scripts/install-programs

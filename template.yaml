@@ -455,6 +455,7 @@ Resources:
       Environment:
         Variables:
           ALLOWED_ORIGIN: !Ref AllowedOrigin
+          ACCOUNT_ROUTES: !Ref AccountRoutes
           DEMO_SIGN_IN: !Ref DemoSignIn
           DEMO_CHECKOUT: !Ref DemoCheckout
           TIERLINE_JWT_SECRET_ARN: !If [MakesJwtSecret, !Ref JwtSecret, !Ref JwtSecretArn]

@@ -5,22 +5,30 @@ export interface Quota {
   readonly remaining: number | null;
   /** When the quota renews, in milliseconds since the epoch, as `new Date()` takes it. */
   readonly reset: number | null;
+  /** A named quota's name. The main quota has none. */
+  readonly name?: string;
+  /** The balance of credits, while it is above 0. They pay once `remaining` is used up. */
+  readonly credits?: number;
 }
 
 /** What the visitor should be told. When several apply, it is the first of these. */
 export type Notice =
+  /** The owner has blocked the account or the address. No plan would help. */
+  | { readonly kind: "blocked" }
   /** A 429 that passes by itself, at `until` (epoch milliseconds). No `reason`: not tierline's. */
   | { readonly kind: "wait"; readonly reason: "burst" | "rate" | null; readonly until: number }
   /** The token was not accepted, or the route needs one. */
   | { readonly kind: "signIn"; readonly reason: "expired" | "invalid" | "required" }
-  /** A request was refused for quota. `url` is the limit page, if one is known. */
-  | { readonly kind: "exhausted"; readonly url: string | null }
-  /** `warnAt` or fewer are left. `url` comes from the option `upgradeUrl`. */
-  | { readonly kind: "low"; readonly url: string | null };
+  /** A request was refused for quota. `url` is the limit page, if known; `quota` a named quota. */
+  | { readonly kind: "exhausted"; readonly url: string | null; readonly quota?: string }
+  /** `warnAt` or fewer are left, and no credits. `url` comes from the option `upgradeUrl`. */
+  | { readonly kind: "low"; readonly url: string | null; readonly quota?: string };
 
 export interface State {
-  /** Null before the first counted reply, after `forget()` and once the period has ended. */
+  /** The main quota. Null until it is known, after `forget()` and once the period has ended. */
   readonly quota: Quota | null;
+  /** The named quotas that are known, if any is. */
+  readonly quotas?: Readonly<Record<string, Quota>>;
   readonly notice: Notice | null;
 }
 
@@ -39,6 +47,8 @@ export interface Words {
   signedOut: string;
   signInHint: string;
   signIn: string;
+  blocked?: string;
+  blockedHint?: string;
   dismiss: string;
 }
 
@@ -55,13 +65,77 @@ export interface Options {
   banner?: boolean;
   /** A language tag. Default: `<html lang>`, else the browser's. */
   language?: string;
+  /** The policy's `unit`, in the plural: plain, or by language. Default: requests. */
+  unit?: string | Readonly<Record<string, string>>;
+  /** The path or URL of the customer's own routes. Default: `/tierline`. */
+  account?: string;
   /** Replaces some or all of the banner's text. */
   words?: Partial<Words>;
   /** The function to wrap. Default: the global `fetch`. */
   fetch?: typeof fetch;
 }
 
-/** The functions need no `this`, so they can be passed around. */
+/** One quota, as `GET /tierline/usage` gives it. `limit` and `remaining` are null if unlimited. */
+export interface QuotaUsage {
+  readonly limit: number | null;
+  readonly used: number;
+  readonly remaining: number | null;
+  /** When the quota renews, in seconds since the epoch. */
+  readonly reset: number;
+  /** The part of `limit` that was granted for this period alone. */
+  readonly granted: number;
+  /** Below 0 for a debt. */
+  readonly credits: number;
+}
+
+/** The main quota's figures, and the rest of the caller's standing. Times are epoch seconds. */
+export interface Usage extends QuotaUsage {
+  /** `user:<id>`, `org:<id>`, or `ip:<address>` for a guest. */
+  readonly caller: string;
+  readonly plan: string;
+  readonly since: number | null;
+  readonly until: number | null;
+  readonly seats: number | null;
+  readonly own_limit: number | null;
+  readonly quotas: Readonly<Record<string, QuotaUsage>>;
+  readonly blocked: boolean;
+  readonly blocked_until: number | null;
+}
+
+/** A live API key, without its secret. Times are epoch seconds. */
+export interface Key {
+  readonly id: string;
+  readonly name: string;
+  /** Enough of the key to recognise it. */
+  readonly hint: string;
+  readonly created: number;
+  readonly until: number | null;
+  /** It may lag by a day. */
+  readonly last_used: number | null;
+}
+
+export interface NewKey {
+  readonly id: string;
+  readonly name: string;
+  /** The secret. It cannot be had again. */
+  readonly key: string;
+}
+
+/** The account routes refused a call. The message is theirs, in English. */
+export class AccountError extends Error {
+  private constructor();
+  /** 401: not signed in. 403: not allowed to. 400: a bad name, or too many keys. 404: no such key. */
+  readonly status: number;
+  /** A 429's reason, such as `blocked`. */
+  readonly reason: string | null;
+}
+
+/**
+ * The functions need no `this`, so they can be passed around.
+ *
+ * Those for the account use no quota. They take `init` as `fetch` does, for a token or
+ * `credentials`, and reject with an `AccountError` when they are refused.
+ */
 export interface Client {
   /** Resolves and rejects as `fetch` does, with the body unread. A 429 resolves too. */
   readonly fetch: typeof fetch;
@@ -71,6 +145,11 @@ export interface Client {
   readonly subscribe: (listener: (state: State) => void) => () => void;
   /** Drops the state, and ignores replies still on their way. Call it on sign-in and sign-out. */
   readonly forget: () => void;
+  /** The caller's plan, quotas and credits. It brings the state and the banner up to date too. */
+  readonly usage: (init?: RequestInit) => Promise<Usage>;
+  readonly keys: (init?: RequestInit) => Promise<Key[]>;
+  readonly createKey: (name?: string, init?: RequestInit) => Promise<NewKey>;
+  readonly revokeKey: (id: string, init?: RequestInit) => Promise<void>;
 }
 
 /** Make one for the page. With no DOM, it keeps the state but shows nothing and goes nowhere. */

@@ -24,6 +24,7 @@ _SHIPPED = (
     "layers/core/requirements.txt",
     "layers/policy",
     "samconfig.toml",
+    "web/tierline-client",
     "web/tierline.d.ts",
     "web/tierline.js",
 )

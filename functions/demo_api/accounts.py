@@ -13,6 +13,7 @@ from tierline.runtime.secrets import find_secret, setting_name
 
 policy = configured_policy()
 _secrets = {name: find_secret(name) for name in ("jwt", "standard")}
+_direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 class NotSetUp(Exception):
@@ -24,12 +25,19 @@ def token_for(user: str, now: int) -> str:
     return sign_token(claims, policy.tokens, _secret("jwt", now), now, lifetime=12 * HOUR)
 
 
-def announce_plan(webhook_url: str, user: str, plan: str | None, now: int) -> None:
+def plan_of(base_url: str, headers: dict[str, str]) -> str:
+    """Real billing code would ask its payment provider, or `limiter.accounts.usage`."""
+    request = urllib.request.Request(f"{base_url}/tierline/usage", headers=headers)
+    with _direct.open(request, timeout=8) as answer:
+        return str(json.load(answer)["plan"])
+
+
+def announce(base_url: str, kind: str, data: dict[str, object], now: int) -> None:
     """Sends the webhook that billing code would send after a payment."""
     event = {
-        "type": "plan.changed",
+        "type": kind,
         "timestamp": datetime.fromtimestamp(now / SECOND, UTC).isoformat(),
-        "data": {"user": user, "plan": plan},
+        "data": data,
     }
     body, message, timestamp = json.dumps(event).encode(), uuid.uuid4().hex, str(now // SECOND)
     secret = _secret("standard", now).split()[0]
@@ -39,8 +47,8 @@ def announce_plan(webhook_url: str, user: str, plan: str | None, now: int) -> No
         "webhook-timestamp": timestamp,
         "webhook-signature": standard.signature(secret, message, timestamp, body),
     }
-    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    direct.open(urllib.request.Request(webhook_url, body, headers), timeout=8).close()
+    request = urllib.request.Request(f"{base_url}/webhooks/standard", body, headers)
+    _direct.open(request, timeout=8).close()
 
 
 def _secret(name: str, now: int) -> str:

@@ -3,6 +3,7 @@
 import json
 import os
 import time
+import uuid
 from typing import Any
 
 import accounts
@@ -10,6 +11,7 @@ import companies
 
 from tierline.apigw import quota_headers
 from tierline.identity.callers import user_id
+from tierline.pages.offers import is_upgrade
 from tierline.runtime.clock import millis
 
 Event = dict[str, Any]
@@ -58,15 +60,40 @@ def _sign_in(event: Event) -> Answer:
 
 
 def _check_out(event: Event) -> Answer:
-    """Buys the plan in the body, or the largest. `{"plan": null}` cancels."""
     if not (user := event["requestContext"]["authorizer"].get("user")):
         return 401, {"detail": "Sign in first."}
+    return _buy_pack(event, user) if "pack" in _fields(event) else _buy_plan(event, user)
+
+
+def _buy_plan(event: Event, user: str) -> Answer:
+    """The plan in the body, or the largest. `{"plan": null}` cancels."""
     plans = accounts.policy.user_plans
     plan = _fields(event).get("plan", max(plans, key=lambda name: plans[name].size))
     if plan not in (None, *plans):
         return 400, {"detail": f"The plans are: {', '.join(plans)}."}
-    accounts.announce_plan(f"{_base_url(event)}/webhooks/standard", user, plan, millis(time.time()))
-    return 200, {"user": user, "plan": plan}
+    if plan and _is_on("ACCOUNT_ROUTES"):
+        current = accounts.plan_of(_base_url(event), _credentials(event))
+        if not is_upgrade(plans[current], plans[plan]):
+            return 409, {"detail": f"You have the plan {current}, so {plan} is no upgrade."}
+    bought = {"user": user, "plan": plan}
+    accounts.announce(_base_url(event), "plan.changed", bought, millis(time.time()))
+    return 200, bought
+
+
+def _buy_pack(event: Event, user: str) -> Answer:
+    """An `order` that is sent twice gives its credits once."""
+    fields, packs = _fields(event), accounts.policy.packs
+    if fields["pack"] not in list(packs):
+        return 400, {"detail": f"The packs are: {', '.join(packs) or 'none'}."}
+    pack, order = packs[fields["pack"]], user_id(fields.get("order")) or uuid.uuid4().hex
+    bought = {"user": user, "units": pack.units, "quota": pack.quota, "id": order}
+    accounts.announce(_base_url(event), "credits.added", bought, millis(time.time()))
+    return 200, bought
+
+
+def _credentials(event: Event) -> dict[str, str]:
+    headers = (event.get("headers") or {}).items()
+    return {name: value for name, value in headers if name.lower() in ("authorization", "cookie")}
 
 
 def _base_url(event: Event) -> str:

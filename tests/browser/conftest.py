@@ -24,21 +24,22 @@ def faults():
 
 @pytest.fixture
 def new_page(browser, faults):
-    pages = []
+    contexts = []
 
     def note_breach(message):
         if "Content Security Policy" in message.text:
             faults.append(message.text)
 
     def open_page(**settings):
-        pages.append(page := browser.new_page(**{"locale": "en-US"} | settings))
+        contexts.append(browser.new_context(**{"locale": "en-US"} | settings))
+        page = contexts[-1].new_page()
         page.on("pageerror", lambda error: faults.append(error.message))
         page.on("console", note_breach)
         return page
 
     yield open_page
-    for page in pages:
-        page.close()
+    for context in contexts:
+        context.close()
 
 
 @pytest.fixture

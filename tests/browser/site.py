@@ -4,10 +4,12 @@ import json
 from datetime import UTC, datetime
 from urllib.parse import parse_qsl, urlsplit
 
-from tests.support.builders import make_policy
+from tests.support.builders import bearer, make_policy
 from tests.support.servers import ROOT
 from tierline import Limiter, Request
 from tierline.adapters import answers
+from tierline.customer.calls import Call
+from tierline.customer.mounts import Mounts
 from tierline.pages import limit_page
 from tierline.stores.memory import MemoryStore
 from tierline_cli.local.http import HttpResponse
@@ -17,9 +19,9 @@ MIDNIGHT = 1_894_752_000  # the first after the `clock` fixture's noon
 BLANK = b'<!doctype html><html lang="en"><link rel="stylesheet" href="/app.css"><h1>App</h1>'
 
 
-def quota(remaining, plan="free", limit=200, reset=MIDNIGHT):
+def quota(remaining, plan="free", limit=200, reset=MIDNIGHT, **more):
     """A reply, for `Site.script`."""
-    context = {"plan": plan, "limit": limit, "remaining": remaining, "reset": reset}
+    context = {"plan": plan, "limit": limit, "remaining": remaining, "reset": reset, **more}
     return {"status": 200, "headers": answers.headers_from(context)}
 
 
@@ -40,21 +42,30 @@ class Site:
         self._new_page = new_page
         self.deploy()
 
-    def deploy(self, **changes):
+    def deploy(self, account=None, **changes):
         policy = make_policy(**{"upgrade_url": "/limite"} | changes)
         self.limiter = Limiter(policy, MemoryStore(), clock=self.clock)
+        self.account = account
+        self._mounts = Mounts(self.limiter, account, None, ())
 
     def answer(self, request):
         if request.path.startswith("/api/"):
             return self._api(request)
+        if route := self._mounts.find(request.path):
+            asked = Request(request.method, request.path, request.address, request.headers)
+            status, headers, body = route.answer(Call(asked, {}, request.body, False))
+            return HttpResponse(status, headers, body.encode())
+        if request.path.startswith(("/tierline.js", "/tierline-client/")):
+            script = (ROOT / f"web{request.path}").read_bytes()
+            return HttpResponse(200, {"Content-Type": "text/javascript"}, script)
         if request.path == "/limite":
             query, language = dict(parse_qsl(request.query)), request.header("Accept-Language")
-            page = limit_page(self.limiter.policy, query, language, now=self.clock())
+            page = limit_page(
+                self.limiter.policy, query, language, account=self.account, now=self.clock()
+            )
             return HttpResponse(200, page.headers, page.body.encode())
-        kind, body = {
-            "/tierline.js": ("text/javascript", (ROOT / "web/tierline.js").read_bytes()),
-            "/app.css": ("text/css", self.css.encode()),
-        }.get(request.path, ("text/html", BLANK))
+        is_style = request.path == "/app.css"
+        kind, body = ("text/css", self.css.encode()) if is_style else ("text/html", BLANK)
         return HttpResponse(200, {"Content-Type": kind, "Content-Security-Policy": STRICT}, body)
 
     def _api(self, request):
@@ -77,6 +88,10 @@ class Site:
         self.open(path, **settings)
         self.start_client(options)
         return self.page
+
+    def sign_in(self, user):
+        token = bearer(user).removeprefix("Bearer ")
+        self.page.context.add_cookies([{"name": "token", "value": token, "url": self.url}])
 
     def start_client(self, options=""):
         """`options` is JavaScript. With `record` as a hook, its calls are kept in `calls`."""

@@ -79,6 +79,60 @@ def test_the_warning_ends_with_the_period_even_a_long_one(site):
     assert site.state == {"quota": None, "notice": None}
 
 
+def test_the_banner_and_the_limit_page_give_the_same_time(site):
+    site.clock.set("2030-01-15T15:57:30Z")
+    page = site.open_app("upgradeUrl: '/limite'")
+    site.script(quota(2))
+    expect(site.banner).to_contain_text("Your quota renews in 8 hours and 2 minutes.")
+    site.wait(40)
+    expect(site.banner).to_contain_text("in 8 hours and 1 minute.")
+    page.get_by_role("link", name="See plans").click()
+    expect(page.get_by_role("timer")).to_have_text("8 h 1 min")
+
+
+def test_a_customer_with_credits_is_warned_only_when_those_are_gone(site):
+    site.deploy(plans={"free": {"quota": "1/day"}})
+    site.limiter.accounts.add_credits("user:ana", 2)
+    site.open_app()
+    site.call(token=bearer("ana"), times=2)
+    assert (site.state["quota"]["credits"], site.state["notice"]) == (1, None)
+    site.call(token=bearer("ana"))
+    expect(site.banner).to_contain_text("No requests left")
+
+
+def test_between_overlapping_requests_the_lower_balance_wins(site):
+    site.open_app()
+    site.script("send", "send", (1, quota(0, credits=7)), (0, quota(0, credits=8)))
+    assert site.state["quota"]["credits"] == 7
+
+
+def test_it_speaks_of_the_owners_unit(site):
+    page = site.open_app("unit: { en: 'tokens', pt: 'fichas' }, warnAt: 2000")
+    site.script(quota(1500, limit=9000))
+    expect(site.banner).to_contain_text("1,500 tokens left")
+    page.evaluate("document.documentElement.lang = 'pt-BR'")
+    site.script(quota(0, limit=9000))
+    expect(site.banner).to_contain_text("Não restam fichas")
+
+
+def test_a_named_quota_is_counted_apart_and_named(site):
+    routes = [{"paths": ["/api/search"]}, {"paths": ["/api/export"], "quota": "exports"}]
+    site.deploy(plans={"anon": {"quotas": {"exports": "3/month"}}}, routes=routes)
+    site.open_app("navigate: record")
+    site.call()
+    site.call("/api/export")
+    expect(site.banner).to_contain_text("2 exports left")
+    assert site.state["quota"]["remaining"] == 49
+
+    site.wait(DAY)  # the main quota's period ends, and the other's does not
+    expect(site.banner).to_contain_text("renews in 15 days and 12 hours")
+    assert (site.state["quota"], site.state["quotas"]["exports"]["remaining"]) == (None, 2)
+    site.call("/api/export", times=3)
+    assert query_of(site.calls[0])["quota"] == "exports"
+    site.call()
+    expect(site.banner).to_be_hidden()
+
+
 def test_a_visitor_whose_clock_is_ahead_is_still_warned(site):
     site.open_app(skew=2 * DAY)
     site.script(quota(2))

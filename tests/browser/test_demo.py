@@ -9,6 +9,7 @@ from tierline_cli.local.demo import demo_pages
 from tierline_cli.template import Template
 
 MARKUP = "<img src=x onerror=alert(1)>"
+CLIENT = {"/tierline.js", *(f"/tierline-client/{f.name}" for f in ROOT.glob("web/*-client/*"))}
 
 
 @pytest.fixture
@@ -57,8 +58,8 @@ def test_search_reach_the_limit_sign_in_pay_and_carry_on(dev, new_page):
     expect(banner).to_contain_text("5 requests left")
     search_past_the_limit(7)
 
-    page.go_back()  # the page searches as it loads, and must not bounce the visitor
-    expect(banner).to_contain_text("You have reached your limit")
+    page.go_back()
+    expect(banner).to_contain_text("No requests left")
     page.get_by_role("link", name="See plans").click()
     page.get_by_role("link", name="Create an account").first.click()
     page.get_by_label("User name").fill(MARKUP)
@@ -72,7 +73,7 @@ def test_search_reach_the_limit_sign_in_pay_and_carry_on(dev, new_page):
     page.get_by_role("link", name="Upgrade to Pro").first.click()
     expect(page.locator("#order-price")).to_have_text(MARKUP)
     press("Pay and carry on")
-    expect(count).to_have_text("4,990 of 5,000 left")  # the limit page used none
+    expect(count).to_have_text("4,991 of 5,000 left")  # the limit page used none
     expect(page.locator("#found")).to_have_text("5 companies for “Recife”")
     expect(page.get_by_role("listitem").first).to_contain_text("Padaria Lua Quadrada")
     expect(banner).to_be_hidden()
@@ -113,9 +114,9 @@ def owners_pages(path):
 
 def test_a_project_without_the_demo_gets_a_list_of_its_routes():
     pages = owners_pages("/orders/{id}")
-    assert set(pages) == {"/", "/tierline.js"}
+    assert set(pages) == {"/", *CLIENT}
     assert b"ANY /orders/{id}" in pages["/"](None).body
 
 
 def test_an_owners_own_root_is_left_to_them():
-    assert set(owners_pages("/")) == {"/tierline.js"}
+    assert set(owners_pages("/")) == CLIENT

@@ -7,7 +7,9 @@ from playwright.sync_api import expect
 
 from tests.browser.site import MIDNIGHT, query_of
 from tests.support.builders import make_policy
+from tests.support.servers import ROOT
 from tierline.pages import limit_page
+from tierline.policy import load_policy
 
 MARKUP = "</title></script><img src=x onerror=alert(1)> {plan} \"&amp;'"
 PLANS = {
@@ -70,6 +72,29 @@ def test_the_buttons_lead_to_the_owners_pages_with_the_way_back(site):
     expect(upgrade).to_have_attribute("href", f"/pay?plan=pro&{back}")
 
 
+@pytest.mark.parametrize(
+    ("urls", "expected"),
+    [
+        ({}, "/?step=signin&lang=en"),
+        ({"signup_url": "/join"}, "/join?lang=en"),
+        ({"signup_url": "/join", "signin_url": "/login"}, "/login?lang=en"),
+    ],
+)
+def test_a_guest_is_offered_sign_in_and_a_user_is_not(site, urls, expected):
+    site.deploy(**urls)
+    page = site.open("/limite?plan=anon&lang=en")
+    expect(page.get_by_role("link", name="Sign in")).to_have_attribute("href", expected)
+    page.goto(f"{site.url}/limite?plan=free")
+    expect(page.get_by_role("link", name="Sign in")).to_have_count(0)
+
+
+def test_the_shipped_policy_speaks_english_on_the_english_page():
+    policy = load_policy(ROOT / "layers/policy/tierline.toml")
+    english, portuguese = (limit_page(policy, {"plan": "anon"}, tag).body for tag in ("en", "pt"))
+    for text in ("Limite de consultas atingido", "R$39/mês"):
+        assert (text in english, text in portuguese) == (False, True)
+
+
 def test_the_reset_is_in_the_visitors_time_and_counts_down_whatever_their_clock_says(site):
     path = f"/limite?plan=free&reset={MIDNIGHT}"
     page = site.open(path, locale="pt-BR", timezone_id="America/Sao_Paulo", skew=5 * 86_400)
@@ -118,7 +143,8 @@ def test_policy_text_stays_text_and_fits_a_phone(site):
         *(("plan", value) for value in (MARKUP, "", "PRO")),
         *(("reset", value) for value in ("-1", "0", "9" * 5000, "\u0661" * 10, "NaN")),
         *(("lang", value) for value in (MARKUP, "de")),
-        ("view", MARKUP),
+        *((name, MARKUP) for name in ("view", "quota", "limit")),
+        ("view", "renewed"),
         *(
             ("return_to", value)
             for value in (

@@ -66,6 +66,51 @@ def test_a_visitor_who_comes_back_is_not_sent_away_until_they_act(site):
     assert len(site.calls) == 1
 
 
+@pytest.mark.parametrize("way", ["Back", "Go back"])
+def test_the_way_back_from_see_plans_does_not_bounce(site, way):
+    options = "navigate: record, upgradeUrl: '/limite'"
+    page = site.open_app(options)
+    site.script(quota(0))
+    page.get_by_role("link", name="See plans").click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("Plans and limits")
+    if way == "Back":
+        page.go_back()
+    else:
+        page.get_by_role("link", name=way).click()
+    page.wait_for_url(f"{site.url}/app")
+
+    site.start_client(options)
+    site.script(refusal())  # the app calls its API as it loads
+    assert site.calls == []
+    page.get_by_role("heading").click()
+    site.script(refusal())
+    assert len(site.calls) == 1
+
+
+def test_someone_who_is_blocked_is_told_so_and_offered_nothing(site):
+    site.deploy(plans={"free": {"quota": "3/day"}})
+    page = site.open_app("navigate: record, upgradeUrl: '/limite'")
+    site.call(token=bearer("ana"))
+    site.limiter.accounts.block("user:ana")
+    assert site.call(token=bearer("ana")) == 429
+    expect(site.banner).to_contain_text("Your access is suspended")
+    expect(page.get_by_role("link")).to_have_count(0)
+    assert site.calls == []
+
+    site.limiter.accounts.unblock("user:ana")
+    site.call(token=bearer("ana"))
+    expect(site.banner).to_contain_text("1 request left")
+
+
+def test_a_path_that_is_refused_is_neither_an_offer_nor_a_wait(site):
+    routes = [{"paths": ["/api"]}, {"paths": ["/api/export"], "quota": "exports"}]
+    site.deploy(plans={"pro": {"quotas": {"exports": "5/day"}}}, routes=routes)
+    page = site.open_app("navigate: record, upgradeUrl: '/limite'")
+    read = "client.fetch('/api/export/..%2Fsearch').then((response) => response.json())"
+    assert page.evaluate(read)["reason"] == "path"
+    assert (site.state["notice"], site.calls) == (None, [])
+
+
 def test_with_storage_blocked_only_an_action_leads_away(site):
     page = site.open("/app")
     page.evaluate("""() => {

@@ -1,194 +1,138 @@
-import { createClient } from "../tierline.js";
-import { WORDS } from "./words.js";
+// Which view is shown. The address decides, so that Back, Forward and a reload all work.
+// The limit page's and the account page's buttons lead here, with `step`, `plan` or `pack`.
 
-const WARN_AT = 5;
-const MOST_SKIPPED = 200;
+import { askWhoIsThere, call, clearMessages, keepToken, visitor } from "./api.js";
+import { showKeys } from "./keys.js";
+import { $, ignoreDoubleClicks, language, offer, oneAtATime, policy } from "./page.js";
+import { switchLanguage, translate, words } from "./page.js";
+import "./quota.js";
+import { forgetResults, resume, searchBox } from "./search.js";
 
-const $ = (selector) => document.querySelector(selector);
-const searchBox = $("[name=q]");
-const asked = new URLSearchParams(location.search);
-const policy = await (await fetch("/demo/policy.json")).json();
+let order; // what the checkout form would buy
 
-const language = sessionStorage.language ?? (navigator.language.startsWith("pt") ? "pt-BR" : "en");
-const words = WORDS[language];
-const plans = new Map(Object.entries(policy.plans[language]));
-let wantedPlan = plans.has(asked.get("plan")) ? asked.get("plan") : null;
-let latestSearch = 0;
+const asked = (name) => new URLSearchParams(location.search).get(name);
+const searchUrl = (query) => (query ? `/?${new URLSearchParams({ q: query })}` : "/");
 
-// What an app needs of tierline is these two statements, and `client.forget()` below.
-const client = createClient({
-  warnAt: WARN_AT,
-  upgradeUrl: policy.upgradeUrl,
-  signIn: () => show("signup"),
-});
-client.subscribe(showQuota);
-
-/** The answer's JSON, or null when the visitor has been told why there is none. */
-async function call(path, body) {
-  const headers = sessionStorage.token ? { Authorization: `Bearer ${sessionStorage.token}` } : {};
-  const post = body && { method: "POST", body: JSON.stringify(body) };
-  $("#problem").textContent = "";
-  try {
-    const response = await client.fetch(path, { headers, ...post });
-    const answer = await response.json();
-    if (response.ok) return answer;
-    if (response.status !== 429) $("#problem").textContent = answer.detail ?? answer.message;
-  } catch {
-    $("#problem").textContent = words.offline;
-  }
-  return null;
+/** Only the search is taken from the way back. */
+function queryToResume() {
+  return asked("q") ?? new URLSearchParams(asked("return_to")?.split("?")[1]).get("q") ?? "";
 }
 
-async function search() {
-  const query = new URLSearchParams({ q: searchBox.value.trim() });
-  const turn = ++latestSearch;
-  history.replaceState(null, "", `/?${query}`);
-  const answer = await call(`/api/search?${query}`);
-  if (answer && turn === latestSearch) showResults(answer);
-  return answer;
+function wanted() {
+  const [plan, pack] = [asked("plan"), asked("pack")];
+  if (Object.hasOwn(offer.packs, pack)) return { item: offer.packs[pack], pack };
+  return Object.hasOwn(offer.plans, plan) ? { item: offer.plans[plan], plan } : null;
 }
 
-async function skipAhead() {
-  searchBox.value ||= $(".chip").textContent;
-  const path = `/api/search?${new URLSearchParams({ q: searchBox.value })}`;
-  const hasPlenty = () => client.getState().quota?.remaining > WARN_AT;
-  let answer = await search();
-  for (let sent = 1; answer && sent < MOST_SKIPPED && hasPlenty(); sent++) {
-    answer = await call(path);
+async function route({ movesFocus = true } = {}) {
+  showVisitor();
+  const purchase = wanted();
+  if ((purchase || asked("step")) && visitor.user === null) return show("signup", $("[name=user]"));
+  if (purchase?.pack || policy.upgrades[visitor.plan]?.includes(purchase?.plan)) {
+    return showCheckout(purchase);
   }
+  await carryOn(purchase ? words.notAnUpgrade : "", movesFocus);
+}
+
+/** The step's entry in the history is replaced, so Back does not offer it again. */
+async function carryOn(news, movesFocus = true) {
+  const query = queryToResume();
+  history.replaceState(null, "", searchUrl(query));
+  show("search", movesFocus ? searchBox : null);
+  await Promise.all([resume(query), showKeys()]);
+  if (news) $("#news").textContent = news;
+}
+
+function show(name, focused) {
+  for (const view of document.querySelectorAll(".view")) view.hidden = view.id !== name;
+  focused?.focus();
+}
+
+function showCheckout({ item, plan, pack }) {
+  order = plan ? { plan } : { pack, order: crypto.randomUUID() };
+  $("#checkout h1").textContent = plan ? words.planTitle : words.packTitle;
+  for (const field of ["name", "quota", "price"]) $(`#order-${field}`).textContent = item[field];
+  show("checkout", $("#checkout h1"));
+}
+
+function showVisitor() {
+  const isGuest = visitor.user === null;
+  $("#user").textContent = visitor.user;
+  $("#sign-in").hidden = !isGuest;
+  $("#user").hidden = $("#sign-out").hidden = isGuest;
+}
+
+function openStep(parameters) {
+  if (!$("#search").hidden) {
+    const query = new URLSearchParams({ ...parameters, return_to: searchUrl(queryToResume()) });
+    history.pushState({ isFromSearch: true }, "", `/?${query}`);
+  }
+  clearMessages();
+  route();
+}
+
+function cancelStep() {
+  clearMessages();
+  if (history.state?.isFromSearch) history.back();
+  else carryOn();
 }
 
 async function signIn() {
+  keepToken(null); // a policy may refuse every call that has a stale one
   const answer = await call("/api/auth/login", { user: $("[name=user]").value.trim() });
   if (!answer) return;
-  Object.assign(sessionStorage, { user: answer.user, token: answer.token });
-  changeUser();
-  if (wantedPlan) show("checkout");
-  else await carryOn();
+  $("[name=user]").value = "";
+  keepToken(answer.token);
+  await askWhoIsThere();
+  await route();
 }
 
-function signOut() {
-  delete sessionStorage.user;
-  delete sessionStorage.token;
-  changeUser();
-  leaveStep();
+async function signOut() {
+  keepToken(null);
+  forgetResults();
+  clearMessages();
+  history.replaceState(null, "", "/");
+  await route({ movesFocus: false });
+  $("#sign-in").focus();
+  await askWhoIsThere();
 }
 
 async function pay() {
-  if (await call("/api/checkout", { plan: wantedPlan })) await carryOn();
+  if (!(await call("/api/checkout", order))) return;
+  await askWhoIsThere();
+  await carryOn(words.paid);
 }
 
-function leaveStep() {
-  wantedPlan = null;
-  history.replaceState(null, "", "/");
-  show("search");
+/** Another tab may have signed in, signed out or paid. */
+async function catchUp() {
+  const before = { ...visitor };
+  await askWhoIsThere();
+  if (visitor.user !== before.user && !$("#search").hidden) history.replaceState(null, "", "/");
+  if (visitor.user !== before.user || visitor.plan !== before.plan) await route();
 }
 
-async function carryOn() {
-  leaveStep();
-  if (searchBox.value) await search();
-}
-
-function changeUser() {
-  client.forget();
-  $("#user").textContent = sessionStorage.user ?? "";
-  $("#sign-in").hidden = Boolean(sessionStorage.user);
-  $("#user").hidden = $("#sign-out").hidden = !sessionStorage.user;
-}
-
-function show(name) {
-  for (const view of document.querySelectorAll(".view")) view.hidden = view.id !== name;
-  if (name === "signup") $("[name=user]").focus();
-  if (name === "checkout") {
-    for (const [field, text] of Object.entries(plans.get(wantedPlan))) {
-      $(`#order-${field}`).textContent = text;
-    }
-  }
-}
-
-function showQuota({ quota }) {
-  const isCounted = Boolean(quota) && quota.limit !== null;
-  $("#plan").hidden = !quota;
-  $("#plan").textContent = plans.get(quota?.plan)?.name ?? "";
-  $("progress").hidden = !isCounted;
-  if (!isCounted) return $("#count").replaceChildren(quota ? words.unlimited : words.unknown);
-
-  const figure = document.createElement("strong");
-  figure.textContent = quota.remaining.toLocaleString(language);
-  $("#count").replaceChildren(figure, words.left(quota.limit.toLocaleString(language)));
-  Object.assign($("progress"), { max: quota.limit || 1, value: quota.remaining });
-  $("progress").classList.toggle("low", quota.remaining <= WARN_AT);
-}
-
-function showResults({ query, results }) {
-  $("#found").textContent = words.found(results.length, query);
-  $("#examples").hidden = results.length > 0;
-  $("#results").hidden = results.length === 0;
-  $("#results").replaceChildren(...results.map(companyRow));
-}
-
-function companyRow({ name, trade, city, cnpj }) {
-  const row = $("#company").content.firstElementChild.cloneNode(true);
-  const cells = [name[0], name, `${trade} · ${city}`, cnpj];
-  cells.forEach((text, index) => row.children[index].append(text));
-  return row;
-}
-
-/** A handler that keeps its button disabled while it runs. */
-function busy(button, action) {
-  return async (event) => {
-    event.preventDefault();
-    button.disabled = true;
-    await action();
-    button.disabled = false;
-  };
-}
-
-function translate() {
-  document.documentElement.lang = language;
-  for (const node of document.querySelectorAll("[data-word]")) {
-    node.textContent = words[node.dataset.word];
-  }
-  searchBox.placeholder = searchBox.ariaLabel = words.placeholder;
-  $("#found").textContent = words.examples;
-  $("#free-plan").textContent = words.freePlan(plans.get("free").quota);
-}
-
-function listen() {
-  $("[role=search]").onsubmit = (event) => {
-    event.preventDefault();
-    search();
-  };
-  for (const chip of document.querySelectorAll(".chip")) {
-    chip.onclick = () => {
-      searchBox.value = chip.textContent;
-      search();
-    };
-  }
-  $("#skip").onclick = busy($("#skip"), skipAhead);
-  $("#signup").onsubmit = busy($("#signup .button"), signIn);
-  $("#checkout").onsubmit = busy($("#checkout .button"), pay);
-  $("#signup").onreset = $("#checkout").onreset = leaveStep;
-  $("#sign-in").onclick = () => show("signup");
-  $("#sign-out").onclick = signOut;
-  $("#language").onclick = () => {
-    sessionStorage.language = language === "en" ? "pt-BR" : "en";
-    location.reload();
-  };
-}
-
-function start() {
-  // The limit page's buttons lead here. Only the search is taken from the way back.
-  const before = new URLSearchParams(asked.get("return_to")?.split("?")[1]);
-  searchBox.value = asked.get("q") ?? before.get("q") ?? "";
-  if (wantedPlan && sessionStorage.token) return show("checkout");
-  if (wantedPlan || asked.get("step") === "signup") return show("signup");
-  show("search");
-  if (asked.has("q")) search();
+function packButton([pack, { name, price }]) {
+  const button = document.createElement("button");
+  button.className = "button plain";
+  button.textContent = [words.buy(name), price].filter(Boolean).join(" · ");
+  button.onclick = () => openStep({ step: "checkout", pack });
+  return button;
 }
 
 translate();
-listen();
-changeUser();
-showQuota(client.getState());
-start();
+ignoreDoubleClicks();
+$("#free-plan").textContent = words.freePlan(offer.plans.free.quota);
+$("#packs").replaceChildren(...Object.entries(offer.packs).map(packButton));
+$("#more").hidden = Boolean(policy.keyHeader) || $("#packs").hasChildNodes();
+$("#account").href = `/tierline/account?${new URLSearchParams({ lang: language, return_to: "/" })}`;
+$("#signup").onsubmit = oneAtATime(signIn);
+$("#checkout").onsubmit = oneAtATime(pay);
+$("#signup").onreset = $("#checkout").onreset = cancelStep;
+$("#sign-in").onclick = () => openStep({ step: "signin" });
+$("#sign-out").onclick = signOut;
+$("#language").onclick = switchLanguage;
+
+await askWhoIsThere();
+addEventListener("popstate", () => route());
+document.addEventListener("visibilitychange", () => document.hidden || catchUp());
+await route({ movesFocus: false });

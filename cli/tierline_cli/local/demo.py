@@ -4,7 +4,8 @@ import json
 
 from tierline.pages.document import asset, document
 from tierline.pages.markup import tag
-from tierline.pages.wording import WORDINGS
+from tierline.pages.offers import is_upgrade
+from tierline.pages.wording import WORDINGS, Wording
 from tierline.policy import Policy
 from tierline_cli import project
 from tierline_cli.local.api import Api, Route
@@ -28,37 +29,62 @@ _MEDIA_TYPES = {
 
 
 def demo_pages(policy: Policy, template: Template) -> dict[str, App]:
-    web = project.shipped() / "web"
     routes = Api(template).routes
-    pages = {"/tierline.js": _file("js", (web / "tierline.js").read_bytes())}
+    pages = _web_files("tierline.js", "tierline-client/*.js")
     if any(route.match("/") is not None and route.function != "DemoApi" for route in routes):
         return pages  # the root is the owner's
     if "DemoApi" not in functions_in(template):
         return pages | {"/": _route_list(routes)}
+    pages |= _web_files("demo/*.js", "demo/*.css", "demo/*.html")
+    pages["/"] = pages.pop("/demo/index.html")
     return pages | {
-        "/": _file("html", (web / "demo/index.html").read_bytes()),
-        "/demo/app.js": _file("js", (web / "demo/app.js").read_bytes()),
-        "/demo/words.js": _file("js", (web / "demo/words.js").read_bytes()),
-        "/demo/style.css": _file("css", (web / "demo/style.css").read_bytes()),
         "/demo/theme.css": _file("css", asset("theme.css").encode()),
-        "/demo/policy.json": _file("json", json.dumps(_offer(policy)).encode()),
+        "/demo/policy.json": _file("json", json.dumps(_for_the_demo(policy)).encode()),
     }
 
 
-def _offer(policy: Policy) -> dict[str, object]:
-    """The plans in the limit page's own words, for each language."""
+def _web_files(*patterns: str) -> dict[str, App]:
+    web = project.shipped() / "web"
+    return {
+        f"/{path.relative_to(web).as_posix()}": _file(path.suffix[1:], path.read_bytes())
+        for pattern in patterns
+        for path in web.glob(pattern)
+    }
+
+
+def _for_the_demo(policy: Policy) -> dict[str, object]:
+    plans = policy.user_plans
+    return {
+        "upgradeUrl": policy.upgrade_url,
+        "cookie": policy.tokens.cookie,
+        "keyHeader": policy.keys.header if policy.keys else None,
+        "upgrades": {
+            name: [plan.name for plan in plans.values() if is_upgrade(current, plan)]
+            for name, current in plans.items()
+        },
+        "offers": {words.language: _offer(policy, words) for words in WORDINGS.values()},
+    }
+
+
+def _offer(policy: Policy, words: Wording) -> dict[str, object]:
+    """The plans and packs in the limit page's own words."""
     plans = {
-        words.language: {
-            plan.name: {
-                "name": words.name_of(plan),
-                "quota": words.quota_of(plan),
-                "price": plan.price,
-            }
-            for plan in policy.plans.values()
+        name: {
+            "name": words.name_of(plan),
+            "quota": words.counting(policy).quota_of(plan),
+            "price": words.price_of(plan),
         }
-        for words in WORDINGS.values()
+        for name, plan in policy.plans.items()
     }
-    return {"upgradeUrl": policy.upgrade_url, "plans": plans}
+    packs = {
+        name: {
+            "name": words.counting(policy, pack.quota).amount(pack.units),
+            "quota": words.about_packs,
+            "price": pack.price.in_language(words.language),
+        }
+        for name, pack in policy.packs.items()
+    }
+    return {"unit": policy.unit.in_language(words.language), "plans": plans, "packs": packs}
 
 
 def _route_list(routes: list[Route]) -> App:

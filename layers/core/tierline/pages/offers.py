@@ -19,6 +19,11 @@ def plans_shown(policy: Policy, current: Plan | None) -> list[Plan]:
     return [plan for plan in plans if plan.quota != 0 or plan.quotas or plan == current]
 
 
+def is_upgrade(current: Plan, plan: Plan) -> bool:
+    """A checkout should neither sell a plan twice nor take quota away."""
+    return plan != current and plan.size >= current.size
+
+
 def steps_up(
     policy: Policy, current: Plan | None, quota: str | None = None, limit: int | None = None
 ) -> list[Plan]:
@@ -35,9 +40,7 @@ def steps_up(
     return [
         plan
         for plan in plans_for_sale(policy)
-        if plan != current
-        and plan.size >= current.size
-        and _size(plan, quota) * (seats if plan.per_seat else 1) > held
+        if is_upgrade(current, plan) and _size(plan, quota) * (seats if plan.per_seat else 1) > held
     ]
 
 

@@ -1,0 +1,83 @@
+// The product itself. Only a search that the visitor asks for uses up their quota.
+
+import { call, client, visitor, WARN_AT } from "./api.js";
+import { $, oneAtATime, words } from "./page.js";
+
+const MOST_SKIPPED = 200;
+
+export const searchBox = $("[name=q]");
+const underWay = new Set();
+let latest = null; // the query whose answer the visitor is waiting for
+
+const pathFor = (query) => `/api/search?${new URLSearchParams({ q: query })}`;
+
+async function search() {
+  const query = (searchBox.value = searchBox.value.trim());
+  if (!searchBox.reportValidity()) return null;
+  latest = query;
+  history.replaceState(null, "", `/?${new URLSearchParams({ q: query })}`);
+  if (underWay.has(query)) return null;
+
+  const { user } = visitor;
+  underWay.add(query);
+  const answer = await call(pathFor(query));
+  underWay.delete(query);
+  if (answer && query === latest && user === visitor.user) {
+    sessionStorage.results = JSON.stringify({ user, answer });
+    showResults(answer);
+  }
+  return answer;
+}
+
+/** For a reload or Back: results that the visitor has paid for are not bought again. */
+export async function resume(query) {
+  const kept = JSON.parse(sessionStorage.results ?? "null");
+  const isKept = kept?.user === visitor.user && kept.answer.query === query;
+  searchBox.value = query;
+  showResults(isKept ? kept.answer : null);
+  if (query.trim() && !isKept) await search();
+}
+
+export function forgetResults() {
+  delete sessionStorage.results;
+  latest = null;
+}
+
+async function skipAhead() {
+  searchBox.value = searchBox.value.trim() || $(".chip").textContent;
+  const { user } = visitor;
+  const goesOn = () => user === visitor.user && client.getState().quota?.remaining > WARN_AT;
+  let answer = await search();
+  for (let sent = 1; answer && sent < MOST_SKIPPED && goesOn(); sent++) {
+    answer = await call(pathFor(answer.query));
+  }
+}
+
+function showResults(answer) {
+  const results = answer?.results ?? [];
+  $("#found").textContent = answer ? words.found(results.length, answer.query) : words.examples;
+  $("#examples").hidden = results.length > 0;
+  $("#results").hidden = results.length === 0;
+  $("#results").replaceChildren(...results.map(companyRow));
+}
+
+function companyRow({ name, trade, city, cnpj }) {
+  const row = $("#company").content.firstElementChild.cloneNode(true);
+  const cells = [name[0], name, `${trade} · ${city}`, cnpj];
+  cells.forEach((text, index) => row.children[index].append(text));
+  return row;
+}
+
+searchBox.placeholder = searchBox.ariaLabel = words.placeholder;
+$("#skip").onclick = oneAtATime(skipAhead);
+$("[role=search]").onsubmit = (event) => {
+  event.preventDefault();
+  search();
+};
+for (const chip of document.querySelectorAll(".chip")) {
+  chip.onclick = () => {
+    searchBox.value = chip.textContent;
+    searchBox.focus(); // the chips give way to the results
+    search();
+  };
+}
