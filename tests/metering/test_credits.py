@@ -74,6 +74,25 @@ def test_a_lost_reply_is_not_paid_twice_however_busy_the_account(deploy, watched
     assert standing(other) == (0, 65)
 
 
+def test_a_denied_requests_late_debit_takes_nothing_from_a_top_up(deploy, watched):
+    plans = {"free": {"quota": "0/day"}}
+    (limiter, store), other = watched(plans=plans), deploy(plans=plans)
+    other.accounts.add_credits("user:42", 2)
+    assert [ask(limiter).credits, ask(other).credits] == [1, 0]
+    late = []
+
+    def hold_it_up(_name, args):
+        late.extend(args)
+        store.mend()
+        raise StoreUnavailable
+
+    store.before = hold_it_up
+    assert ask(limiter).reason == "quota"
+    other.accounts.add_credits("user:42", 5)
+    store.write(*late)
+    assert standing(other) == (0, 5)
+
+
 def test_credits_for_a_request_that_could_not_be_counted_go_back(watched, caplog):
     limiter, store = watched(plans={"free": {"quota": "0/day"}}, on_store_error="deny")
     limiter.accounts.add_credits("user:42", 5)

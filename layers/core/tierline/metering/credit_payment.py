@@ -49,7 +49,8 @@ class CreditPayment:
                 )
         return self.held == units
 
-    def _send(self, write: Spend | Adjust, would_hold: int) -> None:
+    def _send(self, write: Spend | Adjust, would_hold: int) -> bool:
+        """Whether it landed just now."""
         try:
             applied, counters = self._store.write([write])
         except StoreUnavailable:
@@ -59,6 +60,7 @@ class CreditPayment:
         self.credits, self.is_current, self._doubt = counters[self._key.name], True, None
         if applied or write.write_id in self.credits.write_ids:
             self.held = would_hold
+        return applied
 
     def _resolve_doubt(self) -> None:
         """Where later writes may have pushed its id out, it counts as landed: never twice."""
@@ -71,3 +73,12 @@ class CreditPayment:
                 self.held, self._doubt = doubt.would_hold, None
             else:
                 self._send(doubt.write, doubt.would_hold)
+                if self.held < doubt.would_hold:
+                    self._shut_out(doubt)
+
+    def _shut_out(self, debit: _InDoubt) -> None:
+        """Its first copy could still land after a top-up. Once its id is taken, it is a repeat."""
+        nothing = Adjust(self._key, debit.write.write_id, amends=True)
+        self._doubt = debit._replace(write=nothing, would_hold=self.held)
+        if not self._send(nothing, self.held) and self.credits and self.credits.revision:
+            self.held = debit.would_hold  # it came just in time
