@@ -166,3 +166,10 @@ def test_a_terminal_sees_progress_while_the_json_stays_clean(saved):
         assert json.load(process.stdout)["requests"] == 16
     assert b"100%" in shown
     assert b"Replaying 16 requests" in shown
+
+
+def test_it_warns_of_what_a_log_cannot_tell(replayed, policy_file):
+    policy_file(routes=[{"paths": ["/api"], "settle": True, "rate": "1/hour", "by": "user"}])
+    costs, members = replayed(log_of([Hit(user="org:acme")] * 2))["warnings"]
+    assert "no true costs" in costs
+    assert "members are one caller" in members

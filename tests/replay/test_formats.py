@@ -98,6 +98,8 @@ def test_the_logs_own_offset_places_a_request_in_the_policys_day(replayed):
         (logs.nginx_json(Hit(user="ana")), "user:ana"),
         (api_gateway(Hit(), user=42), "user:42"),
         (api_gateway(Hit(), principalId="user:42"), "user:42"),
+        (api_gateway(Hit(), principalId="org:acme"), "org:acme"),
+        (api_gateway(Hit(), principalId="user:org:acme"), "user:org:acme"),
     ],
 )
 def test_a_user_whom_the_log_names_is_on_free(line, caller, replayed):

@@ -22,7 +22,9 @@ FORWARDED = ["-", "-", "192.0.2.1", "198.51.100.9", "192.0.2.1, 10.0.0.2", "6.6.
 PATHS = [
     *("/api/search?q=1", "/API//Search/", "/api/search/free", "/api/items/7/price", "/api/auth"),
     *("/api/account", "/health", "/api/%73earch", "/api/auth/../search", "/api/items/8"),
+    *("/api/export", "/api/export/../search"),
 ]
+EXPORTS = [{"exports": quota} for quota in ("3/day", "9/month", "unlimited")]
 TRUST = [{}, {"trusted_proxies": ["10.0.0.0/8"]}, {"trusted_hops": 1}, {"trusted_hops": 2}]
 # Each is shortly before a midnight, in UTC or São Paulo, or before New York's clocks go back.
 STARTS = ["2030-01-31T23:58:00", "2030-02-01T02:59:00", "2030-11-03T03:58:30"]
@@ -35,11 +37,12 @@ def random_policy(rng):
 
     def plan(period):
         quotas = ["unlimited", *(f"{units}/{period}" for units in (0, 7, 40, 150, 900))]
-        return some(quota=quotas, burst=[None, None, "1/second", "5/10s", "20/hour", "61/minute"])
+        bursts = [None, None, "1/second", "5/10s", "20/hour", "61/minute"]
+        return some(quota=quotas, burst=bursts, quotas=[None, *EXPORTS])
 
     def rated(path):
         rates = ["2/second", "6/minute", "30/hour", "25/day", "62/5m"]
-        terms = some(rate=rates, by=["address", "caller"], window=["sliding", "fixed"])
+        terms = some(rate=rates, by=["address", "caller", "user"], window=["sliding", "fixed"])
         return {"paths": [path], "cost": rng.choice([0, 1, 3]), **terms}
 
     period = rng.choice(["day", "month"])
@@ -50,7 +53,7 @@ def random_policy(rng):
         "plans": {
             "anon": plan(rng.choice(["day", "month"])),
             "free": plan(period),
-            "pro": plan(period),
+            "pro": plan(period) | {"quotas": rng.choice(EXPORTS)},
         },
         "addresses": {
             "plans": ranges,
@@ -64,6 +67,7 @@ def random_policy(rng):
             {"paths": ["/api/items"], "methods": ["POST"], "cost": 5},
             rated("/api/items/*/price"),
             rated("/api/auth"),
+            {"paths": ["/api/export"], "quota": "exports"},
         ],
     }
 
@@ -103,14 +107,14 @@ def limiters_figures(policy, hits):
         if decision.reason:
             reasons[decision.reason] += 1
             denied[decision.caller] += 1
-        elif decision.plan:
+        elif decision.plan and not decision.quota:
             period = policy.calendar.period_at(policy.plans[decision.plan].period, clock.now)
             cost = policy.router.rule_for(hit.method, hit.path).cost
             used[decision.plan, decision.caller, period] += cost
     bands = Counter((key[0], band(n, policy.plans[key[0]].quota)) for key, n in used.items())
     return denied, {
         "denied": reasons.total(),
-        "reasons": {reason: reasons[reason] for reason in ("quota", "burst", "rate")},
+        "reasons": {reason: reasons[reason] for reason in ("quota", "burst", "rate", "path")},
         "unauthorized": sum(decision.status == 401 for decision in decisions),
         "callers": len({decision.caller for decision in decisions}),
         "callers_denied": len(denied),

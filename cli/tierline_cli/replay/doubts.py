@@ -8,7 +8,7 @@ from tierline.identity.addresses import UNKNOWN
 from tierline.identity.callers import USER
 from tierline.identity.proxies import looks_like_a_proxy
 from tierline.policy import FREE, Policy
-from tierline_cli.replay.callers import address_reader, user_name
+from tierline_cli.replay.callers import account_name, address_reader
 from tierline_cli.replay.logs.entries import Entries
 from tierline_cli.replay.logs.reader import Reader
 from tierline_cli.replay.traffic import Traffic
@@ -43,7 +43,7 @@ class Whereabouts:
             entries.users, entries.addresses, entries.forwarded, strict=True
         ):
             if (origins := self.by_user.get(user)) is None:
-                if len(self.by_user) < _USERS_WATCHED:
+                if len(self.by_user) < _USERS_WATCHED and account_name(user):
                     self.by_user[user] = {(address, forwarded)}
             elif len(origins) < 5 * _CROWD:  # with room for those that turn out to be one caller
                 origins.add((address, forwarded))
@@ -71,6 +71,7 @@ def doubts(
         yield "No request is to a route with a limit. Compare the policy's paths with the log's."
     if any(rule.token_required for rule in traffic.rules) and None not in traffic.plans:
         yield "The log names no user, so every request that needs a token counts as a 401."
+    yield from _about_what_no_log_holds(traffic)
     tried = {name for trial in trials for name in trial.changed}
     for name in sorted(tried and tried - {plan or FREE for plan in set(traffic.plans)}):
         yield (
@@ -79,12 +80,25 @@ def doubts(
         )
 
 
+def _about_what_no_log_holds(traffic: Traffic) -> Iterator[str]:
+    if any(rule.settles for rule in traffic.rules):
+        yield "A log holds no true costs, so requests to routes with settle pay the route's cost."
+    by_member = any(rate.by == "user" for rule in traffic.rules for rate in rule.rates)
+    if by_member and any(name.startswith("org:") for name in traffic.requests_from):
+        yield (
+            'An organisation\'s members are one caller here, so rates with by = "user" deny more '
+            "than they would."
+        )
+
+
 def _about_users(users: Whereabouts, policy: Policy) -> Iterator[str]:
     caller_at = address_reader(policy.addresses)
     crowds = Counter[str]()
     for logged, origins in users.by_user.items():
-        name, addresses = user_name(logged), len({caller_at(*origin) for origin in origins})
-        if name and addresses >= (2 if name.removeprefix(USER).lower() in _STAND_INS else _CROWD):
+        name, addresses = account_name(logged), len({caller_at(*origin) for origin in origins})
+        if name.startswith(USER) and addresses >= (
+            2 if name.removeprefix(USER).lower() in _STAND_INS else _CROWD
+        ):
             crowds[name] = addresses
     for name, addresses in crowds.most_common(1):
         yield (

@@ -1,6 +1,6 @@
 """Decides logged requests as the limiter would, without a store.
 
-The limiter builds claims and counters for each request, which is many times too slow for a log.
+The limiter builds checks and counters for each request, which is many times too slow for a log.
 A property test holds this to the limiter's own decisions.
 """
 
@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from heapq import nlargest
 from itertools import islice
 from operator import itemgetter
+from typing import NamedTuple
 
 from tierline.counting.spread import BANDS, band
 from tierline.decision import Reason
@@ -41,10 +42,17 @@ class Outcome:
 
 @dataclass
 class _Ledger:
-    """The units that each address, or each user, has used in the current period."""
+    """The units of one quota that each address, or each account, has used in this period."""
 
     used: dict[str, int] = field(default_factory=dict)
     ends: int = 0
+    reason: Reason = "quota"
+
+
+class _LedgerKey(NamedTuple):
+    of_accounts: bool
+    quota: str | None
+    period: PeriodKind
 
 
 _Check = tuple[Gate, Reason, bool]
@@ -66,8 +74,10 @@ class _Simulation:
         self._traffic = traffic
         self._policy = policy
         self._outcome = Outcome()
+        if policy.quota_names:
+            self._outcome.reasons["path"] = 0
         self._denials: dict[str, int] = {}
-        self._ledgers: dict[tuple[bool, PeriodKind], _Ledger] = defaultdict(_Ledger)
+        self._ledgers: dict[_LedgerKey, _Ledger] = defaultdict(_Ledger)
         rates = {rate for rule in traffic.rules for rate in rule.rates}
         self._route_gates = {rate: self._route_gate(rate) for rate in rates}
         self._terms = {plan: self._terms_on(plan) for plan in set(traffic.plans)}
@@ -83,7 +93,7 @@ class _Simulation:
             self._decide(islice(rows, end - start))
             start = end
         for key in self._ledgers:
-            self._close(*key)
+            self._close(key)
         outcome.callers_denied = len(self._denials)
         outcome.top_denied = nlargest(TOP_CALLERS, self._denials.items(), key=itemgetter(1))
         return outcome
@@ -99,7 +109,7 @@ class _Simulation:
             cost, quota, used, checks, ledger = terms
             until, reason = at, None
             if cost and (total := used.get(name, 0) + cost) > quota:
-                until, reason = ledger.ends, "quota"
+                until, reason = ledger.ends, ledger.reason
             for gate, kind, by_address in checks:
                 if (closed := gate.closed_until.get((by_address and address) or name, 0)) > until:
                     until, reason = closed, kind
@@ -113,19 +123,20 @@ class _Simulation:
                 used[name] = total
 
     def _turn_periods(self, now: int) -> None:
-        for (is_users, period), ledger in self._ledgers.items():
+        for key, ledger in self._ledgers.items():
             if now >= ledger.ends:
-                self._close(is_users, period)
-                ledger.ends = self._policy.calendar.period_at(period, now).end
+                self._close(key)
+                ledger.ends = self._policy.calendar.period_at(key.period, now).end
 
-    def _close(self, is_users: bool, period: PeriodKind) -> None:
-        """Moves a period's use into the spread."""
-        used, in_ranges = self._ledgers[is_users, period].used, self._traffic.address_plans
-        for name in in_ranges.keys() & used.keys():
-            if self._policy.plans[in_ranges[name]].period == period:
-                self._add_to_spread(in_ranges[name], used.pop(name), callers=1)
-        for units, callers in Counter(used.values()).items():
-            self._add_to_spread(FREE if is_users else ANON, units, callers)
+    def _close(self, key: _LedgerKey) -> None:
+        """Ends a period, and moves its use of the main quota into the spread."""
+        used, in_ranges = self._ledgers[key].used, self._traffic.address_plans
+        if key.quota is None:
+            for name in in_ranges.keys() & used.keys():
+                if self._policy.plans[in_ranges[name]].period == key.period:
+                    self._add_to_spread(in_ranges[name], used.pop(name), callers=1)
+            for units, callers in Counter(used.values()).items():
+                self._add_to_spread(FREE if key.of_accounts else ANON, units, callers)
         used.clear()
 
     def _add_to_spread(self, plan: str, units: int, callers: int) -> None:
@@ -134,19 +145,25 @@ class _Simulation:
 
     def _terms_on(self, address_plan: str | None) -> list[_Terms | None]:
         """For each rule; None where the answer is 401."""
-        is_user = address_plan is None
+        is_account = address_plan is None
         plan = self._policy.plans[address_plan or FREE]
-        ledger = self._ledgers[is_user, plan.period]
-        quota = sys.maxsize if plan.quota is None else plan.quota
-        burst = plan.burst and SlidingGate(plan.burst, self._traffic.requests_from)
+        bursts = {
+            quota: plan.burst and SlidingGate(plan.burst, self._traffic.requests_from)
+            for quota in {rule.quota for rule in self._traffic.rules if rule.cost}
+        }
 
         def terms(rule: Rule) -> _Terms | None:
-            if rule.token_required and not is_user:
+            if rule.token_required and not is_account:
                 return None
-            checks: list[_Check] = [(burst, "burst", False)] if burst and rule.cost else []
+            if rule.is_ambiguous:  # as if paid from an empty quota
+                return rule.cost, 0, {}, [], _Ledger(reason="path")
+            units, period = plan.quota_named(rule.quota)
+            ledger = self._ledgers[_LedgerKey(is_account, rule.quota, period)]
+            burst = bursts[rule.quota] if rule.cost else None
+            checks: list[_Check] = [(burst, "burst", False)] if burst else []
             for route in rule.rates:
                 checks.append((self._route_gates[route], "rate", route.by == "address"))
-            return rule.cost, quota, ledger.used, checks, ledger
+            return rule.cost, sys.maxsize if units is None else units, ledger.used, checks, ledger
 
         return [terms(rule) for rule in self._traffic.rules]
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from tierline.policy import ANON, Policy
-from tierline_cli.replay.callers import address_reader, user_name
+from tierline_cli.replay.callers import account_name, address_reader
 from tierline_cli.replay.logs.entries import Entries
 from tierline_cli.replay.rules import Rulebook
 
@@ -23,7 +23,7 @@ class Traffic:
         self.times = array("q")
         self.rule_numbers: list[int] = []  # positions in `rules`
         self.names: list[str] = []
-        self.plans: list[str | None] = []  # None for a user, as in a Caller
+        self.plans: list[str | None] = []  # None for an account
         self.addresses: list[str] = []  # a user's address, where a route's rate counts by it
 
         self._rulebook, self._caller_at = Rulebook(policy.router), address_reader(policy.addresses)
@@ -55,7 +55,7 @@ class Traffic:
         self.times.fromlist(entries.times)
         self.rule_numbers += numbers
         origins = map(self._caller_at, entries.addresses, entries.forwarded)
-        rows = zip(map(user_name, entries.users), numbers, origins, strict=True)
+        rows = zip(map(account_name, entries.users), numbers, origins, strict=True)
         for user, rule, (address, plan) in rows:
             self.names.append(user or address)
             self.plans.append(None if user else plan)

@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
 
-from tierline.identity.callers import ADDRESS, USER
 from tierline_cli.replay.logs import cloudfront
 from tierline_cli.replay.logs.entries import MAYBE_STAGE, Entries
 from tierline_cli.replay.logs.json_fields import KEYS, Record, Table
@@ -39,8 +38,7 @@ class JsonLines:
             at if address and target and "\n" not in target else NO_TIME
             for at, address, target in zip(self._times(table), addresses, targets, strict=True)
         ]
-        users = [user and _user(user) for user in self._column(table, "user")]
-        return Entries(times, targets, addresses, users, forwarded)
+        return Entries(times, targets, addresses, self._column(table, "user"), forwarded)
 
     def lacks(self, line: str) -> list[str] | None:
         """The fields that cannot be read from a line, or None if it holds no object."""
@@ -138,8 +136,3 @@ def _gateway_target(method: str, path: str, resource: str, stage: str) -> str:
     if stage and f"{path}/".startswith(f"/{stage}/"):
         return f"{method} {path[len(stage) + 1 :] or '/'}"
     return f"{method} {MAYBE_STAGE}{path}"
-
-
-def _user(logged: str) -> str:
-    """The authorizer's own principal is a caller's name."""
-    return "" if logged.startswith(ADDRESS) else logged.removeprefix(USER)
