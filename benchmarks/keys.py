@@ -3,11 +3,11 @@
 import logging
 import multiprocessing
 import os
-import re
 import tempfile
 from pathlib import Path
 
 from benchmarks.report import conclude, print_table, sized
+from benchmarks.worker import peak_bytes
 from tests.support.builders import JWT_SECRET, Clock, make_policy, request
 from tests.support.servers import RedisServer
 from tierline import Limiter
@@ -59,6 +59,5 @@ def _peaks(url: str, file: Path, counts: tuple[int, ...]) -> dict[int, float]:
             if decision.degraded or decision.status != (401 if number % 2 else 200):
                 raise RuntimeError(f"The limiter did not decide as it should have: {decision}")
             if number + 1 in counts:
-                status = Path("/proc/self/status").read_text()
-                peaks[number + 1] = int(re.search(r"VmHWM:\s+(\d+)", status)[1]) / 1024
+                peaks[number + 1] = peak_bytes() / 1e6
     return peaks

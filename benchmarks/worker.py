@@ -48,3 +48,14 @@ def serve(answer: Callable[..., Any]) -> None:
     pipe, sys.stdout = sys.stdout, sys.stderr  # so that nothing else writes to the pipe
     for line in sys.stdin:
         print(json.dumps(answer(**json.loads(line))), file=pipe, flush=True)
+
+
+def peak_bytes() -> int:
+    """This process's largest resident size so far."""
+    if sys.platform == "darwin":
+        import resource
+
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    # On Linux, getrusage would count the parent's memory from before the exec.
+    lines = Path("/proc/self/status").read_text().splitlines()
+    return next(int(line.split()[1]) * 1024 for line in lines if line.startswith("VmHWM"))

@@ -33,18 +33,17 @@ def adapt(file, policy):
     settings |= {"TIERLINE_POLICY": str(policy), "TIERLINE_STORE_TIMEOUT": "20"}
     settings |= STILL_AT_NOON
     resources = template["Resources"]
-    crash_alarm = resources["AuthorizerCrashAlarm"]["Properties"]
-    del crash_alarm["Metrics"]
-    crash_alarm |= {"Namespace": "AWS/Lambda", "MetricName": "Errors"}
+    for properties in (resource.get("Properties", {}) for resource in resources.values()):
+        if properties.pop("Metrics", None):
+            properties |= {"Namespace": "AWS/Lambda", "MetricName": "Errors"}
     if "DemoApi" in resources:
         events = resources["DemoApi"]["Properties"]["Events"]
         for method in ("GET", "POST"):
             properties = events["Everything"]["Properties"] | {"Method": method}
             events[method] = {"Type": "Api", "Properties": properties}
     if "CustomerRoutes" in resources:
-        resources["CustomerRoutes"]["Properties"]["Events"]["Routes"]["Properties"]["Method"] = (
-            "GET"
-        )
+        routes = resources["CustomerRoutes"]["Properties"]["Events"]["Routes"]
+        routes["Properties"]["Method"] = "GET"
     for path in resources["Api"]["Properties"].get("DefinitionBody", {}).get("paths", {}).values():
         path["get"] = path[ANY]
     file.write_text(json.dumps(template))

@@ -103,6 +103,8 @@ def test_every_command_works_in_an_empty_folder(tierline, tmp_path):
             "block user:42 --json": '"blocked": true',
             "unblock user:42 --json": '"blocked": false',
             "forget user:42 --yes": "user:42",
+            "rollup --json": '"complete": true',
+            "admin --help": "console",
             "replay access.log --json": '"denied": 1',
             "init api": "Wrote",
         }

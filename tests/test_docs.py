@@ -16,7 +16,7 @@ from tierline.accounts.api import Accounts
 from tierline.policy import parse_policy
 from tierline_cli.main import cli
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -123,7 +123,7 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_readme_lists_every_page():
-    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in text_of(PAGES[0])] == []
+    assert [page.name for page in PAGES[1:] if f"{page.name})" not in text_of(PAGES[0])] == []
 
 
 @each_page

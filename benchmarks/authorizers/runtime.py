@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import cache
 from importlib import import_module
 
-from benchmarks.worker import serve
+from benchmarks.worker import peak_bytes, serve
 
 
 class Log:
@@ -44,14 +44,6 @@ def invoke(event: dict, now: float) -> dict:
         "is_degraded": "degraded" in answer["context"],
         "log_bytes": log.size,
     }
-
-
-def peak_bytes() -> int:
-    if sys.platform == "darwin":
-        return (resource := import_module("resource")).getrusage(resource.RUSAGE_SELF).ru_maxrss
-    # On Linux, getrusage would count the parent's memory from before the exec.
-    with open("/proc/self/status") as status:  # noqa: PTH123
-        return next(int(line.split()[1]) * 1024 for line in status if line.startswith("VmHWM"))
 
 
 serve(lambda **question: invoke(**question) if question else peak_bytes())

@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from tierline import __version__
 from tierline.errors import InputError, PolicyError, SettingsError, TierlineError
 from tierline_cli.options import policy_option, store_option
 from tierline_cli.output import printable, warn
@@ -63,7 +64,7 @@ class _Warnings(logging.Handler):
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(package_name="tierline")
+@click.version_option(__version__)
 @policy_option
 @store_option
 def cli() -> None:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 TEMPLATE = Path("template.yaml")
 POLICY = Path("layers/policy/tierline.toml")
+RELEASE = Path(".tierline-version")  # of the tierline that wrote the project
 _SIGNS = (Path("functions/authorizer"), Path("layers/core/tierline"))  # that a project is ours
 
 
@@ -29,3 +30,14 @@ def own_policy() -> Path | None:
     if Path.cwd().is_relative_to(root := current()):
         places += [root / place for place in places]
     return next((place for place in places if place.is_file()), None)
+
+
+def release_of(policy: Path) -> str | None:
+    """The tierline that will read this policy once deployed, if it is in an owner's project."""
+    root = current()
+    if (root / "cli/tierline_cli").is_dir() or root == shipped():
+        return None
+    if policy.resolve() != (root / POLICY).resolve():
+        return None
+    record = root / RELEASE
+    return record.read_text("utf-8-sig", "replace").strip() if record.is_file() else "1.0.0"

@@ -47,6 +47,7 @@ def project_files(http_api: bool = False) -> dict[Path, bytes]:
     for name in _SHIPPED:
         files.update(_read(shipped / name, Path(name)))
     files[project.POLICY] = _with_address_blocks(_text(files[project.POLICY])).encode()
+    files[project.RELEASE] = f"{tierline.__version__}\n".encode()
     if http_api:
         files = _for_http_api(files)
     return {path: files[path] for path in sorted(files) if not path.is_relative_to(_DEMO_CODE)}

@@ -78,7 +78,12 @@ class Site:
     def open(self, path, *, skew=0, **settings):
         """The visitor's clock stands still, `skew` seconds from the server's."""
         self.page = self._new_page(**settings)
+        # The stopped clock would also hide whether a page was reached by Back.
+        self.page.context.add_init_script(
+            "entries = performance.getEntriesByType.bind(performance)"
+        )
         self.page.clock.install(time=datetime.fromtimestamp(self.clock() + skew - 3600, UTC))
+        self.page.context.add_init_script("performance.getEntriesByType = entries")
         self.page.clock.pause_at(datetime.fromtimestamp(self.clock() + skew, UTC))
         self.page.goto(self.url + path)
         self.banner = self.page.locator("[part~=banner]")

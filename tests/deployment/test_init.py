@@ -190,3 +190,17 @@ def test_its_readme_takes_a_newer_tierline_and_keeps_the_owners_changes(project,
     assert "7/day" in (project / "layers/policy/tierline.toml").read_text()
     assert not (project / "layers/core/tierline/retired.py").exists()
     assert list(project.parent.iterdir()) == [project]
+
+
+@pytest.mark.parametrize(("recorded", "named"), [("1.0.7\r\n", "1.0.7"), (None, "1.0.0")])
+def test_check_warns_when_another_release_wrote_the_project(
+    project, run, monkeypatch, recorded, named
+):
+    monkeypatch.chdir(project)
+    record = project / ".tierline-version"
+    assert run("--version").stdout.endswith(f"version {record.read_text()}")
+    assert "Warning" not in run("check").stderr
+
+    record.write_text(recorded) if recorded else record.unlink()
+
+    assert f"deploys its own copy of {named}," in run("check").stderr

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from tierline.limiter import Limiter
     from tierline.request import Request
 
+__version__ = "1.1.0"
+
 __all__ = [
     "Decision",
     "InputError",

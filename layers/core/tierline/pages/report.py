@@ -161,7 +161,8 @@ def _table(first: str, headings: Collection[str], rows: Mapping[str, list[str] |
 
     head = (tag("th", label, scope="col", class_="number") for label in headings)
     body = (tag("tr", tag("th", name, scope="row"), *cells(each)) for name, each in rows.items())
-    return tag("table", tag("tr", tag("th", first, scope="col"), *head), *body, class_="rows")
+    heading = tag("tr", tag("th", first, scope="col"), *head)
+    return tag("table", heading, *body, class_="rows", tabindex="0")  # a wide one scrolls by key
 
 
 def _top(title: str, tops: Sequence[TopCaller], summary: Summary, link_to: LinkTo) -> Element:
@@ -176,14 +177,7 @@ def _top(title: str, tops: Sequence[TopCaller], summary: Summary, link_to: LinkT
         shown = tag("a", name, href=url) if url else name
         return tag(
             "tr",
-            tag(
-                "th",
-                shown,
-                " ",
-                *remark,
-                scope="row",
-                class_="caller",
-            ),
+            tag("th", shown, " ", *remark, scope="row", class_="caller"),
             tag("td", f"{top.plan}*" if top.plan in monthly else top.plan, class_="muted"),
             tag("td", bar(top.used, tops[0].used), class_="chart"),
             tag("td", f"{top.used:,}", class_="number"),
