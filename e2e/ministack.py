@@ -36,8 +36,8 @@ def adapt(file, policy):
     for properties in (resource.get("Properties", {}) for resource in resources.values()):
         if properties.pop("Metrics", None):
             properties |= {"Namespace": "AWS/Lambda", "MetricName": "Errors"}
-    if "DemoApi" in resources:
-        events = resources["DemoApi"]["Properties"]["Events"]
+    for backend in resources.keys() & {"DemoApi", "Backend"}:
+        events = resources[backend]["Properties"]["Events"]
         for method in ("GET", "POST"):
             properties = events["Everything"]["Properties"] | {"Method": method}
             events[method] = {"Type": "Api", "Properties": properties}

@@ -45,14 +45,18 @@ def template(project, verdicts):
     return file
 
 
+def if_true(part):
+    """The customer's routes depend on a condition, which holds in a new project."""
+    return part["Fn::If"][1] if "Fn::If" in part else part
+
+
 def import_routes(aws, stack):
     """ministack makes no routes from the definition that SAM writes, so this does."""
     gateway, api = aws.client("apigatewayv2"), stack.ids["Api"]
-    for path, methods in stack.transformed()["Resources"]["Api"]["Properties"]["Body"][
-        "paths"
-    ].items():
-        for method, operation in methods.items():
-            defined = operation["x-amazon-apigateway-integration"]
+    definition = stack.transformed()["Resources"]["Api"]["Properties"]["Body"]
+    for path, methods in definition["paths"].items():
+        for method, operation in if_true(methods).items():
+            defined = if_true(if_true(operation)["x-amazon-apigateway-integration"])
             integration = gateway.create_integration(
                 ApiId=api,
                 IntegrationType=defined["type"].upper(),

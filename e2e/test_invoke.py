@@ -90,5 +90,6 @@ def test_a_sample_event(invoke, name, event, expected):
 def test_a_sample_webhook_once_it_is_signed(invoke, sample):
     event = run(sys.executable, EVENTS / "sign.py", sample)
 
-    expected = "[packs]" if sample == "stripe-pack" else "Accepted."  # the policy sells none
+    not_for_sale = {"stripe": "which no plan lists", "stripe-pack": "[packs]"}  # in this policy
+    expected = not_for_sale.get(sample, "Accepted.")
     assert expected in invoke("PaymentWebhook", event)
