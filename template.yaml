@@ -313,7 +313,7 @@ Resources:
     Type: AWS::Logs::LogGroup
     Properties: {RetentionInDays: !Ref LogRetentionDays}
 
-  # For the role of a backend that calls tierline.apigw.settle.
+  # For the role of a backend that settles or refunds.
   SettlePolicy:
     Type: AWS::IAM::ManagedPolicy
     Properties:

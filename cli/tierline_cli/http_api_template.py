@@ -4,6 +4,8 @@ import re
 
 _ENTRY = re.compile(r"^(?:  #.*\n)*  (\w+):.*\n(?:\n*   .*\n)*", re.MULTILINE)
 _VARIABLES = "        Variables:\n"
+_POLICIES = "      Policies:\n"
+_SETTLING = "        - !Ref SettlePolicy  # `protect` refunds and settles\n"
 _REWORDED = {
     "Type: Api\n": "Type: HttpApi\n",
     "RestApiId:": "ApiId:",
@@ -24,6 +26,7 @@ def for_http_api(template: str, backend: str, replacements: str) -> str:
     for old, new in _REWORDED.items():
         template = template.replace(old, new)
     inherited = _entries(template)["Backend"].partition(_VARIABLES)[2]
+    inherited = inherited.replace(_POLICIES, _POLICIES + _SETTLING)
     ours = _entries(replacements) | {"Backend": backend + inherited}
     return _ENTRY.sub(lambda entry: ours.get(entry[1], entry[0]), template)
 

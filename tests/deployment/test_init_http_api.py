@@ -28,7 +28,7 @@ def test_the_backend_has_the_authorizers_place_and_role(project):
     authorizer = ours["Resources"]["Authorizer"]["Properties"]
     backend = theirs["Resources"]["Backend"]["Properties"]
 
-    assert backend["Policies"] == authorizer["Policies"]
+    assert backend["Policies"] == [{"Ref": "SettlePolicy"}, *authorizer["Policies"]]
     assert backend["Environment"]["Variables"].pop("TIERLINE_ALLOWED_ORIGIN")
     assert backend["Environment"] == authorizer["Environment"]
     assert not re.search("(?i)authorizer|demo|RestApi|Type: Api|/prod", text)

@@ -15,7 +15,7 @@ from tests.support import builders, deliveries
 from tests.support.loopback import loopback
 from tests.support.servers import ROOT, at_noon
 from tierline import Limiter
-from tierline.apigw import settle
+from tierline.apigw import protect, settle
 from tierline.lambdas import settling
 from tierline.runtime.aws import connect, sdk
 from tierline.stores.dynamodb.store import DynamoDBStore
@@ -98,6 +98,7 @@ class Stack:
         parameters |= {"Table": table, "Table.Arn": table, "PlanSourceTable": self.users}
         parameters |= {"DemoSignIn": "true", "DemoCheckout": "true", "AWS::StackName": "roles"}
         parameters |= {"AccountRoutes": "true"}
+        self.parameters = parameters
         self.template = Template(ROOT / "template.yaml", parameters)
         self.functions = functions_in(self.template)
         monkeypatch.setenv("TIERLINE_STORE_TIMEOUT", "30")
@@ -138,6 +139,14 @@ class Stack:
     def assert_role_fits(self, name):
         policies = self.functions[name].get("Policies", [])
         self.assert_fits([each for policy in policies for each in policy["Statement"]])
+
+    def refused_by(self, statements):
+        def allows(statement, action, resource, key):
+            resources = [each.rpartition(":table/")[2] for each in listed(statement["Resource"])]
+            is_covered = action in listed(statement["Action"]) and resource in resources
+            return is_covered and any(fnmatchcase(key, each) for each in patterns_in(statement))
+
+        return {call for call in self._calls() if not any(allows(s, *call) for s in statements)}
 
     def assert_fits(self, statements):
         calls = set(self._calls())
@@ -255,6 +264,37 @@ def test_a_backend_that_settles(stack, frozen):
     assert context["credits"] == "45"
     policy = stack.template.resources("AWS::IAM::ManagedPolicy")["SettlePolicy"]
     stack.assert_fits(policy["PolicyDocument"]["Statement"])
+
+
+def test_the_backend_of_an_http_api_may_settle_and_refund(
+    stack, run, tmp_path, monkeypatch, frozen
+):
+    project = tmp_path / "api"
+    assert run("init", "--http-api", project).exit_code == 0
+    template = Template(project / "template.yaml", stack.parameters)
+    managed = template.resources("AWS::IAM::ManagedPolicy")
+    statements = [
+        statement
+        for each in functions_in(template)["Backend"]["Policies"]
+        for statement in (managed[each]["PolicyDocument"] if type(each) is str else each)[
+            "Statement"
+        ]
+    ]
+    stack.start("Authorizer", **METERED)  # whose settings the backend has
+    monkeypatch.setenv("AWS_LAMBDA_FUNCTION_NAME", "Backend")
+    with stack.aside() as limiter:
+        limiter.accounts.add_credits("user:7", 50)
+
+    @protect(Limiter.from_file(os.environ["TIERLINE_POLICY"]))
+    def handler(_event, status):
+        return {"statusCode": status, "headers": {"X-Quota-Cost": "15"}}
+
+    event = json.loads((project / "events/backend.json").read_text())
+    event["headers"]["authorization"] = builders.bearer("7")
+    balances = [handler(event, status)["headers"]["X-RateLimit-Credits"] for status in (200, 500)]
+
+    assert balances == ["45", "45"]
+    assert stack.refused_by(statements) == set()
 
 
 def test_the_rollup(stack, aws, frozen):
