@@ -6,7 +6,7 @@ import threading
 from contextlib import ExitStack
 
 import pytest
-from fastapi import FastAPI
+from fastapi import FastAPI, Response
 from fastapi.middleware.cors import CORSMiddleware
 
 from tests.support import builders
@@ -222,6 +222,35 @@ def test_what_a_sound_policy_hides_is_not_checked(
 
     assert unpassed(smoke(serve())) == skipped(*not_checked)
     assert len(deployment.requests) == requests
+
+
+def test_a_plan_that_allows_nothing_is_told_to_sign_in(deployment, serve, smoke):
+    deployment.policy = {"plans": {"anon": {"quota": "0/day"}}}
+
+    assert "Pass the --token" in smoke(serve())["headers"][1]
+
+
+@pytest.mark.parametrize(
+    ("policy", "status", "credits", "why"),
+    [
+        ({"routes": [{"paths": ["/api/search"], "settle": True}]}, 200, 0, "settled at 0"),
+        ({"refund_on": ["4xx"]}, 405, 0, "refunded"),
+        ({"plans": {"free": {"quota": "1/day"}}}, 200, 9, "its credits"),
+    ],
+)
+def test_a_metered_api_is_not_taken_for_a_broken_one(
+    policy_file, smoke, policy, status, credits, why
+):
+    limiter, app = Limiter.from_file(policy_file(**policy)), FastAPI()
+    limiter.accounts.add_credits("user:7", credits)
+    app.add_middleware(QuotaMiddleware, limiter=limiter)
+    app.get("/api/search")(lambda: Response(status_code=status, headers={"X-Quota-Cost": "0"}))
+    with serving(app, listen()) as url:
+        found = smoke(url, "--token", builders.bearer("7").removeprefix("Bearer "))
+
+    assert found["denial"][0] == "not_checked"
+    assert why in found["denial"][1]
+    assert limiter.accounts.usage("user:7").credits == credits
 
 
 def test_a_second_run_finds_the_quota_used_up(serve, smoke):

@@ -25,10 +25,7 @@ def success(visit: Visit) -> Reply:
 def check_headers(visit: Visit) -> str:
     reply = visit.first
     if reply.status == 429:
-        raise NotChecked(
-            "This caller is at a limit already. Run this again 10 s after "
-            "`tierline reset ip:<your address>`, or from another address."
-        )
+        raise NotChecked(_why_refused_at_once(visit, reply))
     if not is_served(reply):
         raise _why_not_served(visit, reply)
     seen = f"GET {visit.path} answered {reply.status}"
@@ -83,9 +80,31 @@ def check_denial(visit: Visit) -> str:
     return f"Request {len(visit.replies)} was over the {body['reason']}: retry after {wait} s."
 
 
+def _why_refused_at_once(visit: Visit, reply: Reply) -> str:
+    if (limit := reply.quota("limit")) is not None and limit < visit.cost:
+        return (
+            f"The plan {reply.plan} allows no request to {visit.path}. Pass the --token of a "
+            "user whose plan does, or another --path."
+        )
+    caller, other = ("<the account>", "with another --token")
+    if "Authorization" not in visit.headers:
+        caller, other = ("ip:<your address>", "from another address")
+    return (
+        "This caller is at a limit already. Run this again 10 s after "
+        f"`tierline reset {caller}`, or {other}."
+    )
+
+
 def _why_not_denied(visit: Visit, last: Reply) -> Exception:
     left = last.quota("remaining")
+    if last.quota("credits") is not None:
+        return NotChecked("A 429 would cost this account its credits. Use one that has none.")
     if visit.has_stalled and left is not None and left >= visit.cost:
+        if visit.may_be_free(last):
+            return NotChecked(
+                f"GET {visit.path} answered {last.status} and used up nothing, as when it is "
+                "refunded or settled at 0. Name a --path on which a GET has a cost."
+            )
         fix = visit.client.advice(
             gateway="Set the authorizer's ReauthorizeEvery (its TTL) to 0, and turn caching off "
             "for this path in any CDN.",

@@ -61,6 +61,11 @@ class Visit:
         left = [reply.quota("remaining") for reply in self.replies[-2:]]
         return len(left) == 2 and left[0] is not None and left[0] == left[1]
 
+    def may_be_free(self, reply: Reply) -> bool:
+        """Whether the backend could have given this request's units back."""
+        settles = self.policy.router.rule_for("GET", self.path).settles
+        return settles or self.policy.refunds(reply.status)
+
     def get(self, more: Mapping[str, str] | None = None) -> Reply:
         return self.client.send("GET", self.path, {**self.headers, **(more or {})})
 
@@ -73,7 +78,7 @@ class Visit:
 
     def _limit_is_in_reach(self, last: Reply) -> bool:
         room = self.client.requests_left - _KEPT_FOR_OTHER_CHECKS
-        if room <= 0:
+        if room <= 0 or last.quota("credits") is not None:  # someone paid for those
             return False
         if not last.plan or len(self.replies) == 1:
             return True

@@ -135,6 +135,9 @@ class Policy(NamedTuple):
     addresses: AddressPolicy
     plan_source: PlanSourcePolicy
 
+    def refunds(self, status: int) -> bool:
+        return str(status) in self.refund_on or f"{status // 100}xx" in self.refund_on
+
     @property
     def user_plans(self) -> dict[str, Plan]:
         """The plans that a signed-in caller can have."""
