@@ -159,7 +159,7 @@ def test_who_gets_a_pack(open_shop, tokens, metadata, buyer):
     "event",
     [
         session_event(payment_status="unpaid"),
-        session_event(mode="subscription"),
+        session_event(mode="subscription", metadata={"user_id": "42"}),
         session_event(metadata=None),
         session_event("async_payment_failed"),
         refund_event(5, payment=None),
@@ -168,6 +168,23 @@ def test_who_gets_a_pack(open_shop, tokens, metadata, buyer):
 def test_what_buys_no_pack_is_ignored(shop, event):
     reply = shop.deliver("stripe", event)
     assert (reply.detail[:7], reply.needs_attention, balance(shop)) == ("Ignored", False, 0)
+
+
+@in_memory
+def test_a_pack_in_a_subscriptions_session_gives_nothing_and_rings_the_alarm(shop):
+    reply = shop.deliver("stripe", session_event(mode="subscription"))
+    assert (reply.status, reply.needs_attention, balance(shop)) == (200, True, 0)
+    assert "its mode is not payment" in reply.detail
+
+
+@pytest.mark.parametrize("other", [{"units": 7}, {"quota": "exports"}])
+def test_an_id_that_comes_again_for_other_credits_is_logged(shop, caplog, other):
+    for _ in range(2):
+        shop.deliver("standard", credits_event(units=5))
+    assert "counted before" not in caplog.text
+    shop.deliver("standard", credits_event(**{"units": 5} | other))
+    assert "counted before" in caplog.text
+    assert (balance(shop), shop.usage().quotas["exports"].credits) == (5, 0)
 
 
 @in_memory

@@ -1,5 +1,6 @@
 """Adding credits to an account and taking them back, each exactly once."""
 
+import logging
 from collections.abc import Sequence
 
 from tierline.accounts.changes import Change, new_revision
@@ -11,6 +12,8 @@ from tierline.counting.writes import Adjust, new_write_id
 from tierline.errors import InputError
 from tierline.identity.callers import Account
 from tierline.stores import Save, Step, Store
+
+log = logging.getLogger("tierline")
 
 
 def change_credits(
@@ -25,13 +28,22 @@ def change_credits(
     is_new = True
     kind = "added" if units >= 0 else "removed"
     marker = stored_keys.marker_key("once", account.name, kind, reference or "")
+    asked = {"units": abs(units), "quota": quota or ""}
 
     def editing(record: AccountRecord) -> Edit | None:
         nonlocal is_new
-        if reference and editor.store.load(marker).revision:
+        if reference and (first := editor.store.load(marker)).revision:
             is_new = False
+            if any(first.body.get(name, value) != value for name, value in asked.items()):
+                log.warning(
+                    "No credits were %s for %r, because the id %r has counted before, with other "
+                    "units or another quota. Give each line of an order an id of its own.",
+                    kind,
+                    account.name,
+                    reference,
+                )
             return None
-        markers = [Save.first(marker, {"at": change.at})] if reference else []
+        markers = [Save.first(marker, {"at": change.at, **asked})] if reference else []
         edit = moving_credits(editor.store, account, record, quota, units, markers)
         return edit._replace(what=f"{edit.what} ({reference})") if reference else edit
 

@@ -25,7 +25,7 @@ from tierline.runtime.secrets import Secret, find_secret, setting_name
 log = logging.getLogger("tierline")
 
 MAX_BODY_BYTES = 1024 * 1024
-_IGNORED = "Ignored: an event of this type changes nothing."
+_IGNORED = "Ignored: this event changes no plan and no credits."
 
 
 class _WrongSecret(Rejected):

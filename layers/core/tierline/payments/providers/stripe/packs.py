@@ -35,9 +35,14 @@ def read(event: dict[str, Any], policy: Policy) -> Reading:
 
 def _purchase(session: dict[str, Any], policy: Policy) -> Reading:
     metadata = metadata_of(session)
-    is_paid = session.get("mode") == "payment" and session.get("payment_status") != "unpaid"
-    if not (is_paid and metadata.get("pack")):
+    if session.get("payment_status") == "unpaid" or not metadata.get("pack"):
         return Reading()
+    if session.get("mode") != "payment":
+        return Reading(
+            warning=f"Stripe session {_text(session, 'id')!r} names a pack, but its mode is not "
+            "payment, so nobody got credits. If they were paid for, give them with "
+            "`tierline credits add`, and sell a pack in a session of its own."
+        )
     buyer = account_in(metadata, policy)
     if not (buyer or policy.tokens.org_claim):  # with organisations, it could be either's id
         buyer = account_in({"user_id": session.get("client_reference_id")}, policy)
