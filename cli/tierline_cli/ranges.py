@@ -6,7 +6,7 @@ from tierline.accounts import arguments
 from tierline.accounts.address_blocks import range_standing
 from tierline.accounts.wording import block_lasts
 from tierline_cli.case import Case
-from tierline_cli.output import print_fields, print_heading
+from tierline_cli.output import print_fields, print_heading, print_json
 from tierline_cli.standing import change_field
 
 _MOST_SHOWN = 10  # each costs a read
@@ -23,6 +23,15 @@ class BlocksAround:
         self.has_its_own = self.name in blocks
         own = {self.name: blocks[self.name]} if self.has_its_own else {}
         self._ends = {**own, **others}
+
+    def show(self, as_json: bool) -> None:
+        """Whether it is blocked, and then the blocks."""
+        if as_json:
+            print_json({"caller": self.name, "blocked": self.blocked, "blocked_until": self.until})
+            return
+        lasts = block_lasts(self.until, self._case.zone) if self.blocked else "no"
+        print_fields([("Caller", self.name), ("Blocked", lasts)])
+        self.print()
 
     def print(self) -> None:
         zone, blocks = self._case.zone, list(self._ends.items())

@@ -167,6 +167,14 @@ def test_an_account_is_blocked_for_a_time_or_until_it_is_unblocked(run, ask, lim
     assert limiter.decide(request(user="42")).allowed
 
 
+def test_usage_takes_a_range_as_the_list_of_blocks_names_it(run, ask, limiter):
+    name = "ip:203.0.113.0/24"
+    assert ask("usage", name) == {"caller": name, "blocked": False, "blocked_until": None}
+    run("block", name, "--reason", "scraping")
+    assert "reason: scraping" in run("usage", name).stdout
+    assert ask("usage", name)["blocked"] is True
+
+
 def test_an_address_is_shown_the_range_that_blocks_it(run, ask, limiter, clock):
     run("block", "ip:203.0.113.9/24", "--reason", "scraping")
     assert limiter.decide(request()).reason == "blocked"

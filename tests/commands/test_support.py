@@ -90,7 +90,7 @@ def test_an_id_stays_text_in_the_terminal(run, store):
         ("reset 42", "user:42"),
         ("usage user:", "'user:' is not a caller"),
         ("usage ip:203.0.113", "'ip:203.0.113' is not a caller"),
-        ("usage ip:2001:db8::/32", "/56"),
+        ("reset ip:2001:db8::/32", "/56"),
         ("grant user:42 0", "N"),
         ("plan set user:42 platinum", "free, pro"),
         ("plan set user:42 anon", "free, pro"),

@@ -83,6 +83,7 @@ def test_a_range_is_blocked_listed_and_unblocked(ana, limiter):
     ana.change("block", "ip:203.0.113.0/24")
     assert "ip:203.0.113.0/24 Blocked until it is unblocked" in words(ana.get("/blocks"))
     assert "Other blocks that overlap it ip:203.0.113.0/24" in ana.reads("ip:203.0.113.7")
+    assert "blocked ticket 7" in ana.reads("ip:203.0.113.0/24")
 
     ana.change("unblock", "ip:203.0.113.0/24")
     assert limiter.accounts.blocked_ranges() == {}

@@ -76,17 +76,6 @@ def _show(case: Case, caller: str, as_json: bool) -> None:
         case.show_changed(caller, as_json)
         return
     with case.after_the_change(caller, as_json):
-        _show_range(case, caller, as_json)
-
-
-def _show_range(case: Case, caller: str, as_json: bool) -> None:
-    around = BlocksAround(case, caller)
-    name, blocked, until = around.name, around.blocked, around.until
-    if as_json:
-        print_json({"caller": name, "blocked": blocked, "blocked_until": until})
-        return
-    print_fields(
-        [("Caller", name), ("Blocked", block_lasts(until, case.zone) if blocked else "no")]
-    )
-    around.print()
-    click.echo(f"\nEvery instance sees this within {READ_EVERY // SECOND} s.")
+        BlocksAround(case, caller).show(as_json)
+        if not as_json:
+            click.echo(f"\nEvery instance sees this within {READ_EVERY // SECOND} s.")

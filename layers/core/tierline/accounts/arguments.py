@@ -51,6 +51,14 @@ def account(text: object, policy: Policy, purpose: str) -> Account:
     return found
 
 
+def is_range(name: str, policy: Policy) -> bool:
+    """A range can be blocked, but is wider than any one caller."""
+    with suppress(InputError):
+        caller(name, policy)
+        return False
+    return name.startswith(ADDRESS)
+
+
 def address_range(text: str, policy: Policy) -> Network:
     """An IPv6 address, or a range narrower than a prefix, stands for the whole prefix."""
     with suppress(InputError):

@@ -39,6 +39,7 @@ def caller(visit: Visit) -> Response:
     offered = actions(accounts, policy, visit.now)
     done = offered.get(visit.query.get("done", ""))
     shared: dict[str, Any] = {"name": name, "actions": offered, "notice": done and done.done}
+    shared["is_account"] = is_account
     if not is_account and name != UNKNOWN:
         network = arguments.address_range(name, policy)
         ranges = accounts.blocked_ranges()
@@ -46,8 +47,8 @@ def caller(visit: Visit) -> Response:
     if done and not is_account:
         lag = max(READ_EVERY, TRUSTED_FOR) // SECOND
         shared["notice"] = f"{done.done} Every instance sees this within {lag} s."
-    if search.is_range(name, policy):
-        return visit.page("range", 200, **shared)
+    if arguments.is_range(name, policy):
+        return visit.page("range", 200, **shared, changes=accounts.changes(name))
 
     usage = accounts.usage(name)
     return visit.page(
@@ -55,7 +56,6 @@ def caller(visit: Visit) -> Response:
         200,
         **shared,
         usage=usage,
-        is_account=is_account,
         findings=findings(usage, policy),
         plan_quota=quota_of(policy.plans[usage.plan]),
         has_plan_by_hand=any(record.source == HAND for record in usage.records),

@@ -52,17 +52,9 @@ def may_be_secret(text: str, policy: Policy) -> bool:
 
 def name_of(text: str, policy: Policy) -> str:
     """A caller's name, or a range's, as the store has it."""
-    if is_range(text, policy):
+    if arguments.is_range(text, policy):
         return range_name(arguments.address_range(text, policy))
     return arguments.caller(text, policy).name
-
-
-def is_range(name: str, policy: Policy) -> bool:
-    """A range can be blocked, but is wider than any one caller."""
-    with suppress(InputError):
-        arguments.caller(name, policy)
-        return False
-    return name.startswith(ADDRESS)
 
 
 def is_known(usage: Usage) -> bool:
