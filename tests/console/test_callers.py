@@ -72,6 +72,14 @@ def test_a_stranger_is_told_from_a_caller_in_good_standing(ana, limiter):
     assert "can still come from the plan's burst of 60/minute" in ana.reads("user:42")
 
 
+def test_a_429_that_left_no_trace_on_the_user_is_explained(ana, limiter):
+    assert statuses(limiter, path="/api/export", user="42") == [429]
+    page = ana.reads("user:42")
+    assert "Nothing is on record" in page
+    assert "Its plan has no exports" in page
+    assert "this user is counted as the organisation" in page
+
+
 def test_a_payment_that_never_arrived(ana, limiter):
     statuses(limiter, 3, user="42")
     page = ana.reads("user:42")

@@ -60,12 +60,22 @@ def _dearest_cost(policy: Policy, quota: str | None) -> int:
 
 
 def _all_clear(usage: Usage, policy: Policy) -> Finding:
-    if not is_known(usage) and usage.source == DEFAULT:
-        claim = policy.tokens.user_claim
-        hint = f" A user's id is the claim {claim} of their token, letter for letter."
+    if is_known(usage) or usage.source != DEFAULT:
+        title = "Its next request can be paid for"
+        detail = "It is not blocked, and has quota or credits left."
+    else:
+        title = "Nothing is on record for this caller"
         detail = "It has used nothing in this period, and has no plan or change on record."
-        detail += hint * usage.caller.startswith(USER)
-        return Finding("Nothing is on record for this caller", detail, is_trouble=False)
+        if usage.caller.startswith(USER):
+            claim = policy.tokens.user_claim
+            detail += f" A user's id is the claim {claim} of their token, letter for letter."
+    return Finding(title, " ".join([detail, *_other_causes(usage, policy)]), is_trouble=False)
+
+
+def _other_causes(usage: Usage, policy: Policy) -> Iterator[str]:
+    """Of 429s that leave no trace on the caller's quota."""
+    if lacked := [name for name, each in usage.quotas.items() if each.limit == 0 >= each.credits]:
+        yield f"Its plan has no {' or '.join(lacked)}, so those routes answer 429."
     burst = policy.plans[usage.plan].burst
     limits = [f"the plan's burst of {burst}"] if burst else []
     limits += (
@@ -73,12 +83,8 @@ def _all_clear(usage: Usage, policy: Policy) -> Finding:
         for route in policy.router.routes
         for each in route.rule.rates
     )
-    detail = "It is not blocked, and has quota or credits left."
-    if lacked := [name for name, each in usage.quotas.items() if each.limit == 0 >= each.credits]:
-        detail += f" Its plan has no {' or '.join(lacked)}, so those routes answer 429."
     if limits:
-        detail += f" A short 429 can still come from {', or '.join(limits)}."
-    return Finding("Its next request can be paid for", detail, is_trouble=False)
+        yield f"A short 429 can still come from {', or '.join(limits)}."
 
 
 def _of_an_address(usage: Usage, policy: Policy, is_refused: bool) -> Iterator[Finding]:
@@ -108,10 +114,11 @@ def _of_an_account(usage: Usage, policy: Policy, is_refused: bool) -> Iterator[F
             "payment provider's deliveries. Meanwhile, you can give the plan by hand.",
             ("set-plan",),
         )
-    if policy.tokens.org_claim and usage.caller.startswith(USER) and usage.source != DEFAULT:
+    is_user = usage.caller.startswith(USER)
+    if policy.tokens.org_claim and is_user and (usage.source != DEFAULT or not is_refused):
         yield Finding(
-            "This plan does not follow the user into an organisation",
-            f"When their token has the claim {policy.tokens.org_claim}, the organisation's plan "
-            "and quota apply. If they get 429 there, look the organisation up.",
+            "In an organisation, this user is counted as the organisation",
+            f"When their token has the claim {policy.tokens.org_claim}, the organisation's plan, "
+            "credits and block apply in place of these. If they get 429 there, look it up.",
             is_trouble=False,
         )
