@@ -62,7 +62,11 @@ def test_the_figures_and_their_charts(site_with, open_report, page, clock):
     assert today > 10
     anon.get_by_text("As a table").press("Enter")
     assert anon.get_by_role("row", name="16 Jan 1 40 40 0").is_visible()
-    assert figures(page.locator(".headline"))["Units, month so far"] == "10"
+    headlines = figures(page.locator(".headline"))
+    assert headlines["Units\non monthly plans, so far"] == "10"
+    assert headlines["Requests\non daily plans"] == "10"
+    assert card(page, "Top accounts").locator("rect").get_attribute("width") == "10.0%"
+    assert page.get_by_text("No use has been counted").count() == 0
     assert "The month so far" in card(page, "Top accounts").inner_text()
 
 
@@ -116,7 +120,10 @@ def test_an_empty_day_in_the_dark(site_with, open_report, page):
     assert "Nobody to show" in card(page, "Top addresses").inner_text()
     assert "No request was refused" in card(page, "429s by reason").inner_text()
     chart = card(page, "pro").get_by_role("img")
-    assert (chart.locator("text").count(), chart.locator("rect").count()) == (10, 4)
+    assert chart.locator("text").all_text_contents() == ["not known"]
+    assert chart.locator("title").first.text_content() == "2 Jan to 11 Jan: not known"
+    assert chart.locator("> rect").count() == 4
+    assert page.get_by_text("No use has been counted").is_visible()
     card(page, "pro").get_by_text("As a table").click()
     assert card(page, "pro").get_by_role("row", name="11 Jan not known").is_visible()
     assert card(page, "pro").get_by_role("row", name="12 Jan 0 0 0 0").is_visible()

@@ -87,7 +87,8 @@ def test_the_terminal_labels_monthly_quotas_and_shadow_mode(site_with, report):
     assert "free 100/month the month so far 1 12 12 0" in shown
     assert "free 0 1 0" in shown
     assert "user:42 free the month so far 12 100" in shown
-    assert "Monthly quotas show the month so far, as of 2030-01-15 12:00:00 UTC." in shown
+    note = "Daily quotas show the day so far and monthly ones the month, as of 2030-01-15 12:00:00"
+    assert f"{note} UTC." in shown
     assert any(row.startswith("Shadow mode") for row in shown)
 
 

@@ -8,6 +8,7 @@ from tierline.counting.spread import BANDS
 from tierline.pages.charts import Column, bar, column_chart
 from tierline.pages.document import asset
 from tierline.pages.markup import html_page, tag
+from tierline.policy.rates import PeriodKind
 from tierline.reporting.denials import REASONS, Denials
 from tierline.reporting.figures import ByPlan, PlanFigures, Summary, TopCaller
 from tierline.reporting.report import (
@@ -25,6 +26,7 @@ from tierline.reporting.report import (
 from tierline.runtime.text import printable
 
 _LOADS_NOTHING = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
+_SCOPES = {"day": "on daily plans", "month": "on monthly plans, so far"}
 
 LinkTo = Callable[[str], str | None]  # the URL of a caller's own page, if there is one
 
@@ -46,9 +48,10 @@ def sections(report: Report, link_to: LinkTo = lambda _caller: None) -> list[Ele
     """For an element of the class `report`."""
     summary = report.summary
     return [
-        *_headlines(report),
+        *_quiet(report),
+        _headlines(report),
         tag("p", report.units_explained, class_="muted small"),
-        tag("div", *(_plan(name, report.trend) for name in summary.plans), class_="cards"),
+        tag("div", *(_plan(name, report.trend) for name in summary.plans), class_="cards plans"),
         tag(
             "div",
             _top("Top accounts", summary.top_users, summary, link_to),
@@ -65,13 +68,29 @@ def sections(report: Report, link_to: LinkTo = lambda _caller: None) -> list[Ele
     ]
 
 
-def _headlines(report: Report) -> Iterator[Element]:
-    denials = list(_denials(report.denials))
-    for kind, figures in totals(report.summary).items():
-        span = ", month so far" if kind == "month" else ""
-        labels = (label + span for label in COUNTS.values())
-        yield _figures([*zip(labels, _numbers(figures), strict=True), *denials], "headline")
-        denials = []  # once is enough
+def _quiet(report: Report) -> Iterator[Element]:
+    """A page of zeros looks the same for a new API as for the wrong store."""
+    summary = report.summary
+    plans = (plan for each in (summary.plans, *summary.quotas.values()) for plan in each.values())
+    if not any(plan.callers for plan in plans):
+        words = "If you expected some, check that this is the store and the policy of your API."
+        yield tag("p", tag("strong", "No use has been counted."), " ", words, class_="quiet-day")
+
+
+def _headlines(report: Report) -> Element:
+    by_period = totals(report.summary)
+
+    def row(kind: PeriodKind) -> Element:
+        # Beside a row for monthly plans, a bare "Callers" would pass for all of them.
+        scope = _SCOPES[kind] if len(by_period) > 1 or kind == "month" else ""
+        tiles = (
+            tag("div", tag("dt", label, " ", tag("small", scope)), tag("dd", figure))
+            for label, figure in zip(COUNTS.values(), _numbers(by_period[kind]), strict=True)
+        )
+        return tag("dl", *tiles, class_="headline")
+
+    denials = _figures(_denials(report.denials), "headline")
+    return tag("div", tag("div", *map(row, by_period)), denials, class_="headlines")
 
 
 def _denials(denials: Denials | None) -> Iterator[tuple[str, str]]:
@@ -110,7 +129,7 @@ def _plan(name: str, trend: Sequence[Summary]) -> Element:
         "section",
         tag("h2", name, " ", tag("span", quota_text(plan) + span, class_="muted")),
         _figures(zip(COUNTS.values(), _numbers(counts(plan)), strict=True), "figures"),
-        tag("p", callers_text(plan), class_="muted small"),
+        tag("p", callers_text(plan), class_="muted small among"),
         tag("h3", "Callers by share of their limit"),
         _spread(plan),
         *_trend(name, trend),
@@ -146,7 +165,7 @@ def _trend(name: str, trend: Sequence[Summary]) -> Iterator[Element]:
     title = "Units a day" if period == "day" else "Units in the month so far"
     peak = f"peak {max(plan.used for plan in known.values()):,}"
     rows = {labels[day]: _numbers(counts(known[day])) if day in known else None for day in labels}
-    axis = [_short(trend[0].day), "?: not known" * (len(known) < len(trend)), _short(trend[-1].day)]
+    axis = [_short(trend[0].day), _short(trend[-1].day)]
     yield tag("h3", title, " ", tag("span", peak))
     yield column_chart(columns, f"{title} on {name}, {peak}. The figures follow as a table.")
     yield tag("p", *(tag("span", label) for label in axis), class_="axis muted")
@@ -179,7 +198,7 @@ def _top(title: str, tops: Sequence[TopCaller], summary: Summary, link_to: LinkT
             "tr",
             tag("th", shown, " ", *remark, scope="row", class_="caller"),
             tag("td", f"{top.plan}*" if top.plan in monthly else top.plan, class_="muted"),
-            tag("td", bar(top.used, tops[0].used), class_="chart"),
+            tag("td", _share_of_limit(top), class_="chart"),
             tag("td", f"{top.used:,}", class_="number"),
             tag("td", limit_text(top), class_="number muted"),
         )
@@ -194,6 +213,12 @@ def _top(title: str, tops: Sequence[TopCaller], summary: Summary, link_to: LinkT
     table = tag("table", headings, *map(row, tops), class_="callers")
     footnote = [tag("p", "* The month so far.", class_="axis muted")] if monthly else []
     return tag("section", tag("h2", title), table, *footnote)
+
+
+def _share_of_limit(top: TopCaller) -> Element:
+    if not top.limit:
+        return bar(0, 0)
+    return bar(min(top.used, top.limit), top.limit, "band-2" if top.used >= top.limit else "")
 
 
 def _figures(figures: Iterable[tuple[str, str]], class_: str) -> Element:

@@ -150,9 +150,14 @@ def _report(
 
 def _notes(policy: Policy, ledger: Ledger, summary: Summary, now: int) -> Iterator[str]:
     is_today = summary.day == policy.calendar.date_at(now)
+    times = {k: local_time(r.as_of, policy.calendar.zone) for k, r in summary.readings.items()}
+    read_together = is_today and times.get("day") == times.get("month")
     for kind, reading in summary.readings.items():
-        as_of = local_time(reading.as_of, policy.calendar.zone)
-        if kind == "month":
+        as_of = times[kind]
+        if read_together:
+            if kind == "day":
+                yield f"Daily quotas show the day so far and monthly ones the month, as of {as_of}."
+        elif kind == "month":
             yield f"Monthly quotas show the month so far, as of {as_of}."
         elif kind == "day" and is_today:
             yield f"Daily quotas show the day so far, as of {as_of}."
