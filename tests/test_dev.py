@@ -1,5 +1,6 @@
 """`tierline dev` as a newcomer meets it: the real handlers behind the template's gateway."""
 
+import json
 import socket
 import subprocess
 
@@ -71,7 +72,8 @@ def test_refusals_decisions_commands_and_ctrl_c(policy_file):
     message = 'Say "no"\\ to $context.authorizer.reason, você\n'
     policy = policy_file(
         message=message,
-        plans={"anon": {"quota": "0/day"}},
+        notify_at=[100],
+        plans={"anon": {"quota": "0/day"}, "free": {"quota": "1/day"}},
         routes=[{"paths": ["/api/search"]}, {"paths": ["/api/me"], "token_required": True}],
     )
     with dev_server("--policy", policy) as server:
@@ -90,7 +92,8 @@ def test_refusals_decisions_commands_and_ctrl_c(policy_file):
     printed = "".join(server.lines)
     assert f"curl -i '{server.url}{SEARCH}'" in printed
     assert "429  GET /api/search  ip:127.0.0.1  anon  0/0 left  over quota" in printed
-    assert "user:\\x1b[2J  free  199/200 left" in printed
+    assert "user:\\x1b[2J  free  0/1 left" in printed
+    assert json.loads(printed.partition("  notice  ")[2].splitlines()[0])["percent"] == 100
     assert "Traceback" not in printed
     assert not server.settings_file.exists()
 

@@ -50,7 +50,8 @@ def test_its_sample_event_is_counted(project, policy_file, monkeypatch):
 
 def test_dev_and_smoke_work_inside_it(project):
     policy = project / "layers/policy/tierline.toml"
-    policy.write_text(policy.read_text().replace("50/day", "3/day"))
+    small = policy.read_text().replace("50/day", "3/day").replace("200/day", "2/day")
+    policy.write_text(f"notify_at = [50]\n{small}")
 
     with dev_server(cwd=project) as server:
         with httpx.Client(base_url=server.url, timeout=30) as api:
@@ -63,6 +64,7 @@ def test_dev_and_smoke_work_inside_it(project):
     assert mine.json() == {"path": "/api/search", "user": "7"}
     assert (usage.json()["used"], statuses) == (1, [200, 200])
     assert "\n8 passed." in smoke
+    assert '"caller": "user:7"' in "".join(server.lines).partition("  notice  ")[2]
     assert "429  GET /api/cnpj  anon  0/3 left  over quota" in "".join(server.lines)
 
 

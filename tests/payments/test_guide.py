@@ -45,6 +45,7 @@ def test_the_app_settles_a_request():
 def test_the_function_settles_a_failure_at_nothing(monkeypatch):
     limiter = Limiter.from_file("tierline.toml")
     monkeypatch.setattr(settling, "_configured_limiter", lambda: limiter)
+    monkeypatch.setenv("ALLOWED_ORIGIN", "*")
     handler = example("ask_the_model", ask_the_model=lambda body: ("Hello!", int(body)))["handler"]
 
     def call(body):

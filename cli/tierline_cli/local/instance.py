@@ -55,9 +55,11 @@ def started(
     name: str, properties: dict[str, Any], root: Path, layers: Iterable[Path]
 ) -> Iterator[Instance]:
     folders = filter(None, [*map(str, layers), os.environ.get("PYTHONPATH")])
+    # As in Lambda, where `protect` sends notices and leaves the count of 429s to others.
+    own = {"AWS_LAMBDA_FUNCTION_NAME": name, "PYTHONPATH": os.pathsep.join(folders)}
     process = subprocess.Popen(
         [sys.executable, "-P", "-m", __name__, name, json.dumps(properties, default=str), root],
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(folders)},
+        env=os.environ | own,
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         text=True,

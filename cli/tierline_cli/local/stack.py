@@ -32,6 +32,7 @@ from tierline_cli.local.http import (
     serving,
 )
 from tierline_cli.local.instance import started
+from tierline_cli.local.notices import showing_notices
 from tierline_cli.table import create_table
 from tierline_cli.template import Template
 
@@ -54,7 +55,7 @@ def local_stack(
     template = Template(root / project.TEMPLATE, _PARAMETERS)
     api, declared = Api(template), functions_in(template)
     listener = listen(port)
-    with serving(as_asgi(Moto()), listen()) as aws, ExitStack() as processes:
+    with serving(as_asgi(showing_notices(Moto())), listen()) as aws, ExitStack() as processes:
         ours = sdk_settings(aws) | _secrets()
         ours |= {
             settings.POLICY: str(policy_file.resolve()),
