@@ -122,3 +122,8 @@ def test_an_owners_project_is_found_from_inside_and_their_mistake_is_named(run, 
     assert failed.returncode == 1
     (message,) = failed.stderr.splitlines()
     assert "app.py, line 2: ModuleNotFoundError: No module named 'not_installed'" in message
+
+
+def test_it_suggests_a_path_that_the_policy_counts(policy_file):
+    with dev_server("--policy", policy_file(routes=[{"paths": ["/v1/*/chat"]}])) as server:
+        assert f"curl -i {server.url}/v1/1/chat\n" in "".join(server.lines)
