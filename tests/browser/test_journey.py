@@ -137,6 +137,59 @@ def test_only_a_search_that_is_asked_for_is_spent(page):
     assert usage(page)["used"] == 1
 
 
+def test_results_are_not_bought_again_by_another_tab_or_a_way_back(page):
+    search(page, "Recife")
+    expect(page.locator("#found")).to_have_text("5 companies for “Recife”")
+    tab = page.context.new_page()
+    tab.goto(page.url)
+    expect(tab.locator("#found")).to_have_text("5 companies for “Recife”")
+
+    page.get_by_role("link", name="Your account").click()
+    page.get_by_role("link", name="Go back").click()
+    expect(page.locator("#found")).to_have_text("5 companies for “Recife”")
+    search(page, "padaria")
+    expect(page.locator("#found")).to_have_text("5 companies for “padaria”")
+    page.go_back()
+    page.go_back()
+    expect(page.locator("#found")).to_have_text("5 companies for “Recife”")
+    assert usage(page)["used"] == 2
+
+
+def test_signing_in_keeps_a_guests_results_and_spends_nothing(guest):
+    search(guest, "Recife")
+    expect(guest.locator("#found")).to_have_text("5 companies for “Recife”")
+    sign_in(guest, "was a guest")
+    expect(guest.get_by_role("searchbox")).to_be_focused()
+    expect(guest.locator("#results li")).to_have_count(5)
+    assert usage(guest)["used"] == 0
+
+
+def test_a_change_of_language_at_the_limit_stays_on_the_page(page):
+    use_up_the_quota(page)
+    search(page, "padaria")
+    expect(heading(page)).to_have_text("You have reached today's limit")
+    requests = []
+    page.on("request", lambda request: requests.append(request.url))
+    page.go_back()
+    expect(page.get_by_role("searchbox")).to_have_value("padaria")
+    with page.expect_response("**/tierline/keys"), page.expect_navigation():
+        press(page, "Português")
+
+    expect(page.locator("#count")).to_have_text("0 de 3 restantes")
+    assert [url for url in requests if "/api/search" in url] == []
+
+
+def test_a_checkout_that_was_paid_elsewhere_gives_way(dev, page):
+    page.goto(f"{dev.url}/?step=checkout&plan=pro")
+    expect(heading(page)).to_have_text("Upgrade your plan")
+    assert page.request.post(f"{dev.url}/api/checkout", data={"plan": "pro"}).ok
+    press(page, "Pay and carry on")
+
+    expect(page.locator("#news")).to_contain_text("You already have that plan or a larger one")
+    expect(page.get_by_role("button", name="Pay")).to_be_hidden()
+    expect(page.locator("#problem")).to_be_empty()
+
+
 def test_the_sign_in_form_is_in_the_history(guest):
     press(guest, "Sign in")
     guest.go_back()

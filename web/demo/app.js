@@ -3,15 +3,14 @@
 
 import { askWhoIsThere, call, clearMessages, keepToken, visitor } from "./api.js";
 import { showKeys } from "./keys.js";
-import { $, ignoreDoubleClicks, language, offer, oneAtATime, policy } from "./page.js";
+import { $, ignoreDoubleClicks, offer, oneAtATime, policy } from "./page.js";
 import { switchLanguage, translate, words } from "./page.js";
 import "./quota.js";
-import { forgetResults, resume, searchBox } from "./search.js";
+import { forgetResults, resume, searchBox, searchUrl } from "./search.js";
 
 let order; // what the checkout form would buy
 
 const asked = (name) => new URLSearchParams(location.search).get(name);
-const searchUrl = (query) => (query ? `/?${new URLSearchParams({ q: query })}` : "/");
 
 /** Only the search is taken from the way back. */
 function queryToResume() {
@@ -24,22 +23,22 @@ function wanted() {
   return Object.hasOwn(offer.plans, plan) ? { item: offer.plans[plan], plan } : null;
 }
 
-async function route({ movesFocus = true } = {}) {
+async function route(options) {
   showVisitor();
   const purchase = wanted();
   if ((purchase || asked("step")) && visitor.user === null) return show("signup", $("[name=user]"));
   if (purchase?.pack || policy.upgrades[visitor.plan]?.includes(purchase?.plan)) {
     return showCheckout(purchase);
   }
-  await carryOn(purchase ? words.notAnUpgrade : "", movesFocus);
+  await carryOn(purchase ? words.notAnUpgrade : "", options);
 }
 
 /** The step's entry in the history is replaced, so Back does not offer it again. */
-async function carryOn(news, movesFocus = true) {
+async function carryOn(news, { movesFocus = true, maySpend = false } = {}) {
   const query = queryToResume();
   history.replaceState(null, "", searchUrl(query));
   show("search", movesFocus ? searchBox : null);
-  await Promise.all([resume(query), showKeys()]);
+  await Promise.all([resume(query, maySpend), showKeys()]);
   if (news) $("#news").textContent = news;
 }
 
@@ -84,7 +83,7 @@ async function signIn() {
   $("[name=user]").value = "";
   keepToken(answer.token);
   await askWhoIsThere();
-  await route();
+  await route({ maySpend: true });
 }
 
 async function signOut() {
@@ -98,9 +97,9 @@ async function signOut() {
 }
 
 async function pay() {
-  if (!(await call("/api/checkout", order))) return;
+  if (!(await call("/api/checkout", order))) return catchUp();
   await askWhoIsThere();
-  await carryOn(words.paid);
+  await carryOn(words.paid, { maySpend: true });
 }
 
 /** Another tab may have signed in, signed out or paid. */
@@ -108,7 +107,9 @@ async function catchUp() {
   const before = { ...visitor };
   await askWhoIsThere();
   if (visitor.user !== before.user && !$("#search").hidden) history.replaceState(null, "", "/");
-  if (visitor.user !== before.user || visitor.plan !== before.plan) await route();
+  if (visitor.user === before.user && visitor.plan === before.plan) return;
+  clearMessages();
+  await route();
 }
 
 function packButton([pack, { name, price }]) {
@@ -124,7 +125,6 @@ ignoreDoubleClicks();
 $("#free-plan").textContent = words.freePlan(offer.plans.free.quota);
 $("#packs").replaceChildren(...Object.entries(offer.packs).map(packButton));
 $("#more").hidden = Boolean(policy.keyHeader) || $("#packs").hasChildNodes();
-$("#account").href = `/tierline/account?${new URLSearchParams({ lang: language, return_to: "/" })}`;
 $("#signup").onsubmit = oneAtATime(signIn);
 $("#checkout").onsubmit = oneAtATime(pay);
 $("#signup").onreset = $("#checkout").onreset = cancelStep;
@@ -135,4 +135,6 @@ $("#language").onclick = switchLanguage;
 await askWhoIsThere();
 addEventListener("popstate", () => route());
 document.addEventListener("visibilitychange", () => document.hidden || catchUp());
-await route({ movesFocus: false });
+// A link to a search asks for it. Back, Forward and a reload do not.
+const isByLink = performance.getEntriesByType("navigation")[0]?.type === "navigate";
+await route({ movesFocus: false, maySpend: isByLink });

@@ -1,7 +1,8 @@
 // The product itself. Only a search that the visitor asks for uses up their quota.
 
 import { call, client, visitor, WARN_AT } from "./api.js";
-import { $, oneAtATime, words } from "./page.js";
+import { kept } from "./kept.js";
+import { $, language, oneAtATime, words } from "./page.js";
 
 const MOST_SKIPPED = 200;
 
@@ -9,37 +10,38 @@ export const searchBox = $("[name=q]");
 const underWay = new Set();
 let latest = null; // the query whose answer the visitor is waiting for
 
+export const searchUrl = (query) => (query ? `/?${new URLSearchParams({ q: query })}` : "/");
 const pathFor = (query) => `/api/search?${new URLSearchParams({ q: query })}`;
 
 async function search() {
   const query = (searchBox.value = searchBox.value.trim());
   if (!searchBox.reportValidity()) return null;
   latest = query;
-  history.replaceState(null, "", `/?${new URLSearchParams({ q: query })}`);
+  history.replaceState(null, "", searchUrl(query));
   if (underWay.has(query)) return null;
 
   const { user } = visitor;
+  kept.drop(query); // if it is refused, it is still to be made after paying
   underWay.add(query);
   const answer = await call(pathFor(query));
   underWay.delete(query);
   if (answer && query === latest && user === visitor.user) {
-    sessionStorage.results = JSON.stringify({ user, answer });
+    kept.add(answer);
     showResults(answer);
   }
   return answer;
 }
 
-/** For a reload or Back: results that the visitor has paid for are not bought again. */
-export async function resume(query) {
-  const kept = JSON.parse(sessionStorage.results ?? "null");
-  const isKept = kept?.user === visitor.user && kept.answer.query === query;
+/** Puts a search back as it was. One with no results yet is made only if `maySpend`. */
+export async function resume(query, maySpend) {
+  const answer = kept.find(query);
   searchBox.value = query;
-  showResults(isKept ? kept.answer : null);
-  if (query.trim() && !isKept) await search();
+  showResults(answer);
+  if (maySpend && query.trim() && !answer) await search();
 }
 
 export function forgetResults() {
-  delete sessionStorage.results;
+  kept.clear();
   latest = null;
 }
 
@@ -59,6 +61,8 @@ function showResults(answer) {
   $("#examples").hidden = results.length > 0;
   $("#results").hidden = results.length === 0;
   $("#results").replaceChildren(...results.map(companyRow));
+  const wayBack = { lang: language, return_to: searchUrl(answer?.query) };
+  $("#account").href = `/tierline/account?${new URLSearchParams(wayBack)}`;
 }
 
 function companyRow({ name, trade, city, cnpj }) {
