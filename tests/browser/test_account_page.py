@@ -230,7 +230,7 @@ def test_a_site_without_the_cookie_passes_the_token_in_the_fragment(shop):
     page.get_by_role("link", name="Assinar o Pro").click()
     shop.accounts.set_plan("user:ana", "pro")
     page.go_back()
-    expect(page.locator(".quotas li").first).to_contain_text("0 de 5.000")
+    expect(page.locator(".quotas li").first).to_contain_text("0 de 5.000 utilizados")
     expect(page.locator(".packs")).to_contain_text("R$19")
     button(page, "Criar chave").click()
     expect(page.locator(".key")).to_contain_text("Criada em15 de jan. de 2030")
