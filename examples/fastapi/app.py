@@ -20,7 +20,9 @@ async def load_plan(user: str) -> str | None:
 limiter = Limiter.from_file(Path(__file__).with_name("tierline.toml"), plan_for=load_plan)
 
 app = FastAPI()
-# It also serves the customer's page at /tierline/account, and payments at /webhooks/stripe.
+# It also serves the customer's page at /tierline/account, and takes payments for packs at
+# /webhooks/stripe. For Stripe's subscriptions to give plans too, leave out `plan_for` above, and
+# list their `stripe_prices` in the policy.
 app.add_middleware(QuotaMiddleware, limiter=limiter, account="/tierline", webhooks="/webhooks")
 # Added later, so it wraps the quota and a 429 gets its headers too.
 app.add_middleware(CORSMiddleware, allow_origins=["https://app.example.com"], allow_headers=["*"])
