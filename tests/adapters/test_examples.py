@@ -79,6 +79,11 @@ def test_the_resolver_in_the_guide(example):
     assert [handler(http_api_event(Call()), None)["statusCode"] for _ in range(2)] == [200, 429]
 
 
+def test_the_fastapi_app_in_the_guide(example):
+    client = TestClient(example("fastapi.md", "FastAPI(").app)
+    assert [client.get("/api/search").status_code for _ in range(2)] == [200, 429]
+
+
 def test_the_flask_app_in_the_guide(example):
     client = example("flask-and-django.md", "Flask(").app.test_client()
     assert [client.get("/api/search").status_code for _ in range(2)] == [200, 429]
