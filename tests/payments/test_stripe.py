@@ -4,6 +4,8 @@ import random
 import pytest
 
 from tests.support.deliveries import PERIOD, stripe_event
+from tierline import Limiter
+from tierline.payments.receiver import Receiver
 from tierline.stores import Document, Save
 
 DAY = 86400
@@ -205,3 +207,11 @@ def test_a_record_holds_the_subscriptions_that_matter_most(shop, store, clock):
     for action, plan in (("created", "pro"), ("deleted", "team")):
         assert shop.deliver("stripe", stripe_event(clock(), action)).status == 200
         assert (shop.plan(), len(shop.usage().records)) == (plan, 500)
+
+
+def test_under_plan_for_a_price_need_not_be_listed(shop, clock, policy_file):
+    shop.receiver = Receiver(
+        Limiter.from_file(policy_file(), plan_for=lambda _: "pro", clock=clock)
+    )
+    reply = shop.deliver("stripe", stripe_event(clock(), prices=["price_unlisted"]))
+    assert (reply.detail, reply.needs_attention) == ("Accepted.", False)

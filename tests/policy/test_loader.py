@@ -211,4 +211,5 @@ def test_any_value_loads_or_gives_one_printable_line(place, data):
 def test_defaults():
     policy = parse_policy('plans = { anon.quota = "1/day", free.quota = "2/day" }')
     assert (policy.message, policy.upgrade_url) == ("Request quota exceeded", "")
+    assert policy.message.in_language("pt-BR") == "Cota de requisições esgotada"
     assert not policy.router.rule_for("GET", "/").is_limited

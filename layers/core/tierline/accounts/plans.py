@@ -11,6 +11,7 @@ from tierline.counting.terms import FOREVER, Terms
 from tierline.errors import RemoteError, RemoteUnavailable
 from tierline.identity.callers import Account
 from tierline.policy import FREE, Policy
+from tierline.policy.model import SourceKind
 from tierline.runtime.breaker import Breaker
 from tierline.runtime.clock import SECOND
 from tierline.stores import Store, update_document
@@ -49,6 +50,10 @@ class Plans:
         self._source = source
         self._source_breaker = Breaker(failures_to_open=3)
 
+    @property
+    def source_kind(self) -> SourceKind:
+        return self._source.name if self._source else self._policy.plan_source.kind
+
     def record(self, account: Account) -> AccountRecord:
         return record_from(self._store.load(stored_keys.plan_key(account.name)).body)
 
@@ -61,8 +66,8 @@ class Plans:
         return self._lookup(record, self.outside_source(record), now)
 
     def outside_source(self, record: AccountRecord) -> str | None:
-        if self._source or self._policy.plan_source.kind != "builtin":
-            return self._source.name if self._source else self._policy.plan_source.kind
+        if self.source_kind != "builtin":
+            return self.source_kind
         return "plan_for" if "plan_for" in record.entitlements else None  # so the app has one
 
     def confirmed(self, account: Account, known: Lookup, now: int) -> Lookup:

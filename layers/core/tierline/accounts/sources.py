@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from tierline.errors import RemoteError
 from tierline.identity.callers import Account, account_named
-from tierline.policy.model import PlanSourcePolicy, Policy
+from tierline.policy.model import PlanSourcePolicy, Policy, SourceKind
 from tierline.runtime.secrets import find_secret
 
 TIMEOUT = 0.8  # seconds, so that a source costs a request less than one
@@ -18,7 +18,7 @@ _NUMBER = re.compile(r"0|-?[1-9][0-9]{0,37}")
 
 
 class PlanSource:
-    def __init__(self, name: str, ask: Callable[[str, int], object]) -> None:
+    def __init__(self, name: SourceKind, ask: Callable[[str, int], object]) -> None:
         """`ask` takes a user and the time, and may raise anything."""
         self.name = name
         self._ask = ask

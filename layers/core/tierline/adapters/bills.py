@@ -52,8 +52,7 @@ class Bill:
     def earns_refund(self, status: int, headers: Headers) -> bool:
         if not self.decision._counted:
             return False
-        free = self._limiter.policy.refund_on
-        if str(status) in free or f"{status // 100}xx" in free:
+        if self._limiter.policy.refunds(status):
             return True
         return only_moves_the_slash(self._target, status, headers.last("location"))
 

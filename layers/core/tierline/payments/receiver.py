@@ -44,6 +44,9 @@ class Receiver:
         self._limiter = limiter
         self._policy = limiter.policy
         self._retries = limiter._retries
+        # An app's `plan_for` replaces the policy's source, and then prices decide nothing.
+        source = self._policy.plan_source._replace(kind=limiter._plans.source_kind)
+        self._policy_in_force = self._policy._replace(plan_source=source)
         self._secrets = {
             name: find_secret(name) for _, name, _ in pkgutil.iter_modules(providers.__path__)
         }
@@ -67,7 +70,7 @@ class Receiver:
         try:
             _verify(provider, secret, delivery, now)
             is_genuine = True
-            reading = provider.read(delivery.json(), self._policy)
+            reading = provider.read(delivery.json(), self._policy_in_force)
             upgrades = sum(self._apply(provider_name, each, now) for each in reading.changes)
             for transfer in reading.transfers:
                 self._transfer(provider_name, transfer, now)

@@ -8,7 +8,7 @@ from charset_normalizer import from_bytes
 
 from tierline.errors import PolicyError
 from tierline.policy import schema, values
-from tierline.policy.model import Policy
+from tierline.policy.model import Policy, Text
 from tierline.policy.periods import Calendar
 from tierline.policy.plans import read_packs, read_plans, read_text
 from tierline.policy.routes import Rule
@@ -18,6 +18,7 @@ from tierline.runtime import settings
 MAX_BYTES = 1024 * 1024
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_MESSAGE = Text({"en": "Request quota exceeded", "pt": "Cota de requisições esgotada"})
 
 
 def configured_policy() -> Policy:
@@ -64,7 +65,7 @@ def parse_policy(text: str, file: str = "tierline.toml") -> Policy:
     return Policy(
         calendar=Calendar(root.convert("timezone", root.text("timezone", "UTC"), values.time_zone)),
         mode=root.choice("mode", ("enforce", "shadow")),
-        message=read_text(root, "message", "Request quota exceeded"),
+        message=read_text(root, "message", _MESSAGE),
         upgrade_url=root.parsed("upgrade_url", values.link, ""),
         signup_url=root.parsed("signup_url", values.link, ""),
         signin_url=root.parsed("signin_url", values.link, ""),

@@ -12,7 +12,7 @@ from tierline.policy.routes import Router
 ANON = "anon"
 FREE = "free"
 
-SourceKind = Literal["builtin", "dynamodb", "http"]
+SourceKind = Literal["builtin", "dynamodb", "http", "plan_for"]  # only code can give the last
 
 
 class Text(str):

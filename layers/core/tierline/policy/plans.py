@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from tierline.policy import values
-from tierline.policy.model import ANON, FREE, Pack, Plan, Quota, Text
+from tierline.policy.model import ANON, FREE, NO_TEXT, Pack, Plan, Quota, Text
 from tierline.policy.rates import EXACT_UP_TO, MAX_COUNT, PeriodKind, parse_quota, parse_rate
 from tierline.policy.section import Section, suggestion
 from tierline.runtime.clock import DAY
@@ -58,10 +58,11 @@ def read_quota_name(section: Section, plans: Mapping[str, Plan]) -> str | None:
     return name
 
 
-def read_text(section: Section, key: str, default: str = "") -> Text:
+def read_text(section: Section, key: str, default: Text = NO_TEXT) -> Text:
     """Text for visitors: one line, or a table of lines by language."""
     if not section.has_table(key):
-        return Text({"": section.parsed(key, values.line_of_text, default)})
+        line = section.parsed(key, values.line_of_text, None)
+        return default if line is None else Text({"": line})
     table = section.section(key)
     lines = {
         table.convert(tag, tag, values.language): table.parsed(tag, values.line_of_text, "")

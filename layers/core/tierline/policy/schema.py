@@ -27,7 +27,7 @@ from tierline.runtime.clock import MINUTE
 ON_STORE_ERROR: tuple[OnStoreError, ...] = get_args(OnStoreError)
 _BY: tuple[By, ...] = get_args(By)
 _WINDOW: tuple[Window, ...] = get_args(Window)
-_SOURCE_KIND: tuple[SourceKind, ...] = get_args(SourceKind)
+_SOURCE_KIND: tuple[SourceKind, ...] = ("builtin", "dynamodb", "http")
 
 MAX_HOPS = 10
 
