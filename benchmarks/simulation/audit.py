@@ -107,10 +107,9 @@ class Audit:
             right.add(cost * (outcome == "allowed"))
         if outcome == "undecided":  # it may have been counted, in whole or in part
             right = set(range(cost + 1))
-        if charged not in right and (in_doubt := self._units_in_doubt(visit)):
+        if charged not in right and any(charged - n in right for n in self._units_in_doubt(visit)):
             self.counts["miscounted"] += 1
-            charged -= in_doubt
-        if charged not in right:
+        elif charged not in right:
             yield f"was {outcome} and charged {charged} units, not {' or '.join(map(str, right))}"
         if outcome == "allowed" and on_credits:
             self.counts["on credits"] += 1
@@ -118,8 +117,8 @@ class Audit:
             if all(self._least_left(visit, each, visit.began) for each in terms):
                 yield "took credits and left quota unused"
 
-    def _units_in_doubt(self, visit: Visit) -> int:
-        """The two stated limits on a quota's write that got no answer. Credits have neither."""
+    def _units_in_doubt(self, visit: Visit) -> Iterator[int]:
+        """What may be extra, by the two stated limits on a quota's write that got no answer."""
         units = 0
         for action in (visit, *visit.corrections):
             for move in (m for m in action.unanswered if m.counter.startswith("quota")):
@@ -127,8 +126,7 @@ class Audit:
                 is_forgotten = sum(action.began <= other.at <= until for other in book) > 8
                 is_only = sum(m.counter == move.counter and m.requests for m in action.moves) == 1
                 if move.requests and (is_forgotten or (is_only and move.at > action.ended)):
-                    units += move.units
-        return units
+                    yield (units := units + move.units)
 
     def _credits_out_of_balance(self) -> Iterator[str]:
         for quota, shown in self._journal.balances.items():

@@ -10,6 +10,7 @@ from tierline.accounts import address_blocks
 from tierline.accounts.sources import PlanSource
 from tierline.counting.stored_keys import COUNTER_PREFIXES, stored_name
 from tierline.counting.writes import Replace
+from tierline.errors import StoreUnavailable
 from tierline.identity.callers import Account
 from tierline.reporting.ledger import Ledger
 from tierline.stores import Save
@@ -210,3 +211,16 @@ class TestInMemory:
         deploy(**BLOCKS).accounts.block("ip:192.0.2.1")
         with pytest.raises(InputError, match="ranges"):
             deploy(**BLOCKS).accounts.block("ip:192.0.2.2")
+
+
+def test_a_plan_given_while_a_reply_is_lost_shows_with_its_own_limit(deploy, watched):
+    (limiter, store), other = watched(), deploy()
+    limiter.decide(request(user="42"))
+
+    def upgrade_and_lose_the_reply():
+        other.accounts.set_plan("user:42", "pro", limit=77)
+        raise StoreUnavailable
+
+    store.once("after", "write", upgrade_and_lose_the_reply)
+    decision = limiter.decide(request(user="42"))
+    assert (decision.plan, decision.limit, decision.remaining) == ("pro", 77, 75)

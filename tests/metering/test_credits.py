@@ -74,6 +74,22 @@ def test_a_lost_reply_is_not_paid_twice_however_busy_the_account(deploy, watched
     assert standing(other) == (0, 65)
 
 
+def test_a_debit_that_never_landed_is_made_however_old_the_hint(deploy, watched, clock):
+    plans = {"free": {"quota": "0/day"}}
+    (limiter, store), other = watched(plans=plans), deploy(plans=plans)
+    other.accounts.add_credits("user:42", 100)
+    ask(limiter)
+    assert all(ask(other).allowed for _ in range(33))
+    clock.advance(3)
+
+    def drop_it():
+        raise StoreUnavailable
+
+    store.once("before", "write", drop_it)
+    assert ask(limiter).credits == 65
+    assert standing(other) == (0, 65)
+
+
 def test_a_denied_requests_late_debit_takes_nothing_from_a_top_up(deploy, watched):
     plans = {"free": {"quota": "0/day"}}
     (limiter, store), other = watched(plans=plans), deploy(plans=plans)

@@ -7,6 +7,7 @@ from tierline.counting.checks import Denial, LimitCheck
 from tierline.counting.counter import Allowance, Counter
 from tierline.counting.history import History, HistorySpec
 from tierline.counting.limits import Limits, MeteredRequest
+from tierline.counting.terms import Terms
 from tierline.counting.writes import Adjust, Replace, Write, new_write_id
 from tierline.errors import StoreContended
 from tierline.metering.credit_payment import CreditPayment
@@ -201,6 +202,8 @@ class Charge:
         self._read_missing([quota] if quota else [])
         if quota and (counter := self._seen[quota.name]).plan in quota.spend.allowances:
             terms = terms._replace(plan=counter.plan or terms.plan, until=counter.plan_until)
+            if counter.extras != terms.extras and (later := Terms.last_in(counter)):
+                terms = terms._replace(limit=later.limit, seats=later.seats)  # changed since
         return Outcome(self.checks, self._seen, terms)
 
     def _take_over_history(self, check: LimitCheck) -> tuple[History, bool]:

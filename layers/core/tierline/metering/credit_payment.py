@@ -5,7 +5,10 @@ from typing import NamedTuple
 from tierline.counting.counter import Allowance, Counter, CounterKey
 from tierline.counting.writes import Adjust, Spend, new_write_id
 from tierline.errors import StoreUnavailable
+from tierline.runtime.clock import SECOND
 from tierline.stores import Store
+
+_SURELY_EARLIER = 2 * SECOND  # allows for a write's delay, and for another instance's clock
 
 
 class _InDoubt(NamedTuple):
@@ -44,9 +47,8 @@ class CreditPayment:
             if not self.may_cover(units):
                 self.look()
             if self.may_cover(units):
-                self._send(
-                    Spend.under(Allowance(0), self._key, new_write_id(), self._now, more), units
-                )
+                dated_id = f"{new_write_id()}@{self._now // SECOND:x}"
+                self._send(Spend.under(Allowance(0), self._key, dated_id, self._now, more), units)
         return self.held == units
 
     def _send(self, write: Spend | Adjust, would_hold: int) -> bool:
@@ -68,13 +70,20 @@ class CreditPayment:
             self.is_current = False
             self.look()
             credits = self.credits or Counter()
-            is_untraceable = credits.revision - doubt.revision > self._key.write_ids_kept
-            if is_untraceable or doubt.write.write_id in credits.write_ids:
+            if doubt.write.write_id in credits.write_ids or not self._would_show(doubt, credits):
                 self.held, self._doubt = doubt.would_hold, None
             else:
                 self._send(doubt.write, doubt.would_hold)
                 if self.held < doubt.would_hold:
                     self._shut_out(doubt)
+
+    def _would_show(self, doubt: _InDoubt, credits: Counter) -> bool:
+        """Whether the ids that are kept reach back to before it was sent."""
+        if credits.revision - doubt.revision <= self._key.write_ids_kept:
+            return True
+        # That revision may be from long ago, so the dates of the debits have to tell.
+        dates = (int(each.partition("@")[2], 16) for each in credits.write_ids if "@" in each)
+        return any(seconds * SECOND < self._now - _SURELY_EARLIER for seconds in dates)
 
     def _shut_out(self, debit: _InDoubt) -> None:
         """Its first copy could still land after a top-up. Once its id is taken, it is a repeat."""
