@@ -73,7 +73,7 @@ def test_search_reach_the_limit_sign_in_pay_and_carry_on(dev, new_page):
     page.get_by_role("link", name="Upgrade to Pro").first.click()
     expect(page.locator("#order-price")).to_have_text(MARKUP)
     press("Pay and carry on")
-    expect(count).to_have_text("4,991 of 5,000 left")  # the limit page used none
+    expect(count).to_have_text("4,990 of 5,000 left")  # 9 before, and the one that was refused
     expect(page.locator("#found")).to_have_text("5 companies for “Recife”")
     expect(page.get_by_role("listitem").first).to_contain_text("Padaria Lua Quadrada")
     expect(banner).to_be_hidden()
