@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import lru_cache
 
 from tierline.identity.addresses import caller_at, forwarded_address, parse_address
-from tierline.identity.callers import ADDRESS, Account, Anonymous, account_named, user_id
+from tierline.identity.callers import ADDRESS, USER, Anonymous, account_named, user_id
 from tierline.policy.model import AddressPolicy
 
 _CALLERS_KEPT = 10_000  # more would slow a log whose addresses are all new
@@ -29,5 +29,6 @@ def address_reader(policy: AddressPolicy) -> Callable[[str, str], Anonymous]:
 
 def account_name(logged: str) -> str:
     """Empty for nobody. A log may hold a user's id, or the authorizer's own name for a caller."""
-    user = None if logged in _NOBODY or logged.startswith(ADDRESS) else user_id(logged)
-    return "" if user is None else (account_named(user) or Account("user", user)).name
+    if logged in _NOBODY or logged.startswith(ADDRESS) or user_id(logged) is None:
+        return ""
+    return logged if ":" in logged and account_named(logged) else USER + logged

@@ -29,6 +29,8 @@ def any_times(texts: Sequence[str]) -> list[int]:
         times = joined_times([text[:14] for text in texts], [text[15:] for text in texts])
         if min(times) >= 0:
             return times
+    if all(map(_EPOCH.fullmatch, texts)):  # these seldom repeat, so remembering them only costs
+        return list(map(_epoch, texts))
     return list(map(_any_times, texts))
 
 
@@ -52,12 +54,16 @@ def _rest(text: str) -> int:
     return local + offset if sign == "-" else local - offset
 
 
+def _epoch(text: str) -> int:
+    number = float(text)
+    while number >= 1e14:
+        number /= 1000
+    return round(number) if number >= 1e11 else millis(number)
+
+
 def _any_time(text: str) -> int:
     if _EPOCH.fullmatch(text):
-        number = float(text)
-        while number >= 10**14:
-            number /= 1000
-        return round(number) if number >= 10**11 else millis(number)
+        return _epoch(text)
     if "/" in text and (match := _COMMON_TIME.match(text)):
         return _hours(match["hour"]) + _rests(match["rest"])
     return _iso(text) if ":" in text else NO_TIME
