@@ -224,3 +224,10 @@ def test_a_plan_given_while_a_reply_is_lost_shows_with_its_own_limit(deploy, wat
     store.once("after", "write", upgrade_and_lose_the_reply)
     decision = limiter.decide(request(user="42"))
     assert (decision.plan, decision.limit, decision.remaining) == ("pro", 77, 75)
+
+
+def test_an_ipv4_range_in_ipv6_form_is_refused_by_name(deploy):
+    accounts = deploy(addresses={"blocks": True}).accounts
+    with pytest.raises(InputError, match="holds IPv4 addresses"):
+        accounts.block("ip:::ffff:198.51.100.0/120")
+    assert accounts.blocked_ranges() == {}

@@ -6,6 +6,7 @@ from tests.support.builders import bearer, moment, request
 from tierline import InputError, NotFoundError, PolicyError, StoreError
 from tierline.errors import StoreUnavailable
 from tierline.identity.api_keys import new_key
+from tierline.identity.callers import Account
 
 ROUTES = [
     {"paths": ["/api/search"], "token_required": True},
@@ -167,3 +168,27 @@ class TestLimits:
         with pytest.raises(PolicyError, match=r"\[keys\]"):
             deploy().accounts.create_key("user:42")
         assert deploy().decide(request(headers={"X-API-Key": "theirs"})).remaining == 49
+
+
+def test_an_ambiguous_path_in_shadow_mode_still_honours_revocations_and_blocks(deploy):
+    routes = [*ROUTES, {"paths": ["/api/export"], "quota": "exports"}]
+    plans = {"pro": {"quotas": {"exports": "5/day"}}}
+    limiter = deploy(**POLICY | {"routes": routes}, mode="shadow", plans=plans)
+    made, path = limiter.accounts.create_key("user:42"), "/api/export/../search"
+    passed = use(limiter, made.key, path)
+    assert (passed.status, passed.reason) == (200, "path")
+    limiter.accounts.block("user:42")
+    blocked = limiter.decide(request(path, user="42"))
+    assert (blocked.status, blocked.reason) == (429, "blocked")
+    limiter.accounts.revoke_key("user:42", made.id)
+    assert use(limiter, made.key, path).status == 401
+
+
+def test_a_record_that_has_had_keys_lasts_until_forget_removes_them(deploy, clock):
+    limiter = deploy(**POLICY)
+    accounts = limiter.accounts
+    made = accounts.create_key("user:42", until=moment(clock.now + 1000))
+    clock.advance(2)
+    assert limiter._plans.record(Account("user", "42")).expiry(clock.now) is None
+    accounts.forget("user:42")
+    assert accounts.owner_of_key(made.key) is None

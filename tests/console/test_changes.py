@@ -8,6 +8,7 @@ import pytest
 from tests.support.builders import NO_WAITING, make_policy
 from tests.support.console import POLICY, statuses, words
 from tierline import Limiter
+from tierline.errors import StoreUnavailable
 
 USER = "user:42"
 NOON = 1894708800  # where the clock starts
@@ -186,3 +187,21 @@ def test_a_store_that_is_down_gives_a_page_that_says_so(open_console, on_dynamod
     aws.outage = None
     assert send(units="5").status_code == 200
     assert on_dynamodb.accounts.usage(USER).granted == 5
+
+
+def test_sending_a_form_again_finishes_a_revocation_that_failed_halfway(watched, open_console):
+    limiter, store = watched(**POLICY)
+    made = limiter.accounts.create_key(USER)
+    headers = {"X-API-Key": made.key}
+    assert statuses(limiter, headers=headers) == [200]
+    send = open_console(limiter).open_form("revoke-key", USER, key=made.id)
+
+    def fail_at_the_counters(_name, args):
+        if "drop_terms=True" in repr(args):
+            raise StoreUnavailable
+
+    store.before = fail_at_the_counters
+    assert [send(consent="yes").status_code for _ in range(2)] == [503, 503]
+    store.mend()
+    assert send(consent="yes").status_code == 409
+    assert statuses(limiter, headers=headers) == [401]

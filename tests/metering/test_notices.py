@@ -57,3 +57,18 @@ def test_none_is_lost_between_a_transaction_and_its_read(watched):
     store.once("after", "write", lambda: ask(two))
     ask(one)
     assert [each["percent"] for each in notices] == [50]
+
+
+@pytest.mark.parametrize("by", ["credits", "settling"])
+def test_100_is_noticed_once_when_a_dear_request_follows_cheap_ones(watched, by):
+    notices = []
+    routes = [{"paths": ["/api/search"]}, {"paths": ["/api/chat"], "cost": 5, "settle": True}]
+    limiter, _ = watched(**NOTIFYING, routes=routes, on_notice=notices.append)
+    limiter.accounts.add_credits("user:42", 100 * (by == "credits"))
+    early = limiter.decide(request("/api/chat", user="42"))
+    ask(limiter, 12)
+    if by == "settling":
+        limiter.settle(early, 30)
+    for _ in range(2):
+        limiter.decide(request("/api/chat", user="42"))
+    assert [each["percent"] for each in notices] == [50, 80, 100]

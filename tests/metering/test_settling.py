@@ -121,3 +121,14 @@ class TestInMemory:
         assert (decision.receipt, limiter.settle(decision, 9).remaining) == (None, 24)
         assert "settle = true" in caplog.text
         assert store.calls.count("load") == 1  # the plan, and not the secret
+
+
+def test_a_settlement_leaves_no_debt_to_an_account_that_was_forgotten_and_came_back(deploy):
+    limiter = deploy(**POLICY)
+    limiter.accounts.add_credits("user:42", 50)
+    *_, on_credits = (ask(limiter) for _ in range(3))
+    limiter.accounts.forget("user:42")
+    ask(limiter, "/api/plain")
+    limiter.settle(on_credits.receipt, 300)
+    limiter.accounts.add_credits("user:42", 100)
+    assert limiter.accounts.usage("user:42").credits == 100

@@ -115,6 +115,7 @@ def test_usage_names_the_status_that_gives_no_plan(shop, clock):
         *(("limit", each) for each in (-1, "5", 1.5, True, 10**30)),
         *(("seats", each) for each in (0, "5", MAX_SEATS + 1)),
         *(("anchor", each) for each in ("the 5th", 1900000000)),
+        *(("anchor", each) for each in ("0001-01-01T00:00+01:00", "9999-12-31T23:59-05:00")),
     ],
 )
 def test_a_wrong_figure_is_named_and_changes_nothing(shop, clock, name, value):

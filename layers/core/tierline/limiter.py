@@ -93,7 +93,7 @@ class Limiter:
         return self._decide(request, self.policy.router.rule_for(request.method, request.path))
 
     def refund(self, decision: Decision) -> Decision:
-        """Gives a request's units back, once, and returns the decision as it then stands."""
+        """Gives a request's units back. Keep the decision that it returns, which has no more."""
         return self._decider.corrections.refund(decision, self._now())
 
     @overload

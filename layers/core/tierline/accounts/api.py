@@ -33,7 +33,8 @@ class Accounts:
     """A caller is `user:<id>`, `org:<id>` or `ip:<address>`, and times are aware datetimes.
 
     Each change is recorded with `by` and `reason`. A wrong argument raises InputError and changes
-    nothing. After a StoreError the call can be made again.
+    nothing. After a StoreError the change may have been made. The call can be made again, but a
+    grant, a new key, or credits without an `id` would then count twice.
     """
 
     def __init__(self, editor: Editor, retries: Retries, clock: Callable[[], int]) -> None:

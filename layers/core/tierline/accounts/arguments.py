@@ -35,7 +35,7 @@ def caller(text: object, policy: Policy) -> Caller:
             return caller_at(address, policy.addresses)
         with suppress(ValueError):
             network = IPv6Network(name.removeprefix(ADDRESS), strict=False)
-            if network.prefixlen >= policy.addresses.ipv6_prefix:
+            if network.prefixlen >= policy.addresses.ipv6_prefix and not _carries_ipv4(network):
                 return caller_at(network.network_address.packed, policy.addresses)
     raise InputError(
         f"{text!r:.80} is not a caller. Write user:42, org:acme, ip:203.0.113.7 or "
@@ -70,9 +70,16 @@ def address_range(text: str, policy: Policy) -> Network:
             f"{without_keys(text)!r:.80} is no address or range. "
             "Write ip:203.0.113.7 or ip:203.0.113.0/24."
         ) from None
+    if _carries_ipv4(network):
+        raise InputError(f"{network} holds IPv4 addresses. Write those, as in ip:203.0.113.0/24.")
     if network.prefixlen < (shortest := _SHORTEST_PREFIX[network.version]):
         raise InputError(f"{network} is too wide a range. Keep to /{shortest} or narrower.")
     return network
+
+
+def _carries_ipv4(network: Network) -> bool:
+    """Callers from such a range are counted by their IPv4 address."""
+    return network.version == 6 and len(parse_address(str(network.network_address)) or b"") == 4
 
 
 def units(value: object, name: str, least: int = 0, most: int = MAX_COUNT) -> int:

@@ -57,7 +57,7 @@ class AccountRecord(NamedTuple):
 
     def expiry(self, now: int) -> Expiry | None:
         """A record that only remembers endings goes once no provider can repeat an event."""
-        lasts = self.live_keys(now) or self.live_block(now) or self.credits
+        lasts = self.keys or self.live_block(now) or self.credits  # `forget` finds keys by it
         if lasts or any(each.may_count(now) for each in self.entitlements.values()):
             return None
         return Expiry.of(now + KEPT_AFTER_ENDING, now)

@@ -13,6 +13,7 @@ from tierline.console.fields import read_fields
 from tierline.console.once import REFUSALS, AlreadySent, once
 from tierline.console.visit import Visit
 from tierline.errors import InputError, NotFoundError, StoreError
+from tierline.identity.callers import account_named
 
 _IN_DOUBT = (
     "The store did not answer, so the change may or may not have been made. You can send this "
@@ -96,6 +97,10 @@ class Change:
         raise NotFoundError("That key has already ended, or belongs to another account.")
 
     def _already_sent(self) -> Response:
+        limiter, account = self._limiter, account_named(self._caller)
+        if account and self._name != "forget":
+            # The first may have stored its change, and then failed to make the counters see it.
+            limiter._retries.run(lambda: limiter._editor.drop_terms(account, self._visit.now))
         title, line = "This form was already sent", "It was not acted on a second time."
         advice = [_LOOK_FIRST, *[_UNSEEN_KEY] * (self._name in ("create-key", "rotate-key"))]
         back = self._visit.url("/caller", id=self._caller) + "#changes"

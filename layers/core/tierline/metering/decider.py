@@ -32,6 +32,8 @@ if TYPE_CHECKING:
 
 KEY_TRUSTED_IN_AN_OUTAGE = 5 * MINUTE
 
+_AMBIGUOUS = Denial(FOREVER, "path")
+
 
 class Decider:
     def __init__(
@@ -129,10 +131,13 @@ class Decider:
         """Raises KeyRefused, or StoreError."""
         if not rule.is_limited:
             return decision
-        if rule.is_ambiguous:
-            return self._denied(decision, Denial(FOREVER, "path"), now)
+        if rule.is_ambiguous and self._policy.mode == "enforce":
+            return self._denied(decision, _AMBIGUOUS, now)
         if is_overloaded:
             raise StoreUnavailable
+        if rule.is_ambiguous:  # it passes uncounted, but not with a revoked key or under a block
+            block = self._meter.block_on(caller, key and key.proof, now)
+            return self._denied(decision, block or _AMBIGUOUS, now)
         request = MeteredRequest(rule, caller, address, member, now, new_write_id(), self._clock)
         try:
             if rule.settles and not self.corrections.receipts.is_prepared:

@@ -6,10 +6,11 @@ import threading
 from cachetools import LRUCache
 
 from tierline.accounts.plans import Plans
+from tierline.counting.checks import Denial
 from tierline.counting.limits import Limits, MeteredRequest
 from tierline.counting.terms import Terms
 from tierline.errors import StoreError
-from tierline.identity.callers import Account
+from tierline.identity.callers import Account, Caller
 from tierline.metering.charge import Charge
 from tierline.metering.denials import RecentDenials
 from tierline.metering.faults import StoreGuard
@@ -56,6 +57,16 @@ class Meter:
         if finder:
             self._keep_hint(request, outcome, finder)
         return outcome, finder.key if finder else key
+
+    def block_on(self, caller: Caller, key: KeyProof | None, now: int) -> Denial | None:
+        """For a request that makes no write. Raises KeyRefused, or StoreError."""
+        if not isinstance(caller, Account):
+            return None
+        record = self._guard.run(lambda: self._plans.record(caller), now)
+        if key and all(each.id != key.id for each in record.live_keys(now)):
+            raise KeyRefused
+        block = record.live_block(now)
+        return Denial(block.until, "blocked") if block else None
 
     def _run(self, charge: Charge, request: MeteredRequest) -> Outcome:
         checks, quota = charge.checks, charge.checks.quota

@@ -42,12 +42,16 @@ class Notifier:
         if not (limit := allowance.limit(counter)) or units <= 0:
             return
 
-        def reaches(used: int, percent: int) -> bool:
-            return limit - used < charged.cost if percent == 100 else used * 100 >= percent * limit
-
+        used, before = counter.used, counter.used - units
         # A transaction returns no figures, so by the time of the read others may have come.
         is_exact = counter.write_ids[:1] == (write_id,)
-        for percent in (each for each in self._percents if reaches(counter.used, each)):
+        # While a little is left, it depends on each request's cost which one reaches 100.
+        is_end_plain = before >= limit or (used >= limit and limit - before >= charged.cost)
+
+        def reaches(percent: int) -> bool:
+            return limit - used < charged.cost if percent == 100 else used * 100 >= percent * limit
+
+        for percent in filter(reaches, self._percents):
             parts = (
                 charged.caller,
                 charged.quota or "",
@@ -55,8 +59,8 @@ class Notifier:
                 f"{percent}/{limit}",
             )
             marker = stored_keys.marker_key("noticed", *parts)
-            was_reached = reaches(counter.used - units, percent) and counter.used > units
-            if not was_reached if is_exact else self._claim(marker, charged, now):
+            can_tell = is_exact and (percent < 100 or is_end_plain)
+            if before * 100 < percent * limit if can_tell else self._claim(marker, charged, now):
                 self._deliver(
                     {
                         "id": f"ntc_{marker[-24:]}",

@@ -65,7 +65,7 @@ class Settlement:
             amendment = Adjust(self._key, self._write_id, split.units, requests, amends=True)
             writes = [amendment._replace(within=split.within)]
             if split.credits:
-                writes.append(Adjust(self._credits_key, self._write_id, units=split.credits))
+                writes.append(Adjust(self._credits_key, self._write_id, split.credits, amends=True))
             applied, counters = self._store.write([marker, *writes])
             if applied:
                 return self._settled(split, counters)
@@ -83,8 +83,10 @@ class Settlement:
         credits = max(extra, -self._charged.from_credits)
         return _Split(extra - credits, credits)
 
-    def _split(self, extra: int, counter: Counter) -> _Split:
+    def _split(self, extra: int, counter: Counter) -> _Split | None:
         credits = self._store.read(self._credits_key)
+        if self._charged.from_credits and not credits.revision:
+            return None  # forgotten, and its counter has been started again
         if extra <= 0:  # the use has been reset since
             likely = self._likely_split(extra)
             return _Split(max(likely.units, -counter.used), max(likely.credits, -credits.used))

@@ -7,6 +7,7 @@ from typing import Any
 
 from tierline.accounts import arguments
 from tierline.accounts.entitlements import ANY_PRICE, MAX_SEATS, Entitlement
+from tierline.counting.terms import FOREVER
 from tierline.errors import SettingsError
 from tierline.identity.callers import Account, user_id
 from tierline.payments.delivery import (
@@ -126,8 +127,14 @@ def _entitlement(event: dict[str, Any], data: dict[str, Any], policy: Policy) ->
         order=(round(happened * 1_000_000),),
         limit=None if limit is None else arguments.units(limit, "data.limit"),
         seats={ANY_PRICE: seats} if seats > 1 else {},
-        anchor=None if anchor is None else millis(_seconds(anchor, "data.anchor")),
+        anchor=None if anchor is None else _anchor(anchor),
     )
+
+
+def _anchor(value: Any) -> int:
+    if not 0 < (moment := millis(_seconds(value, "data.anchor"))) < FOREVER:
+        raise Rejected("data.anchor must be a real billing date, such as the subscription's start.")
+    return moment
 
 
 def _seconds(value: Any, name: str) -> float:
