@@ -27,6 +27,6 @@ def at_most(what: str, ratio: float, most: float, rival: str) -> tuple[str, bool
 
 def conclude(targets: dict[str, bool]) -> None:
     for target, is_met in targets.items():
-        print(f"- {'Met' if is_met else '**Missed**'}: {target}.")
+        print(f"- {'Target met' if is_met else '**Target missed**'}: {target}.")
     if not all(targets.values()):
         sys.exit(MISSED)
