@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tierline.limiter import Limiter
-from tierline.policy import load_policy
+from tierline.policy import Policy, load_policy
 from tierline.runtime import settings
 from tierline.runtime.secrets import setting_name
 from tierline.stores import configured_store
@@ -45,6 +45,7 @@ class LocalStack(NamedTuple):
     url: str
     settings: Mapping[str, str]  # with these, the other commands work on this stack
     pages: tuple[str, ...]
+    policy: Policy
 
 
 @contextmanager
@@ -84,7 +85,7 @@ def local_stack(
         pages = demo_pages(policy, template)
         gateway = Gateway(api, functions, f"127.0.0.1:{listener.getsockname()[1]}", observe)
         with serving(admin.beside(as_asgi(_with_pages(pages, gateway))), listener) as url:
-            yield LocalStack(url, ours, (*pages, DEV_PATH))
+            yield LocalStack(url, ours, (*pages, DEV_PATH), policy)
 
 
 def _secrets() -> dict[str, str]:

@@ -202,8 +202,9 @@ class Charge:
         self._read_missing([quota] if quota else [])
         if quota and (counter := self._seen[quota.name]).plan in quota.spend.allowances:
             terms = terms._replace(plan=counter.plan or terms.plan, until=counter.plan_until)
-            if counter.extras != terms.extras and (later := Terms.last_in(counter)):
-                terms = terms._replace(limit=later.limit, seats=later.seats)  # changed since
+            have_changed = (counter.extras or "") != quota.spend.extras  # an address has none
+            if have_changed and (later := Terms.last_in(counter)):
+                terms = terms._replace(limit=later.limit, seats=later.seats)
         return Outcome(self.checks, self._seen, terms)
 
     def _take_over_history(self, check: LimitCheck) -> tuple[History, bool]:

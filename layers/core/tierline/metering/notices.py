@@ -52,6 +52,9 @@ class Notifier:
             return limit - used < charged.cost if percent == 100 else used * 100 >= percent * limit
 
         for percent in filter(reaches, self._percents):
+            can_tell = is_exact and (percent < 100 or is_end_plain)
+            if can_tell and before * 100 >= percent * limit:
+                continue  # an earlier request crossed it
             parts = (
                 charged.caller,
                 charged.quota or "",
@@ -59,8 +62,7 @@ class Notifier:
                 f"{percent}/{limit}",
             )
             marker = stored_keys.marker_key("noticed", *parts)
-            can_tell = is_exact and (percent < 100 or is_end_plain)
-            if before * 100 < percent * limit if can_tell else self._claim(marker, charged, now):
+            if can_tell or self._claim(marker, charged, now):
                 self._deliver(
                     {
                         "id": f"ntc_{marker[-24:]}",
