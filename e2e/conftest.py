@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from e2e.programs import ARCHITECTURE, MACHINE, SAM, replace, run
+from e2e.programs import SAM, for_this_machine, run
 from tests.support.servers import ROOT, free_port
 from tierline_cli.local.aws import sdk_settings
 
@@ -41,7 +41,6 @@ def copy_of_checkout(tmp_path_factory):
 def host_build(copy_of_checkout):
     """`sam build` for this machine's processor, which the emulators have to run it on."""
     folder = copy_of_checkout()
-    replace(folder / "template.yaml", "arm64", ARCHITECTURE)
-    replace(folder / "layers/core/Makefile", "MACHINE := aarch64", f"MACHINE := {MACHINE}")
+    for_this_machine(folder)
     run(SAM, "build", cwd=folder)
     return folder / ".aws-sam/build"

@@ -59,6 +59,12 @@ def replace(file, old, new):
     file.write_text(text.replace(old, new))
 
 
+def for_this_machine(project):
+    """The emulators run the functions on this processor."""
+    replace(project / "template.yaml", "arm64", ARCHITECTURE)
+    replace(project / "layers/core/Makefile", "MACHINE := aarch64", f"MACHINE := {MACHINE}")
+
+
 def _answers(port):
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0

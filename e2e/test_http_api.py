@@ -7,7 +7,7 @@ import httpx
 import pytest
 
 from e2e.ministack import ANY, STILL_AT_NOON, ministack
-from e2e.programs import ARCHITECTURE, MACHINE, PATIENCE, SAM, replace, run
+from e2e.programs import PATIENCE, SAM, for_this_machine, run
 from tests.support.servers import TIERLINE
 from tierline_cli.template import Template
 
@@ -32,8 +32,7 @@ def template(project, verdicts):
     policy = project / "layers/policy/tierline.toml"
     plans = '[plans.anon]\nquota = "2/day"\n[plans.free]\nquota = "9/day"'
     policy.write_text(f'{plans}\n[[routes]]\npaths = ["/api/search"]\n')
-    replace(project / "template.yaml", "arm64", ARCHITECTURE)
-    replace(project / "layers/core/Makefile", "MACHINE := aarch64", f"MACHINE := {MACHINE}")
+    for_this_machine(project)
     run(SAM, "build", cwd=project)
 
     file = project / ".aws-sam/build/template.yaml"

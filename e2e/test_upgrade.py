@@ -12,7 +12,7 @@ import httpx
 import pytest
 
 from e2e.ministack import STILL_AT_NOON, adapt, ministack
-from e2e.programs import ARCHITECTURE, MACHINE, PATIENCE, SAM, replace, run
+from e2e.programs import PATIENCE, SAM, for_this_machine, replace, run
 from tests.support.builders import STRIPE_SECRET, Clock
 from tests.support.deliveries import signed, stripe_event
 from tests.support.servers import ROOT, TIERLINE, at_noon
@@ -57,8 +57,7 @@ def project(old_tierline, tmp_path_factory):
     replace(folder / POLICY, '"Limite de consultas atingido"', '"No searches left"')
     replace(folder / POLICY, "# stripe_prices", "stripe_prices")
     replace(folder / "functions/backend/app.py", '"statusCode": 200', '"statusCode": 202')
-    replace(folder / "template.yaml", "arm64", ARCHITECTURE)
-    replace(folder / "layers/core/Makefile", "MACHINE := aarch64", f"MACHINE := {MACHINE}")
+    for_this_machine(folder)
     shell("git commit -am Mine", folder)
     return folder
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from tierline.identity.addresses import UNKNOWN
-from tierline.identity.callers import USER
+from tierline.identity.callers import ORG, USER
 from tierline.identity.proxies import looks_like_a_proxy
 from tierline.policy import FREE, Policy
 from tierline_cli.replay.callers import account_name, address_reader
@@ -84,7 +84,7 @@ def _about_what_no_log_holds(traffic: Traffic) -> Iterator[str]:
     if any(rule.settles for rule in traffic.rules):
         yield "A log holds no true costs, so requests to routes with settle pay the route's cost."
     by_member = any(rate.by == "user" for rule in traffic.rules for rate in rule.rates)
-    if by_member and any(name.startswith("org:") for name in traffic.requests_from):
+    if by_member and any(name.startswith(ORG) for name in traffic.requests_from):
         yield (
             'An organisation\'s members are one caller here, so rates with by = "user" deny more '
             "than they would."

@@ -53,12 +53,7 @@ class Accounts:
 
     def changes(self, caller: str) -> list[RecordedChange]:
         """Newest first, as in `usage`. `caller` may also be `ip:<range>`."""
-        try:
-            name = arguments.caller(caller, self._policy).name
-        except InputError:
-            if not (isinstance(caller, str) and caller.startswith(ADDRESS)):
-                raise
-            name = address_blocks.range_name(arguments.address_range(caller, self._policy))
+        name = arguments.name_of(caller, self._policy)
         return self._retries.run(lambda: self._reader.changes(name))
 
     def set_plan(

@@ -82,7 +82,7 @@ class ApiKeys:
         """The new key has the old one's name and expiry."""
 
         def editing(record: AccountRecord) -> Edit | None:
-            if (old := _find(record.live_keys(change.at), key_id)) is None:
+            if (old := record.live_key(key_id, change.at)) is None:
                 return None
             new = ApiKey(
                 digest_of(secret), old.name, hint_of(secret), change.at, change.by, old.until
@@ -92,7 +92,7 @@ class ApiKeys:
             return edit._replace(what=f"rotated the key {old.id} to {new.id}")
 
         _, after = self._editor.edit(account, change, editing)
-        if made := _find(after.live_keys(change.at), digest_of(secret)[:16]):
+        if made := after.live_key(digest_of(secret)[:16], change.at):
             return NewKey(made.id, secret, made.name)
         raise _not_found(account, key_id)
 
@@ -100,12 +100,12 @@ class ApiKeys:
         """The key's own record goes last, so that a run that failed halfway can be finished."""
 
         def editing(record: AccountRecord) -> Edit | None:
-            if (key := _find(record.live_keys(change.at), key_id)) is None:
+            if (key := record.live_key(key_id, change.at)) is None:
                 return None
             return Edit(_retiring(record, key, _AT_ONCE), f"revoked the key {key.id}")
 
         _, after = self._editor.edit(account, change, editing)
-        key = _find(list(after.keys), key_id)
+        key = next((each for each in after.keys if each.id == key_id), None)
         if not (key and self._store.load(stored_keys.api_key_key(key.digest)).revision):
             raise _not_found(account, key_id)
         self._store.delete(stored_keys.api_key_key(key.digest))
@@ -125,10 +125,6 @@ def _retiring(record: AccountRecord, key: ApiKey, moment: int) -> AccountRecord:
     retired = key._replace(retired=min(moment, key.ends))
     keys = tuple(retired if each == key else each for each in record.keys)
     return record._replace(keys=keys, keys_revision=new_revision())
-
-
-def _find(keys: list[ApiKey], key_id: str) -> ApiKey | None:
-    return next((key for key in keys if key.id == key_id), None)
 
 
 def _not_found(account: Account, key_id: str) -> NotFoundError:

@@ -4,6 +4,7 @@ from contextlib import suppress
 from datetime import datetime
 from ipaddress import IPv6Network, ip_network
 
+from tierline.accounts.address_blocks import range_name
 from tierline.counting.stored_keys import is_shortened
 from tierline.errors import InputError
 from tierline.identity.addresses import UNKNOWN, caller_at, parse_address
@@ -51,12 +52,19 @@ def account(text: object, policy: Policy, purpose: str) -> Account:
     return found
 
 
-def is_range(name: str, policy: Policy) -> bool:
+def is_range(name: object, policy: Policy) -> bool:
     """A range can be blocked, but is wider than any one caller."""
     with suppress(InputError):
         caller(name, policy)
         return False
-    return name.startswith(ADDRESS)
+    return isinstance(name, str) and name.startswith(ADDRESS)
+
+
+def name_of(text: str, policy: Policy) -> str:
+    """A caller's name, or a range's, as the store has it."""
+    if is_range(text, policy):
+        return range_name(address_range(text, policy))
+    return caller(text, policy).name
 
 
 def address_range(text: str, policy: Policy) -> Network:

@@ -52,6 +52,9 @@ class AccountRecord(NamedTuple):
     def live_keys(self, now: int) -> list[ApiKey]:
         return [key for key in self.keys if key.ends > now]
 
+    def live_key(self, key_id: str, now: int) -> ApiKey | None:
+        return next((key for key in self.live_keys(now) if key.id == key_id), None)
+
     def live_block(self, now: int) -> Block | None:
         return self.block if self.block and self.block.until > now else None
 

@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import quote
 
 from tierline.errors import RemoteError
-from tierline.identity.callers import Account, account_named
+from tierline.identity.callers import ORG, USER, Account, account_named
 from tierline.policy.model import PlanSourcePolicy, Policy, SourceKind
 from tierline.runtime.secrets import find_secret
 
@@ -108,7 +108,7 @@ class _OwnTable:
 
 def source_id(account: Account, policy: Policy) -> str:
     """What a source is asked for. A user's id has no prefix, unless it could be taken for one."""
-    is_ambiguous = policy.tokens.org_claim and account.id.startswith(("org:", "user:"))
+    is_ambiguous = policy.tokens.org_claim and account.id.startswith((ORG, USER))
     return account.name if account.kind == "org" or is_ambiguous else account.id
 
 

@@ -34,7 +34,7 @@ def find(visit: Visit) -> Response:
 
 def caller(visit: Visit) -> Response:
     limiter, policy, accounts = visit.limiter, visit.limiter.policy, visit.limiter.accounts
-    name = search.name_of(visit.query.get("id", ""), policy)
+    name = arguments.name_of(visit.query.get("id", ""), policy)
     is_account = not name.startswith(ADDRESS)
     offered = actions(accounts, policy, visit.now)
     done = offered.get(visit.query.get("done", ""))

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 
 from starlette.responses import Response
 
+from tierline.accounts.arguments import name_of
 from tierline.accounts.wording import FORGETTING_LEAVES
-from tierline.console import search
 from tierline.console.actions import Action, actions, key_label
 from tierline.console.fields import read_fields
 from tierline.console.once import REFUSALS, AlreadySent, once
@@ -35,7 +35,7 @@ class Change:
         if self._name not in offered:
             raise NotFoundError("The console has no such action.")
         self._action: Action = offered[self._name]
-        self._caller = search.name_of(visit.query.get("id", ""), self._limiter.policy)
+        self._caller = name_of(visit.query.get("id", ""), self._limiter.policy)
 
     def form(self) -> Response:
         key = self._key_label() if self._action.is_about_a_key else ""

@@ -4,16 +4,14 @@ import re
 from contextlib import suppress
 from ipaddress import ip_network
 
-from tierline.accounts import arguments
-from tierline.accounts.address_blocks import range_name
+from tierline.accounts.arguments import name_of
 from tierline.accounts.usage import Usage
 from tierline.errors import InputError, NotFoundError
 from tierline.identity.api_keys import is_well_formed
-from tierline.identity.callers import ADDRESS, USER
+from tierline.identity.callers import ADDRESS, ORG, USER
 from tierline.limiter import Limiter
 from tierline.policy import Policy
 
-_ORG = "org:"
 _WORD = re.compile(r"\w+", re.ASCII)
 _SECRET = re.compile(r"_[0-9A-Za-z]{33}|eyJ[\w-]{8,}\.eyJ")  # most of a key, or a token
 
@@ -27,7 +25,7 @@ def find(limiter: Limiter, text: str) -> str:
         raise NotFoundError("No account has that key. It was revoked, or belongs to another store.")
     if not text:
         raise InputError("Enter a user's id, an address or an API key.")
-    if text.startswith((USER, _ORG, ADDRESS)):
+    if text.startswith((USER, ORG, ADDRESS)):
         return name_of(text, policy)
     if may_be_secret(text, policy):
         raise InputError(
@@ -41,20 +39,13 @@ def find(limiter: Limiter, text: str) -> str:
         return name_of(text, policy)
     if not policy.tokens.org_claim:
         return name_of(USER + text, policy)
-    names = [name_of(kind + text, policy) for kind in (USER, _ORG)]
+    names = [name_of(kind + text, policy) for kind in (USER, ORG)]
     return next((name for name in names if is_known(limiter.accounts.usage(name))), names[0])
 
 
 def may_be_secret(text: str, policy: Policy) -> bool:
     has_prefix = policy.keys is not None and f"{policy.keys.prefix}_" in text
     return has_prefix or bool(_SECRET.search(text))
-
-
-def name_of(text: str, policy: Policy) -> str:
-    """A caller's name, or a range's, as the store has it."""
-    if arguments.is_range(text, policy):
-        return range_name(arguments.address_range(text, policy))
-    return arguments.caller(text, policy).name
 
 
 def is_known(usage: Usage) -> bool:

@@ -3,6 +3,7 @@
 from typing import Literal, NamedTuple
 
 USER = "user:"
+ORG = "org:"
 ADDRESS = "ip:"
 MAX_USER_ID = 8192
 

@@ -63,7 +63,7 @@ class Meter:
         if not isinstance(caller, Account):
             return None
         record = self._guard.run(lambda: self._plans.record(caller), now)
-        if key and all(each.id != key.id for each in record.live_keys(now)):
+        if key and not record.live_key(key.id, now):
             raise KeyRefused
         block = record.live_block(now)
         return Denial(block.until, "blocked") if block else None

@@ -65,10 +65,9 @@ class TermsFinder:
     def _look_up(self, name: str, at: int) -> Terms:
         record = self._plans.record(self._account)
         if self.key:
-            live = [key for key in record.live_keys(at) if key.id == self.key.id]
-            if not live:
+            if not (live := record.live_key(self.key.id, at)):
                 raise KeyRefused
-            self.key = KeyProof(self.key.id, record.keys_revision, live[0].ends)
+            self.key = KeyProof(self.key.id, record.keys_revision, live.ends)
         known = self._plans.last_known(record, at)
         terms = known.terms(self._quota, at)
         if self.counter_for(terms, at) != name and not self._has_moved:

@@ -9,7 +9,7 @@ from tierline.counting.counter import Counter
 from tierline.counting.limits import Limits
 from tierline.counting.spread import BANDS, band
 from tierline.counting.terms import Terms
-from tierline.identity.callers import account_named
+from tierline.identity.callers import ORG, account_named
 from tierline.policy import ANON, FREE, Plan, Policy
 from tierline.reporting.figures import (
     MAIN_QUOTA,
@@ -100,7 +100,7 @@ def _one_caller(
         used=counter.used,
         at_limit=int(top.is_at_limit),
         distribution=tuple(distribution),
-        organisations=int(top.caller.startswith("org:")),
+        organisations=int(top.caller.startswith(ORG)),
         own_limits=int(terms.limit is not None),
         blocked=int(top.blocked),
         seats=(terms.seats or 1) if plan.per_seat else None,
