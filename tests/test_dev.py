@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.builders import bearer
 from tests.support.servers import ROOT, TIERLINE, at_noon, dev_server
-from tierline.adapters.answers import EXPOSED_HEADERS
+from tierline.answers import EXPOSED_HEADERS
 
 SEARCH = "/api/search?q=padaria"
 

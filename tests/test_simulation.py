@@ -1,12 +1,12 @@
 """A few of the simulation's seeds, and proof that its audit can fail."""
 
 import pytest
+from tierline.metering.charge import Charge
+from tierline.metering.denials import RecentDenials
 
 from benchmarks.simulation.many import OUTCOMES
 from benchmarks.simulation.run import simulate
 from tierline.counting.counter import Allowance, Counter
-from tierline.metering.charge import Charge
-from tierline.metering.denials import RecentDenials
 from tierline.metering.terms_finder import TermsFinder
 
 

@@ -6,12 +6,14 @@ While a change is under way, the terms before it and those after it are both rig
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
-from benchmarks.simulation.journal import Journal, Move, Standing, Visit
-from benchmarks.simulation.offer import BILLING_DATE, DAY, MOST_SKEW, PLANS, ROUTES, Rate
+from benchmarks.simulation.journal import Action, Change, Journal, Move, Standing, Visit
+from benchmarks.simulation.network import LOAD
+from benchmarks.simulation.offer import BILLING_DATE, DAY, PLANS, ROUTES, Conditions, Rate
 
-_SLACK = 2 * MOST_SKEW  # between any two instances' clocks
+_LONGEST_REQUEST = 3000
 _ADDRESS_REMEMBERED = 10_000  # an instance may repeat its denial of an address for this long
 
 
@@ -23,9 +25,11 @@ class Terms(NamedTuple):
 
 
 class Audit:
-    def __init__(self, journal: Journal) -> None:
+    def __init__(self, journal: Journal, conditions: Conditions) -> None:
         self.counts: Counter[str] = Counter()
         self._journal = journal
+        self._conditions = conditions
+        self._slack = 2 * conditions.most_skew  # between any two instances' clocks
         self._books: dict[tuple, list[Move]] = defaultdict(list)
         for move in journal.moves:
             self._books[_book_of(move)].append(move)
@@ -40,11 +44,17 @@ class Audit:
         for visit in self._journal.visits:
             self.counts[_outcome(visit)] += 1
             self.counts["corrections"] += len(visit.corrections)
-            checks = (self._access, self._over_limit, self._needless_denial, self._wrong_charge)
+            checks = (
+                *(self._access, self._let_through),
+                *(self._over_limit, self._needless_denial, self._wrong_charge),
+            )
             for check in checks:
                 yield from (f"{visit.path} at {visit.began} {fault}" for fault in check(visit))
         self.counts["changes"] += len(self._journal.changes)
         yield from self._credits_out_of_balance()
+        yield from self._credits_before_quota()
+        yield from self._wrong_late_use()
+        yield from self._repeated_notices()
 
     def _access(self, visit: Visit) -> Iterator[str]:
         outcome, terms = _outcome(visit), self._terms(visit, visit.ended)
@@ -56,11 +66,33 @@ class Audit:
         if outcome == "allowed" and all(each.is_blocked for each in terms):
             yield "passed while the account was blocked"
         if outcome == "blocked" and not any(each.is_blocked for each in terms):
-            yield "was refused as blocked, with no block"
+            was_blocked = any(c.standing.is_blocked for c in self._changes_before(visit))
+            if not (was_blocked and visit.cause not in (None, "slow")):  # the store could not say
+                yield "was refused as blocked, with no block"
         if outcome == "allowed":
             told = visit.decision.plan, visit.decision.limit, visit.decision.reset * 1000
             if not any(each[:3] == told for each in terms):
                 yield f"was counted under terms that the caller did not have: {told}"
+
+    def _let_through(self, visit: Visit) -> Iterator[str]:
+        if not visit.decision.degraded:
+            return
+        if visit.cause in LOAD:
+            yield "passed uncounted under load"
+        heard = [
+            other
+            for other in self._journal.visits
+            if other.instance is visit.instance and other.decided < visit.decided
+            if _outcome(other) not in ("undecided", "unauthorized") and other.cause not in LOAD
+        ]
+        last = max(heard, key=lambda other: other.decided, default=None)
+        if last and _outcome(last) == "blocked":
+            since = replace(visit, began=last.began - _LONGEST_REQUEST)
+            if all(each.is_blocked for each in self._terms(since, visit.ended)):
+                yield "passed in an outage, although its instance last saw it blocked"
+
+    def _changes_before(self, visit: Visit) -> Iterator[Change]:
+        return (change for change in self._journal.changes if change.began <= visit.ended)
 
     def _over_limit(self, visit: Visit) -> Iterator[str]:
         for move in (each for each in visit.moves if each.requests > 0):
@@ -93,40 +125,63 @@ class Audit:
             )
             if not any(self._may_be_full(visit, *window) for window in windows):
                 yield "was refused with room in its burst limit"
-        if outcome == "rate" and not self._may_be_full(visit, "rate", route.rate):
+        if outcome == "rate" and not (
+            visit.met_load or self._may_be_full(visit, "rate", route.rate)
+        ):
             yield "was refused with room in its route's rate"
 
     def _wrong_charge(self, visit: Visit) -> Iterator[str]:
-        outcome, cost = _outcome(visit), ROUTES[visit.path].cost
-        actions = [visit, *visit.corrections]
-        moves = [m for each in actions for m in each.moves if not m.counter.startswith("rate")]
-        charged = sum(move.units for move in moves)
-        on_credits = sum(move.units for move in visit.moves if move.counter.startswith("credits"))
-        right = {each.units for each in visit.corrections}
-        if not any(each.is_confirmed for each in visit.corrections):
-            right.add(cost * (outcome == "allowed"))
-        if outcome == "undecided":  # it may have been counted, in whole or in part
-            right = set(range(cost + 1))
-        if charged not in right and any(charged - n in right for n in self._units_in_doubt(visit)):
-            self.counts["miscounted"] += 1
-        elif charged not in right:
+        """Too much is never excused. Too little is, where the log has owned up to a doubt."""
+        outcome, actions = _outcome(visit), [visit, *visit.corrections]
+        if visit.decision.degraded:
+            return
+        charged, right = _paid(actions), _owed(visit)
+        if charged not in right and charged < max(right) and self._is_excused(actions):
+            self.counts["given away"] += 1
+            return
+        if charged not in right:
             yield f"was {outcome} and charged {charged} units, not {' or '.join(map(str, right))}"
-        if outcome == "allowed" and on_credits:
+        on_credits = sum(move.units for move in visit.moves if move.counter.startswith("credits"))
+        if outcome == "allowed" and on_credits > 0:
             self.counts["on credits"] += 1
             terms = self._terms(visit, visit.ended)
             if all(self._least_left(visit, each, visit.began) for each in terms):
                 yield "took credits and left quota unused"
 
-    def _units_in_doubt(self, visit: Visit) -> Iterator[int]:
-        """What may be extra, by the two stated limits on a quota's write that got no answer."""
-        units = 0
-        for action in (visit, *visit.corrections):
-            for move in (m for m in action.unanswered if m.counter.startswith("quota")):
-                until, book = max(action.ended, move.at), self._books[_book_of(move)]
-                is_forgotten = sum(action.began <= other.at <= until for other in book) > 8
-                is_only = sum(m.counter == move.counter and m.requests for m in action.moves) == 1
-                if move.requests and (is_forgotten or (is_only and move.at > action.ended)):
-                    yield (units := units + move.units)
+    def _wrong_late_use(self) -> Iterator[str]:
+        """The backlog writes many requests at once, so these are judged together."""
+        for quota in (None, "exports"):
+            visits = [v for v in self._journal.visits if v.decision.degraded]
+            visits = [v for v in visits if ROUTES[v.path].quota == quota]
+            late = [each for each in self._journal.late_use if each.quota == quota]
+            actions = [*late, *visits, *(each for v in visits for each in v.corrections)]
+            # They have no receipts, so the first correction to begin is the one that stands.
+            owed = sum(v.corrections[0].units if v.corrections else _cost(v) for v in visits)
+            is_address = any(visit.caller.startswith("ip:") for visit in visits)
+            self.counts["counted late"] += _paid(late)
+            if (paid := _paid(actions)) > owed or (
+                paid < owed and not (is_address or self._is_excused(actions))
+            ):
+                yield f"paid {paid} units for requests in an outage that cost {owed}"
+            if any(move.credits > 0 and move.requests > 0 for a in late for move in a.moves):
+                yield "paid with credits for a request in an outage"
+
+    def _is_excused(self, actions: list[Action]) -> bool:
+        return not self._conditions.joins_writes and any(each.has_doubt for each in actions)
+
+    def _credits_before_quota(self) -> Iterator[str]:
+        for book, moves in list(self._books.items()):
+            drawn = 0
+            for move in moves if book[0] == "quota" else ():
+                is_request = move.requests > 0 and isinstance(move.action, Visit)
+                drawn += _cost(move.action) - move.units if is_request else move.credits
+                if move.units < 0 < drawn and not move.action.has_doubt:
+                    yield f"got quota back at {move.at}, with {drawn} credits still drawn"
+
+    def _repeated_notices(self) -> Iterator[str]:
+        ids = Counter(self._journal.notices)
+        self.counts["notices"] += ids.total()
+        yield from (f"got one notice {times} times" for times in ids.values() if times > 1)
 
     def _credits_out_of_balance(self) -> Iterator[str]:
         for quota, shown in self._journal.balances.items():
@@ -143,7 +198,8 @@ class Audit:
                 standings = [change.standing]
             elif change.began <= until:
                 standings.append(change.standing)
-        moments = (visit.began - MOST_SKEW, int(until) + MOST_SKEW)
+        skew = self._conditions.most_skew
+        moments = (visit.began - skew, int(until) + skew)
         quota = ROUTES[visit.path].quota
         return [_terms_of(standing, quota, at) for standing in standings for at in moments]
 
@@ -168,12 +224,12 @@ class Audit:
     def _is_too_fast(self, move: Move, rate: Rate | None) -> bool:
         """Whether the window surely held too many, whichever clock each request was timed by."""
         admitted = self._admitted[_window_of(move)]
-        opens = move.at - (rate.window if rate else 0) + _SLACK
+        opens = move.at - (rate.window if rate else 0) + self._slack
         inside = sum(began > opens and at <= move.at for at, began in admitted)
         return inside > (rate.requests if rate else math.inf)
 
     def _may_be_full(self, visit: Visit, window: str, rate: Rate | None) -> bool:
-        opens = visit.began - (rate.window if rate else 0) - _SLACK
+        opens = visit.began - (rate.window if rate else 0) - self._slack
         inside = sum(opens <= at <= visit.ended for at, _ in self._admitted[window])
         return inside >= (rate.requests if rate else math.inf)
 
@@ -183,6 +239,19 @@ def _outcome(visit: Visit) -> str:
     if decision.degraded or decision.status == 503:
         return "undecided"
     return decision.reason or ("allowed" if decision.allowed else "unauthorized")
+
+
+def _cost(visit: Visit) -> int:
+    return ROUTES[visit.path].cost
+
+
+def _owed(visit: Visit) -> set[int]:
+    """Of racing corrections, any may be the first."""
+    return {each.units for each in visit.corrections} or {_cost(visit) * visit.decision.allowed}
+
+
+def _paid(actions: list[Action]) -> int:
+    return sum(m.units for each in actions for m in each.moves if not m.counter.startswith("rate"))
 
 
 def _terms_of(standing: Standing, quota: str | None, at: int) -> Terms:

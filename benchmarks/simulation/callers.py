@@ -12,18 +12,21 @@ from tierline import Decision
 _SHARES = [route.share for route in ROUTES.values()]
 
 
-def visit(world: World, caller: str) -> None:
+def visit(world: World, caller: str, path: str | None = None) -> None:
     chance = world.chance
-    (path,) = chance.choices(list(ROUTES), _SHARES)
+    path = path or chance.choices(list(ROUTES), _SHARES)[0]
     keys = world.keys[caller][-3:]  # revoked ones among them
     key = chance.choice(keys) if keys and chance.random() < 0.4 else None
-    record = Visit(caller=caller, began=world.now, path=path, key_id=key and key.id)
+    instance = world.any_instance()
+    record = Visit(
+        caller=caller, began=world.now, path=path, key_id=key and key.id, instance=instance
+    )
     world.begin(record).visits.append(record)
     headers = {"X-API-Key": key.key} if key else _signed_in(caller)
     address = caller.removeprefix("ip:") if caller.startswith("ip:") else "192.0.2.99"
-    record.decision = world.any_instance().decide(request(path, address=address, headers=headers))
+    record.decision = instance.decide(request(path, address=address, headers=headers))
     record.ended = world.now
-    if record.decision.allowed and not record.decision.degraded:
+    if record.decision.allowed:
         for _ in range(chance.choice([0, 1, 1, 2]) if ROUTES[path].settles else 0):
             world.scheduler.start(chance.randrange(400), partial(_settle, world, record))
         if chance.random() < 0.06:
@@ -49,7 +52,8 @@ def _settle(world: World, visit: Visit) -> None:
         return world.deliver("usage.settled", {"receipt": decision.receipt, "units": units})
 
     in_process = partial(world.any_instance().settle, units=units)
-    _correct(world, visit, units, world.chance.choice([by_webhook, in_process]))
+    ways = [by_webhook, in_process] if visit.decision.receipt else [in_process]
+    _correct(world, visit, units, world.chance.choice(ways))
 
 
 def _correct(
@@ -58,6 +62,5 @@ def _correct(
     correction = Correction(caller=visit.caller, began=world.now, units=units)
     visit.corrections.append(correction)
     world.begin(correction)
-    # In process, a correction that the store lost gives the same decision back.
-    correction.is_confirmed = send(visit.decision) is not visit.decision
+    send(visit.decision)
     correction.ended = world.now

@@ -17,15 +17,19 @@ class Move(NamedTuple):
     requests: int
     used: int  # afterwards
     granted: int  # afterwards
+    credits: int  # that the same step took
+    action: "Action"
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False)
 class Action:
     caller: str
     began: int
     ended: float = math.inf
     moves: list[Move] = field(default_factory=list)
-    unanswered: list[Move] = field(default_factory=list)  # those of which it never heard
+    last_fault: str | None = "no call"  # of its latest call
+    met_load: bool = False  # a call of its was turned away for its caller's other calls
+    has_doubt: bool = False  # the log says that a doubt went to the customer
 
 
 class Standing(NamedTuple):
@@ -50,13 +54,22 @@ class Change(Action):
 @dataclass(kw_only=True)
 class Correction(Action):
     units: int  # the true cost; 0 for a refund
-    is_confirmed: bool = False
+
+
+@dataclass(kw_only=True)
+class LateUse(Action):
+    """The backlog's writes for the requests that an outage let through."""
+
+    quota: str | None
 
 
 @dataclass(kw_only=True)
 class Visit(Action):
     path: str
     key_id: str | None
+    instance: object
+    decided: float = math.inf  # it may then go on to help with the backlog
+    cause: str | None = None  # its `last_fault` at that moment
     decision: Decision | None = None
     corrections: list[Correction] = field(default_factory=list)
 
@@ -67,5 +80,7 @@ class Journal:
 
     visits: list[Visit] = field(default_factory=list)
     changes: list[Change] = field(default_factory=list)
+    late_use: list[LateUse] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)  # by id
     moves: list[Move] = field(default_factory=list)  # in the order in which they landed
     balances: dict[str | None, int] = field(default_factory=dict)  # as `usage` ends up showing

@@ -14,14 +14,16 @@ OUTCOMES = {
     "allowed": "Allowed and counted",
     "quota": "Denied by a quota",
     "burst": "Denied by a burst limit",
-    "rate": "Denied by a route's rate",
+    "rate": "Denied by a route's rate, or in a flood",
     "blocked": "Denied by a block",
     "unauthorized": "Refused for a revoked key",
     "undecided": "Left to `on_store_error`, or 503",
 }
 _OTHERS = {
     "on credits": "Allowed requests that credits paid for",
-    "miscounted": "Quota miscounted after an unanswered write, within the stated limits",
+    "counted late": "Units that an outage let through, and the backlog counted",
+    "given away": "Requests whose doubt went to the customer, as on DynamoDB",
+    "notices": "Notices",
     "corrections": "Settlements and refunds",
     "changes": "Webhooks and commands on accounts",
 }

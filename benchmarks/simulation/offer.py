@@ -6,7 +6,18 @@ from typing import NamedTuple
 DAY = 86_400_000
 MIDNIGHT = int(datetime(2100, 1, 15, tzinfo=UTC).timestamp()) * 1000
 BILLING_DATE = MIDNIGHT + 5000  # a billing month ends here, and so does one 31 days either side
-MOST_SKEW = 150  # milliseconds between an instance's clock and the true one
+
+
+class Conditions(NamedTuple):
+    """What a run is subject to, besides the faults of single calls."""
+
+    joins_writes: bool  # as every store but DynamoDB does
+    has_outage: bool
+    most_skew: int  # milliseconds between an instance's clock and the true one
+
+    @classmethod
+    def of(cls, seed: int) -> "Conditions":
+        return cls(seed % 2 == 0, seed // 2 % 2 == 1, 3000 if seed // 4 % 3 == 2 else 150)
 
 
 class Rate(NamedTuple):
@@ -50,6 +61,7 @@ def as_policy() -> dict:
     return {
         "plans": {name: _plan_table(plan) for name, plan in PLANS.items()},
         "routes": [_route_table(path, route) for path, route in ROUTES.items()],
+        "notify_at": [50, 100],
         "plan_source": {"cache": "5s"},
         "tokens": {"org_claim": "org"},
         "keys": {"prefix": "acme"},

@@ -19,6 +19,7 @@ from tierline.stores.memory import MemoryStore
 DECISIONS = 1000
 _ACCOUNTS = ("user:1", "user:2", "user:3", "org:acme")
 _CALLERS = (*_ACCOUNTS, "ip:203.0.113.7")
+_FLOOD, _PARALLEL_CHATS = 80, 15
 _START, _END = MIDNIGHT - 18_000, MIDNIGHT + 18_000
 _SECRETS = {"TIERLINE_JWT_SECRET": JWT_SECRET, "TIERLINE_STANDARD_SECRET": STANDARD_SECRET}
 
@@ -30,15 +31,17 @@ class Result(NamedTuple):
 
 def simulate(seed: int, store: Store | None = None, decisions: int = DECISIONS) -> Result:
     store = store or MemoryStore()
-    quiet = mock.patch.object(logging.getLogger("tierline"), "disabled", True)  # faults are meant
-    with quiet, mock.patch.dict(os.environ, _SECRETS):
+    with mock.patch.dict(os.environ, _SECRETS):
         world = World(store, seed, _START)
-        _plan_traffic(world, decisions)
-        world.scheduler.run()
+        with mock.patch.object(logging.getLogger("tierline"), "filters", [world.note_log]):
+            _plan_traffic(world, decisions)
+            world.scheduler.run()
+            world.scheduler.start(0, world.flush)
+            world.scheduler.run()
     violations, counts = [], Counter(world.network.injected)
     for caller, journal in world.network.journals.items():
         _note_balances(caller, journal, store, world.now)
-        found = audit.Audit(journal)
+        found = audit.Audit(journal, world.conditions)
         violations += (f"seed {seed}, {caller}: {each}" for each in found.violations())
         counts += found.counts
     return Result(violations, counts)
@@ -49,10 +52,15 @@ def _plan_traffic(world: World, decisions: int) -> None:
     chance, start = world.chance, world.scheduler.start
     for account in _ACCOUNTS:
         start(0, partial(operators.look_after, world, account, _END))
+    if world.conditions.has_outage:
+        begins = chance.randrange(_START, _END - 4000)
+        world.network.outage = range(begins, begins + chance.randrange(500, 4000))
+    crowds = [(_FLOOD, None), (_PARALLEL_CHATS, "/chat"), (_PARALLEL_CHATS, "/chat")]
     while decisions:
         caller, moment = chance.choice(_CALLERS), chance.randrange(_END - _START)
-        for _ in range(volley := min(decisions, chance.choice([1, 1, 1, 2, 3, 8]))):
-            start(moment + chance.randrange(10), partial(callers.visit, world, caller))
+        volley, path = crowds.pop() if crowds else (chance.choice([1, 1, 1, 2, 3, 8]), None)
+        for _ in range(volley := min(decisions, volley)):
+            start(moment + chance.randrange(10), partial(callers.visit, world, caller, path))
         decisions -= volley
 
 

@@ -7,6 +7,7 @@ import pytest
 from tests.support.builders import NO_WAITING, bearer, moment, request
 from tierline import InputError, PolicyError, StoreError
 from tierline.accounts import address_blocks
+from tierline.accounts.editor import Editor
 from tierline.accounts.sources import PlanSource
 from tierline.counting.stored_keys import COUNTER_PREFIXES, stored_name
 from tierline.counting.writes import Replace
@@ -105,7 +106,7 @@ def test_what_release_1_0_rewrites_loses_nothing(deploy, store, clock):
     stored, kept = store.load("plan#user:42"), ("since", "plan", "prices", "until", "order")
     body = {source: {name: entry[name] for name in kept} for source, entry in stored.body.items()}
     (name,) = (name for page in store.scan(["quota#"]) for name, _ in page)
-    (counter_key,) = limiter._editor.counters_of(Account("user", "42"), None, clock.now, None)
+    (counter_key,) = Editor(limiter.core).counters_of(Account("user", "42"), None, clock.now, None)
     counter = store.read(counter_key)
     renewed = counter._replace(extras=None, revision=counter.revision + 1)
     assert store.write(

@@ -189,6 +189,6 @@ def test_a_record_that_has_had_keys_lasts_until_forget_removes_them(deploy, cloc
     accounts = limiter.accounts
     made = accounts.create_key("user:42", until=moment(clock.now + 1000))
     clock.advance(2)
-    assert limiter._plans.record(Account("user", "42")).expiry(clock.now) is None
+    assert limiter.core.plans.record(Account("user", "42")).expiry(clock.now) is None
     accounts.forget("user:42")
     assert accounts.owner_of_key(made.key) is None

@@ -6,8 +6,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 from tests.support.builders import bearer, make_policy
 from tests.support.servers import ROOT
-from tierline import Limiter, Request
-from tierline.adapters import answers
+from tierline import Limiter, Request, answers
 from tierline.customer.calls import Call
 from tierline.customer.mounts import Mounts
 from tierline.pages import limit_page

@@ -3,6 +3,7 @@ import pytest
 from tests.support.builders import request
 from tests.support.deliveries import PERIOD
 from tierline.accounts.changes import Change
+from tierline.accounts.editor import Editor
 from tierline.accounts.entitlements import Entitlement
 from tierline.identity.callers import Account
 
@@ -58,7 +59,7 @@ def test_a_plan_by_hand_is_explained(run, ask, limiter):
 
 def test_a_subscription_is_explained(run, ask, store, limiter, clock):
     word = Entitlement(clock.now, prices=("price_pro",), until=clock.now + PERIOD * 1000)
-    limiter._editor.record_event(
+    Editor(limiter.core).record_event(
         Account("user", "42"), "stripe:sub_A", word, Change.new(clock.now, "test")
     )
     assert "Stripe subscription sub_A, since 2030-01-15" in run("usage", "user:42").stdout

@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.console import POLICY, statuses, words
 from tierline.accounts.changes import Change
+from tierline.accounts.editor import Editor
 from tierline.accounts.entitlements import Entitlement
 from tierline.identity.callers import Account
 
@@ -11,7 +12,7 @@ from tierline.identity.callers import Account
 def subscribe(limiter, clock, **details):
     entitlement = Entitlement(clock.now, **{"prices": ("price_pro",)} | details)
     change = Change.new(clock.now, "stripe")
-    limiter._editor.record_event(Account("user", "42"), "stripe:sub_1", entitlement, change)
+    Editor(limiter.core).record_event(Account("user", "42"), "stripe:sub_1", entitlement, change)
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from tests.support.builders import request
 from tests.support.servers import WRITES
 from tierline.counting import stored_keys
 from tierline.counting.counter import Counter
-from tierline.counting.history import HistorySpec
+from tierline.counting.recent import RecentSpec
 from tierline.counting.terms import FOREVER, Terms
 from tierline.counting.writes import new_write_id
 from tierline.policy.periods import Calendar, billing_month
@@ -102,7 +102,7 @@ def size_of(value):
 def test_a_full_monthly_counter_is_one_write_unit(clock, exact, large, plan, most_used):
     clock.set("2030-01-31T23:50:00.123Z")
     rates = [parse_rate(f"{exact}/minute"), *([parse_rate(f"600/{large}")] if large else [])]
-    spec, month = HistorySpec.for_rates(rates), Calendar().period_at("month", clock.now)
+    spec, month = RecentSpec.for_rates(rates), Calendar().period_at("month", clock.now)
     counter = Counter(
         *[most_used - 1] * 3, plan, clock.now, revision=most_used - 1, carried=True, extras=""
     )
@@ -110,8 +110,8 @@ def test_a_full_monthly_counter_is_one_write_unit(clock, exact, large, plan, mos
         every = Terms(plan, 0, most_used - 1, 999_999, clock.now, FOREVER, "k" * 10, "c" * 10)
         counter, month = every.cached(counter), billing_month(clock.now + 10**6, clock.now)
     for number in range(61):
-        history = counter.history.with_request(clock.now + 1010 * number, spec)
-        counter = counter.written_by(new_write_id())._replace(history=history)
+        recent = counter.recent.with_request(clock.now + 1010 * number, spec)
+        counter = counter.written_by(new_write_id())._replace(recent=recent)
     item = counter_item(
         stored_keys.quota_key(
             month, "user:" + "é" * 1000, clock.now, None if plan == "pro" else plan

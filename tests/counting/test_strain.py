@@ -160,6 +160,6 @@ def test_refunds_cannot_starve_a_renewal_after_release_1_0_dropped_the_plan(depl
     other = deploy()
     pending = [other.decide(request(user="42")) for _ in range(9)]
     key = CounterKey("quota#2030-01-15#user:42", None)
-    store.write([Replace(key, store.read(key)._replace(plan_until=0, revision=10))])
+    store.write([Replace(key, store.read(key)._replace(terms_until=0, revision=10))])
     busy = Slow(store, lambda: other.refund(pending.pop()))
     assert Limiter(other.policy, busy, None, clock, NO_WAITING).decide(request(user="42")).allowed

@@ -11,7 +11,7 @@ from tests.support.builders import bearer
 from tests.support.loopback import loopback
 from tests.support.projects import use_http_backend
 from tests.support.servers import ROOT, dev_server, free_port, program
-from tierline.adapters.answers import EXPOSED_HEADERS, QUOTA_HEADERS, headers_from
+from tierline.answers import EXPOSED_HEADERS, QUOTA_HEADERS, headers_from
 from tierline_cli.local.http import HttpResponse
 from tierline_cli.local.proxy import HttpProxy
 from tierline_cli.template import Template

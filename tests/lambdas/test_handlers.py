@@ -16,7 +16,7 @@ from tests.support.builders import ADDRESS, JWT_SECRET, bearer, make_policy
 from tests.support.deliveries import signed, stripe_event
 from tests.support.servers import ROOT
 from tierline import Limiter, PolicyError, SettingsError, StoreError
-from tierline.adapters.answers import EXPOSED_HEADERS, QUOTA_HEADERS
+from tierline.answers import EXPOSED_HEADERS, QUOTA_HEADERS
 from tierline.apigw import quota_headers
 from tierline_cli.template import Template
 

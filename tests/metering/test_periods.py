@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from tests.support.builders import Clock, request
 from tierline import StoreError
 from tierline.accounts.changes import Change
+from tierline.accounts.editor import Editor
 from tierline.accounts.entitlements import Entitlement
 from tierline.accounts.sources import PlanSource
 from tierline.identity.callers import Account
@@ -23,7 +24,7 @@ EXPORTS = {
 
 def subscribe(limiter, clock, **fields):
     entitlement = Entitlement(clock.now, "pro", order=(clock.now,), **fields)
-    limiter._editor.record_event(
+    Editor(limiter.core).record_event(
         Account("user", "42"), "standard", entitlement, Change.new(clock.now, "t")
     )
 

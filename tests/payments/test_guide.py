@@ -13,7 +13,7 @@ from tests.support.builders import bearer, request
 from tests.support.servers import ROOT
 from tests.test_docs import blocks, text_of
 from tierline import Limiter
-from tierline.adapters.answers import context_of
+from tierline.answers import context_of
 from tierline.lambdas import settling
 
 GUIDE = "docs/metering.md"

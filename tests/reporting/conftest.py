@@ -77,7 +77,7 @@ def busy(site, clock):
     """A site with one account of each sort."""
     seats = Entitlement(clock.now, "team", seats={ANY_PRICE: 4}, anchor=clock.now)
     change = Change("a", clock.now, "billing", "")
-    site.limiter._editor.record_event(Account("org", "acme"), "standard", seats, change)
+    Editor(site.limiter.core).record_event(Account("org", "acme"), "standard", seats, change)
     site.accounts.set_plan("user:big", "team", limit=3)
     site.accounts.add_credits("user:paid", 10)
     site.accounts.remove_credits("user:owing", 4, quota="exports")

@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.dynalite import dynalite
 from tierline.counting.counter import Allowance, Counter, CounterKey
-from tierline.counting.history import HistorySpec
+from tierline.counting.recent import RecentSpec
 from tierline.counting.terms import Terms
 from tierline.counting.writes import Adjust, Renewal, Replace, Spend, new_write_id
 from tierline.errors import SettingsError
@@ -24,7 +24,7 @@ PLANS = {
     "large": Allowance(None, LARGE),
     "huge": Allowance(10**12, None),
 }
-SPEC = HistorySpec.for_rates(each.sliding for each in PLANS.values() if each.sliding)
+SPEC = RecentSpec.for_rates(each.sliding for each in PLANS.values() if each.sliding)
 ADJUSTMENTS = [
     {"grant": 4},
     {"units": -2, "requests": -1},
@@ -47,7 +47,7 @@ def slot(key="quota#day#user:é 1*"):
 
 def spend(where, quota=2):
     allowances = {"plan": Allowance(quota, None)}
-    return Spend(where, new_write_id(), NOW, 1, "plan", allowances, HistorySpec())
+    return Spend(where, new_write_id(), NOW, 1, "plan", allowances, RecentSpec())
 
 
 def random_write(chance, counter, at):
@@ -59,21 +59,21 @@ def random_write(chance, counter, at):
     spec = SPEC if chance.random() < 0.95 else SPEC._replace(label="another")
     request = Spend(slot(), write_id, at, cost, plan, PLANS, spec, roll < 0.05)
     extras = chance.choice([counter.extras] * 8 + ["", "kk"])
-    request = request._replace(seen=counter.history, extras=extras)
+    request = request._replace(seen=counter.recent, extras=extras)
     if request.plan_in(counter) == "small" and counter.revision and chance.random() < 0.5:
         left, small = PLANS["small"].remaining(counter), {"small": PLANS["small"]}
         request = request._replace(allowances=small, empties=True, cost=chance.choice([0, 1, left]))
     if roll < 0.6:
         return request
     if roll < 0.7:
-        renewal = Renewal(terms, counter.plan_until + (roll < 0.62) or 1)
+        renewal = Renewal(terms, counter.terms_until + (roll < 0.62) or 1)
         whole = request._replace(cost=cost, allowances=PLANS, empties=False)
         return whole._replace(plan=terms.plan, renewal=renewal)
     if roll < 0.85:
-        history = counter.history.fitted_to(SPEC, at)
-        while history.has_room_from(LARGE) <= at and chance.random() < 0.97:
-            history = history.with_request(at, SPEC)  # to fill the large limit in few calls
-        renewed = terms.cached(counter)._replace(history=history, carried=roll < 0.8, sealed=False)
+        recent = counter.recent.fitted_to(SPEC, at)
+        while recent.has_room_from(LARGE) <= at and chance.random() < 0.97:
+            recent = recent.with_request(at, SPEC)  # to fill the large limit in few calls
+        renewed = terms.cached(counter)._replace(recent=recent, carried=roll < 0.8, sealed=False)
         return Replace(slot(), renewed._replace(revision=renewed.revision + 1 + (roll < 0.72)))
     return Adjust(slot(), write_id, **chance.choice(ADJUSTMENTS))
 
@@ -89,10 +89,10 @@ def play(seed, steps, check):
         if (
             isinstance(write, Spend)
             and write.plan_in(counter) == "large"
-            and counter.history.buckets
+            and counter.recent.buckets
         ):
-            is_late = at // 1000 < max(each.bucket for each in counter.history.buckets.values())
-            is_full = counter.history.has_room_from(LARGE) > at
+            is_late = at // 1000 < max(each.bucket for each in counter.recent.buckets.values())
+            is_full = counter.recent.has_room_from(LARGE) > at
             seen["late" if is_late else "on time", is_full] += is_full or bool(after)
         counter = after or counter
     assert len(+seen) == 10, seen  # each kind of write, applied and refused
@@ -121,7 +121,7 @@ def test_so_do_the_expressions_on_an_emulator_as_strict_as_dynamodb(monkeypatch)
         )
         store = open_store("dynamodb://strict", 30)
         play(2, 500, check)
-        for spec in (HistorySpec(), HistorySpec.for_rates([Rate(60, 1000)])):
+        for spec in (RecentSpec(), RecentSpec.for_rates([Rate(60, 1000)])):
             first = spend(slot(f"first {spec.label}"))._replace(spec=spec)
             assert store.write([first]).counters == {first.key.name: first.apply(Counter())}
 

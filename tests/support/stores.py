@@ -6,6 +6,7 @@ class Watched:
 
     def __init__(self, store):
         self._store = store
+        self.joins_writes, self.may_serve_a_stack = store.joins_writes, store.may_serve_a_stack
         self.calls = []
         self.before = self.after = lambda name, args: None
 

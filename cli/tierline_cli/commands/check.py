@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from tierline import __version__
-from tierline.counting.history import HistorySpec
+from tierline.counting.recent import RecentSpec
 from tierline.policy import ANON, Policy, load_policy
 from tierline_cli import options, project
 from tierline_cli.meaning import print_meaning
@@ -45,7 +45,7 @@ def _warnings(policy: Policy) -> Iterator[str]:
     if not any(route.rule.cost for route in routes):
         yield "No route has a cost, so no quota ever applies. Add a [[routes]] entry."
     bursts = (plan.burst for plan in policy.user_plans.values() if plan.burst)
-    if not HistorySpec.for_rates(bursts).fits_a_kilobyte:
+    if not RecentSpec.for_rates(bursts).fits_a_kilobyte:
         yield (
             "With these bursts a counter can pass 1 KB, which doubles a request's price on "
             "DynamoDB. Give those above 60 one span, and keep the others to 30."

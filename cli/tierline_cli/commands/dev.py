@@ -15,7 +15,7 @@ from tierline.policy import Policy
 from tierline.runtime.extras import missing_extra
 from tierline_cli import options, project
 from tierline_cli.output import print_fields, printable
-from tierline_cli.smoke.visit import counted_paths
+from tierline_cli.smoke.probe import counted_paths
 
 if TYPE_CHECKING:
     from tierline_cli.local.gateway import Exchange

@@ -13,7 +13,7 @@ from tierline_cli import options
 from tierline_cli.output import print_json, printable
 from tierline_cli.smoke.checks import Finding, Result, run_checks
 from tierline_cli.smoke.client import Client
-from tierline_cli.smoke.visit import Visit, counted_paths
+from tierline_cli.smoke.probe import Probe, counted_paths
 
 _MIN_SECONDS = 120  # for the whole run; a second a request where that is more
 _USUAL_REQUESTS = 100
@@ -75,7 +75,7 @@ def smoke(
     )
 
     findings = []
-    for finding in run_checks(Visit(client, policy, paths, token or ""), origin, options.now()):
+    for finding in run_checks(Probe(client, policy, paths, token or ""), origin, options.now()):
         findings.append(finding)
         if not as_json:
             _show(finding)

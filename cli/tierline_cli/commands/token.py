@@ -57,7 +57,7 @@ def _explain(as_json: bool) -> None:
         else:
             print_fields([("Token", "refused"), ("Why", str(refusal))])
         raise SystemExit(1) from None
-    account = signed_in.account(policy)
+    account = signed_in.account
     assert account  # an accepted token has a user
     org = account.id if account.kind == "org" else None
     if as_json:

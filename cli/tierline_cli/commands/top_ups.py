@@ -1,9 +1,9 @@
 """The commands that change how much a caller has left: for this period, or as credits."""
 
 import click
+from tierline.metering.memory import DENIAL_TRUSTED_FOR
 
 from tierline.identity.callers import ADDRESS
-from tierline.metering.denials import TRUSTED_FOR
 from tierline.runtime.clock import SECOND
 from tierline_cli.case import Case, Units, changes_a_caller
 from tierline_cli.output import warn
@@ -81,4 +81,4 @@ def remove(
 def _show_top_up(case: Case, caller: str, as_json: bool) -> None:
     case.show_changed(caller, as_json)
     if caller.startswith(ADDRESS) and not as_json:
-        click.echo(f"\nA denied address may take {TRUSTED_FOR // SECOND} s to see this.")
+        click.echo(f"\nA denied address may take {DENIAL_TRUSTED_FOR // SECOND} s to see this.")

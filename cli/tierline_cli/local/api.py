@@ -28,7 +28,7 @@ _CORS_HEADERS = {
 _DEFAULT_ROUTE = "$default"  # an HTTP API's, for whatever no other route takes
 
 
-class Route(NamedTuple):
+class Integration(NamedTuple):
     method: str
     resource: str
     function: str
@@ -98,18 +98,22 @@ class Api:
                     case {"x-amazon-apigateway-integration": {"type": "http_proxy"} as integration}:
                         yield "ANY" if method.endswith("any-method") else method, path, integration
 
-    def _route(self, function: str, event: dict[str, Any]) -> Route:
+    def _route(self, function: str, event: dict[str, Any]) -> Integration:
         if self.is_http_api:
             is_format_2 = str(event.get("PayloadFormatVersion", "2.0")) == "2.0"
             path = event.get("Path", _DEFAULT_ROUTE)
-            return Route(event.get("Method", "ANY").upper(), path, function, None, is_format_2)
+            return Integration(
+                event.get("Method", "ANY").upper(), path, function, None, is_format_2
+            )
         auth = self._api.get("Auth", {})
         name = event.get("Auth", {}).get("Authorizer", auth.get("DefaultAuthorizer"))
         arn = auth.get("Authorizers", {}).get(name, {}).get("FunctionArn")
-        return Route(event["Method"].upper(), event["Path"], function, arn and arn.split(".")[0])
+        return Integration(
+            event["Method"].upper(), event["Path"], function, arn and arn.split(".")[0]
+        )
 
 
-def _vagueness(route: Route) -> tuple[bool, int, int, bool]:
+def _vagueness(route: Integration) -> tuple[bool, int, int, bool]:
     resource = route.resource
     is_greedy = "+}" in resource or resource == _DEFAULT_ROUTE
     return is_greedy, -resource.count("/"), resource.count("{"), route.method == "ANY"

@@ -8,7 +8,7 @@ from tierline.pages.offers import is_upgrade
 from tierline.pages.wording import WORDINGS, Wording
 from tierline.policy import Policy
 from tierline_cli import project
-from tierline_cli.local.api import Api, Route
+from tierline_cli.local.api import Api, Integration
 from tierline_cli.local.functions import functions_in
 from tierline_cli.local.http import App, HttpResponse
 from tierline_cli.template import Template
@@ -87,7 +87,7 @@ def _offer(policy: Policy, words: Wording) -> dict[str, object]:
     return {"unit": policy.unit.in_language(words.language), "plans": plans, "packs": packs}
 
 
-def _route_list(routes: list[Route]) -> App:
+def _route_list(routes: list[Integration]) -> App:
     explanation = (
         "This project has no DemoApi function, so there is no demo to show. "
         "The browser client is at /tierline.js, and template.yaml has these routes:"

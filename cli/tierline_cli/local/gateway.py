@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from urllib.parse import parse_qsl
 
 from tierline_cli.local import http_api
-from tierline_cli.local.api import Api, Route
+from tierline_cli.local.api import Api, Integration
 from tierline_cli.local.functions import Event
 from tierline_cli.local.http import HttpRequest, HttpResponse
 from tierline_cli.local.instance import FunctionError
@@ -61,7 +61,7 @@ class Gateway:
         return self._api.response("MISSING_AUTHENTICATION_TOKEN", {}), {}
 
     def _serve(
-        self, route: Route, event: Event, request: HttpRequest
+        self, route: Integration, event: Event, request: HttpRequest
     ) -> tuple[HttpResponse, Mapping[str, str]]:
         context: dict[str, str] = {}
         if route.authorizer:
@@ -100,7 +100,7 @@ class Gateway:
         refusal = None if effects == {"Allow"} else "ACCESS_DENIED"
         return refusal, context | {"principalId": answer["principalId"]}
 
-    def _event(self, request: HttpRequest, route: Route, parameters: dict[str, str]) -> Event:
+    def _event(self, request: HttpRequest, route: Integration, parameters: dict[str, str]) -> Event:
         query = parse_qsl(request.query, keep_blank_values=True)
         return {
             "resource": route.resource,

@@ -4,7 +4,7 @@ import json
 from contextlib import suppress
 from typing import Any
 
-from tierline.adapters.answers import QUOTA_HEADERS
+from tierline.answers import QUOTA_HEADERS
 from tierline_cli.local.functions import Event
 from tierline_cli.local.http import HttpResponse
 

@@ -7,7 +7,7 @@ from array import array
 from bisect import bisect_right
 from collections.abc import Mapping
 
-from tierline.counting.history import History, HistorySpec
+from tierline.counting.recent import Recent, RecentSpec
 from tierline.policy.periods import Calendar
 from tierline.policy.rates import Rate
 
@@ -34,12 +34,12 @@ class SlidingGate:
     def __init__(self, rate: Rate, requests_from: Mapping[str, int]) -> None:
         self.closed_until: dict[str, int] = {}
         self._rate = rate
-        self._recall = HistorySpec.for_rates([rate])
+        self._recall = RecentSpec.for_rates([rate])
         self._most, self._duration = rate.requests, self._recall.duration
         self._admitted = {
             caller: array("q") for caller, total in requests_from.items() if total > rate.requests
         }
-        self._histories: dict[str, tuple[History, int]] = {}  # with how many requests it has seen
+        self._recents: dict[str, tuple[Recent, int]] = {}  # with how many requests it has seen
 
     def admit(self, caller: str, at: int) -> None:
         if (admitted := self._admitted.get(caller)) is None:
@@ -51,11 +51,11 @@ class SlidingGate:
     def _by_buckets(self, caller: str) -> int:
         """A large limit's history is costly, so it only catches up when it could be full."""
         admitted = self._admitted[caller]
-        history, seen = self._histories.get(caller) or (History(), 0)
+        recent, seen = self._recents.get(caller) or (Recent(), 0)
         for at in admitted[bisect_right(admitted, admitted[-1] - self._duration, seen) :]:
-            history = history.with_request(at, self._recall)
-        self._histories[caller] = history, len(admitted)
-        return history.has_room_from(self._rate)
+            recent = recent.with_request(at, self._recall)
+        self._recents[caller] = recent, len(admitted)
+        return recent.has_room_from(self._rate)
 
 
 Gate = FixedGate | SlidingGate

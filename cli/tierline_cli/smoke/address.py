@@ -4,24 +4,24 @@ import random
 from ipaddress import IPv4Network
 
 from tierline_cli.smoke.client import Reply
+from tierline_cli.smoke.probe import Probe, is_served
 from tierline_cli.smoke.verdicts import Failed, NotChecked
-from tierline_cli.smoke.visit import Visit, is_served
 
 _NOBODYS = IPv4Network("198.18.0.0/15")  # reserved for tests, so no real caller is charged
 
 
-def check_forged_address(visit: Visit) -> str:
-    if "Authorization" in visit.headers:
+def check_forged_address(probe: Probe) -> str:
+    if "Authorization" in probe.headers:
         raise NotChecked("A signed-in caller is not counted by address. Leave out --token.")
-    if not visit.replies or not _shows_use(own := visit.replies[-1]):
+    if not probe.replies or not _shows_use(own := probe.replies[-1]):
         raise NotChecked("No answer showed how much of the quota is used.")
     address = str(_NOBODYS[random.randrange(_NOBODYS.num_addresses)])
-    names = {"x-forwarded-for", "x-real-ip", visit.policy.addresses.header}
+    names = {"x-forwarded-for", "x-real-ip", probe.policy.addresses.header}
     claims = dict.fromkeys(names, address) | {
         "cloudfront-viewer-address": f"{address}:443",
         "forwarded": f"for={address}",
     }
-    if _is_another_caller(visit, own, visit.get(claims)):
+    if _is_another_caller(probe, own, probe.get(claims)):
         raise Failed(
             "A made-up address in a header got a quota of its own. In the policy's [addresses], "
             "lower trusted_hops or narrow trusted_proxies, and have your proxy overwrite the "
@@ -30,9 +30,9 @@ def check_forged_address(visit: Visit) -> str:
     return "A request that claimed another address was counted as this caller's."
 
 
-def _is_another_caller(visit: Visit, own: Reply, forged: Reply) -> bool:
+def _is_another_caller(probe: Probe, own: Reply, forged: Reply) -> bool:
     limit, before, after = own.quota("limit"), own.quota("remaining"), forged.quota("remaining")
-    if limit is not None and limit < visit.cost:
+    if limit is not None and limit < probe.cost:
         raise NotChecked("The quota allows no request from any address.")
     if forged.status == 429 and forged.plan:  # without a plan, it may be a throttle's
         return False
@@ -46,10 +46,10 @@ def _is_another_caller(visit: Visit, own: Reply, forged: Reply) -> bool:
         raise NotChecked("The quota's period ended meanwhile. Run this again.")
     if after != before or own.status == 429:
         return after >= before
-    if not visit.has_stalled:
+    if not probe.has_stalled:
         return True
     # Allowed, yet nothing is used up: shadow mode. A new caller would have more left.
-    if before >= visit.cost or limit - visit.cost <= after:
+    if before >= probe.cost or limit - probe.cost <= after:
         raise NotChecked("Requests do not change what is left, so callers look alike.")
     return False
 

@@ -6,8 +6,8 @@ from typing import Literal, NamedTuple
 
 from tierline.runtime.clock import SECOND
 from tierline_cli.smoke import address, cross_origin, quota, webhooks
+from tierline_cli.smoke.probe import Probe
 from tierline_cli.smoke.verdicts import Failed, NotChecked
-from tierline_cli.smoke.visit import Visit
 
 Result = Literal["passed", "failed", "not_checked"]
 
@@ -18,18 +18,18 @@ class Finding(NamedTuple):
     detail: str
 
 
-def run_checks(visit: Visit, origin: str | None, now: int) -> Iterator[Finding]:
+def run_checks(probe: Probe, origin: str | None, now: int) -> Iterator[Finding]:
     checks: dict[str, Callable[[], str]] = {
-        "preflight": partial(cross_origin.check_preflight, visit, origin),
-        "headers": partial(quota.check_headers, visit),
-        "headers_cors": partial(cross_origin.check_success_is_readable, visit),
-        "denial": partial(quota.check_denial, visit),
-        "denial_cors": partial(cross_origin.check_denial_is_readable, visit),
-        "forged_address": partial(address.check_forged_address, visit),
+        "preflight": partial(cross_origin.check_preflight, probe, origin),
+        "headers": partial(quota.check_headers, probe),
+        "headers_cors": partial(cross_origin.check_success_is_readable, probe),
+        "denial": partial(quota.check_denial, probe),
+        "denial_cors": partial(cross_origin.check_denial_is_readable, probe),
+        "forged_address": partial(address.check_forged_address, probe),
     }
     for name in webhooks.PROVIDERS:
         checks[f"webhook_{name}"] = partial(
-            webhooks.check_webhook, visit.client, name, now // SECOND
+            webhooks.check_webhook, probe.client, name, now // SECOND
         )
     for name, check in checks.items():
         try:

@@ -10,7 +10,7 @@ from urllib.request import getproxies, proxy_bypass
 
 import urllib3
 
-from tierline.adapters.answers import QUOTA_HEADERS
+from tierline.answers import QUOTA_HEADERS
 from tierline_cli.smoke.verdicts import Failed, NotChecked
 
 REQUEST_SECONDS = 20.0  # room for two cold starts

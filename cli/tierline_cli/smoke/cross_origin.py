@@ -2,19 +2,19 @@
 
 from urllib.parse import urlsplit
 
-from tierline.adapters.answers import QUOTA_HEADERS
+from tierline.answers import QUOTA_HEADERS
 from tierline_cli.smoke.client import Reply
+from tierline_cli.smoke.probe import Probe
 from tierline_cli.smoke.quota import success
 from tierline_cli.smoke.verdicts import Failed, NotChecked
-from tierline_cli.smoke.visit import Visit
 
 _ANY_SITE = "https://smoke.invalid"
 _ALLOW_ORIGIN = "Access-Control-Allow-Origin"
 
 
-def check_preflight(visit: Visit, origin: str | None) -> str:
+def check_preflight(probe: Probe, origin: str | None) -> str:
     """With no origin given, the later checks use the one that the API names here."""
-    scheme, host, *_ = urlsplit(visit.client.url.lower())
+    scheme, host, *_ = urlsplit(probe.client.url.lower())
     if origin and origin.lower() == f"{scheme}://{host}":
         raise NotChecked("The site is on the API's own origin, so it needs no CORS.")
     asking = {
@@ -22,7 +22,7 @@ def check_preflight(visit: Visit, origin: str | None) -> str:
         "Access-Control-Request-Method": "GET",
         "Access-Control-Request-Headers": "authorization",
     }
-    reply = visit.client.send("OPTIONS", visit.path, asking)
+    reply = probe.client.send("OPTIONS", probe.path, asking)
     named = reply.header(_ALLOW_ORIGIN)
     if not origin and not named:
         raise NotChecked(
@@ -30,45 +30,45 @@ def check_preflight(visit: Visit, origin: str | None) -> str:
             "needs none. If yours is on another, name it with --origin."
         )
     is_site = named.startswith("http") and named.isascii() and named.isprintable()
-    visit.headers["Origin"] = origin or (named if is_site else _ANY_SITE)
-    advice = visit.client.advice
+    probe.headers["Origin"] = origin or (named if is_site else _ANY_SITE)
+    advice = probe.client.advice
     if not 200 <= reply.status < 300:
         fix = advice(
             gateway="Check that the URL ends with the stage, and give the route an OPTIONS "
             "method with no authorizer (in SAM, Cors).",
             app="Have the app's CORS middleware allow your site and the header Authorization.",
         )
-        raise Failed(f"OPTIONS {visit.path} answered {reply.status}. {fix}")
+        raise Failed(f"OPTIONS {probe.path} answered {reply.status}. {fix}")
     fix = advice(
         gateway="Set the parameter AllowedOrigin, or pass yours with --origin.",
         app="Have the app's CORS middleware allow your site, or pass yours with --origin.",
     )
-    _require_origin(visit, reply, fix)
+    _require_origin(probe, reply, fix)
     if "authorization" not in _listed(reply, "Access-Control-Allow-Headers"):
         where = advice(gateway="the API's AllowHeaders", app="the headers that CORS allows")
         raise Failed(f"A page may not send a token. Add Authorization to {where}.")
     return f"{_pages(reply)} may send a token."
 
 
-def check_success_is_readable(visit: Visit) -> str:
+def check_success_is_readable(probe: Probe) -> str:
     fix = "Have the backend send it. For a site on the API's own origin, pass that with --origin."
-    return _readable(visit, success(visit), fix)
+    return _readable(probe, success(probe), fix)
 
 
-def check_denial_is_readable(visit: Visit) -> str:
-    return _readable(visit, visit.denial, "Set it in the ACCESS_DENIED gateway response.")
+def check_denial_is_readable(probe: Probe) -> str:
+    return _readable(probe, probe.denial, "Set it in the ACCESS_DENIED gateway response.")
 
 
-def _readable(visit: Visit, reply: Reply, at_the_gateway: str) -> str:
-    if "Origin" not in visit.headers:
+def _readable(probe: Probe, reply: Reply, at_the_gateway: str) -> str:
+    if "Origin" not in probe.headers:
         raise NotChecked("No site on another origin was tried.")
-    fix = visit.client.advice(
+    fix = probe.client.advice(
         gateway=at_the_gateway,
         app="Add the CORS middleware after QuotaMiddleware, so that it wraps every answer, and "
         "have it expose the quota's headers. Under @protect, set TIERLINE_ALLOWED_ORIGIN, and "
         "have the handler send the origin on its own answers.",
     )
-    _require_origin(visit, reply, fix)
+    _require_origin(probe, reply, fix)
     exposed = _listed(reply, "Access-Control-Expose-Headers")
     sent = filter(reply.header, [*QUOTA_HEADERS.values(), "Retry-After"])
     if "*" not in exposed and (hidden := [name for name in sent if name.lower() not in exposed]):
@@ -76,8 +76,8 @@ def _readable(visit: Visit, reply: Reply, at_the_gateway: str) -> str:
     return f"{_pages(reply)} can read the answer and its headers."
 
 
-def _require_origin(visit: Visit, reply: Reply, fix: str) -> None:
-    origin, allowed = visit.headers["Origin"], reply.header(_ALLOW_ORIGIN)
+def _require_origin(probe: Probe, reply: Reply, fix: str) -> None:
+    origin, allowed = probe.headers["Origin"], reply.header(_ALLOW_ORIGIN)
     if allowed not in ("*", origin):
         state = f"{allowed[:200]}, not {origin}" if allowed else "missing"
         raise Failed(f"{_ALLOW_ORIGIN} is {state}. {fix}")

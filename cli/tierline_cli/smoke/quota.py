@@ -1,9 +1,9 @@
 """The quota as a caller sees it: headers on success, and a 429 at the limit."""
 
-from tierline.adapters.answers import QUOTA_HEADERS
+from tierline.answers import QUOTA_HEADERS
 from tierline_cli.smoke.client import Reply
+from tierline_cli.smoke.probe import Probe, is_served
 from tierline_cli.smoke.verdicts import Failed, NotChecked
-from tierline_cli.smoke.visit import Visit, is_served
 
 _NUMBERS = ("limit", "remaining", "reset")
 _BODY = ("detail", "reason", "upgrade_url", "token_error")
@@ -16,25 +16,25 @@ _NO_GATEWAY_RESPONSE = (
 )
 
 
-def success(visit: Visit) -> Reply:
-    if not visit.replies or not is_served(visit.first):
+def success(probe: Probe) -> Reply:
+    if not probe.replies or not is_served(probe.first):
         raise NotChecked("No request was allowed.")
-    return visit.first
+    return probe.first
 
 
-def check_headers(visit: Visit) -> str:
-    reply = visit.first
+def check_headers(probe: Probe) -> str:
+    reply = probe.first
     if reply.status == 429:
-        raise NotChecked(_why_refused_at_once(visit, reply))
+        raise NotChecked(_why_refused_at_once(probe, reply))
     if not is_served(reply):
-        raise _why_not_served(visit, reply)
-    seen = f"GET {visit.path} answered {reply.status}"
+        raise _why_not_served(probe, reply)
+    seen = f"GET {probe.path} answered {reply.status}"
     if reply.header(QUOTA_HEADERS["token_error"]):
         raise Failed("The token was not accepted. `tierline token --explain` says why.")
     if _is_unlimited(reply):
         return f"{seen} on the plan {reply.plan}, which is unlimited."
     if missing := _missing_headers(reply):
-        fix = visit.client.advice(
+        fix = probe.client.advice(
             gateway="The backend has to copy them from the authorizer's context: in Python, with "
             "tierline.apigw.quota_headers(event). If it does, check the URL, that the deployed "
             "policy counts this path, and the authorizer's log.",
@@ -47,20 +47,20 @@ def check_headers(visit: Visit) -> str:
     )
 
 
-def check_denial(visit: Visit) -> str:
-    if not visit.replies or not (is_served(visit.first) or visit.first.status == 429):
+def check_denial(probe: Probe) -> str:
+    if not probe.replies or not (is_served(probe.first) or probe.first.status == 429):
         raise NotChecked("No request was counted.")
 
     def failed(seen: str, at_the_gateway: str) -> Failed:
-        return Failed(f"{seen} {visit.client.advice(gateway=at_the_gateway, app=_IN_FRONT)}")
+        return Failed(f"{seen} {probe.client.advice(gateway=at_the_gateway, app=_IN_FRONT)}")
 
-    last = visit.go_to_the_limit()
+    last = probe.go_to_the_limit()
     if last.status == 403 and not is_served(last):
         raise failed("The limit is answered with 403, not 429.", _NO_GATEWAY_RESPONSE)
     if is_served(last):
-        raise _why_not_denied(visit, last)
+        raise _why_not_denied(probe, last)
     if last.status != 429:
-        raise _why_not_served(visit, last)
+        raise _why_not_served(probe, last)
 
     body, wait = last.fields, last.number("Retry-After")
     if body.get("reason") not in _REASONS or not all(type(body.get(key)) is str for key in _BODY):
@@ -77,17 +77,17 @@ def check_denial(visit: Visit) -> str:
         )
     if body["reason"] == "quota" and (missing := _missing_headers(last)):
         raise failed(f"The 429 lacks {missing}.", f"Map them in ACCESS_DENIED {_REDEPLOY}.")
-    return f"Request {len(visit.replies)} was over the {body['reason']}: retry after {wait} s."
+    return f"Request {len(probe.replies)} was over the {body['reason']}: retry after {wait} s."
 
 
-def _why_refused_at_once(visit: Visit, reply: Reply) -> str:
-    if (limit := reply.quota("limit")) is not None and limit < visit.cost:
+def _why_refused_at_once(probe: Probe, reply: Reply) -> str:
+    if (limit := reply.quota("limit")) is not None and limit < probe.cost:
         return (
-            f"The plan {reply.plan} allows no request to {visit.path}. Pass the --token of a "
+            f"The plan {reply.plan} allows no request to {probe.path}. Pass the --token of a "
             "user whose plan does, or another --path."
         )
     caller, other = ("<the account>", "with another --token")
-    if "Authorization" not in visit.headers:
+    if "Authorization" not in probe.headers:
         caller, other = ("ip:<your address>", "from another address")
     return (
         "This caller is at a limit already. Run this again 10 s after "
@@ -95,26 +95,26 @@ def _why_refused_at_once(visit: Visit, reply: Reply) -> str:
     )
 
 
-def _why_not_denied(visit: Visit, last: Reply) -> Exception:
+def _why_not_denied(probe: Probe, last: Reply) -> Exception:
     left = last.quota("remaining")
     if last.quota("credits") is not None:
         return NotChecked("A 429 would cost this account its credits. Use one that has none.")
-    if visit.has_stalled and left is not None and left >= visit.cost:
-        if visit.may_be_free(last):
+    if probe.has_stalled and left is not None and left >= probe.cost:
+        if probe.may_be_free(last):
             return NotChecked(
-                f"GET {visit.path} answered {last.status} and used up nothing, as when it is "
+                f"GET {probe.path} answered {last.status} and used up nothing, as when it is "
                 "refunded or settled at 0. Name a --path on which a GET has a cost."
             )
-        fix = visit.client.advice(
+        fix = probe.client.advice(
             gateway="Set the authorizer's ReauthorizeEvery (its TTL) to 0, and turn caching off "
             "for this path in any CDN.",
             app="Turn caching off for this path in any CDN. If there is none, each worker may "
             "count alone: set TIERLINE_STORE to a store that they share.",
         )
         return Failed(f"Two requests in a row had {left} left, as if one was cached. {fix}")
-    if visit.policy.mode == "shadow":
+    if probe.policy.mode == "shadow":
         return NotChecked("The policy is in shadow mode, which denies nothing.")
-    if visit.has_stalled:
+    if probe.has_stalled:
         return Failed(
             "Requests are allowed past the quota, as in shadow mode. Deploy a policy with "
             'mode = "enforce", or name the deployed one with --stack or --policy.'
@@ -125,14 +125,14 @@ def _why_not_denied(visit: Visit, last: Reply) -> Exception:
     return NotChecked(f"{state}, and --max-requests allows too few to get to a 429. Raise it.")
 
 
-def _why_not_served(visit: Visit, reply: Reply) -> Exception:
-    seen = f"GET {visit.path} answered {reply.status}"
+def _why_not_served(probe: Probe, reply: Reply) -> Exception:
+    seen = f"GET {probe.path} answered {reply.status}"
     if reply.status < 400:
         where = reply.header("Location")[:200]
         return Failed(f"{seen}, a redirect to {where}, which is not followed. Give the final URL.")
-    if reply.status == 401 and "Authorization" not in visit.headers and _needs_token(visit):
-        return NotChecked(f"{visit.path} needs a token. Pass one with --token.")
-    return Failed(seen + visit.client.advice(gateway=_at_the_gateway(reply), app=_in_an_app(reply)))
+    if reply.status == 401 and "Authorization" not in probe.headers and _needs_token(probe):
+        return NotChecked(f"{probe.path} needs a token. Pass one with --token.")
+    return Failed(seen + probe.client.advice(gateway=_at_the_gateway(reply), app=_in_an_app(reply)))
 
 
 def _at_the_gateway(reply: Reply) -> str:
@@ -165,8 +165,8 @@ def _in_an_app(reply: Reply) -> str:
     return '. Read the app\'s log. With on_store_error = "deny", a store that fails gives 503.'
 
 
-def _needs_token(visit: Visit) -> bool:
-    return visit.policy.router.rule_for("GET", visit.path).token_required
+def _needs_token(probe: Probe) -> bool:
+    return probe.policy.router.rule_for("GET", probe.path).token_required
 
 
 def _is_unlimited(reply: Reply) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import partial, wraps
 from typing import TYPE_CHECKING, Any
 
-from tierline.adapters.answers import headers_from
+from tierline.answers import headers_from
 
 if TYPE_CHECKING:
     from tierline.limiter import Limiter
@@ -47,7 +47,7 @@ def protect(
 def settle(event: Mapping[str, Any], units: int) -> None:
     """Replaces the estimate of this event's request with its true cost. The first call stands.
 
-    A fault of the store is logged, and leaves the estimate. Raises InputError for bad units.
+    If the store fails, the backlog keeps it. Raises InputError for bad units.
     """
     from tierline.lambdas.settling import settle_context
 

@@ -1,20 +1,19 @@
 """The quota as ASGI middleware, for FastAPI, Starlette and the like."""
 
-from collections.abc import Awaitable, Callable, Iterable, Mapping, MutableMapping
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable, MutableMapping
 from functools import partial
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, unquote
 
-from tierline.adapters import answers
-from tierline.adapters.bills import RAISED, Bill
-from tierline.adapters.hang_ups import Connection, Message, Receive
+from tierline.adapters.answering import Answering, Message, Receive, Send, decoded, encoded
+from tierline.adapters.front import Front
 from tierline.adapters.peers import set_asgi_peer
-from tierline.adapters.redirects import Target
 from tierline.adapters.workers import Workers
-from tierline.customer.origins import Origins
+from tierline.answers import Answer
 from tierline.errors import SettingsError
 from tierline.limiter import Limiter
-from tierline.request import Headers, Request
+from tierline.request import Request
 
 if TYPE_CHECKING:
     from tierline.console.access import Authorize
@@ -22,7 +21,6 @@ if TYPE_CHECKING:
 __all__ = ["QuotaMiddleware", "admin_app"]
 
 Scope = MutableMapping[str, Any]
-Send = Callable[[Message], Awaitable[None]]
 App = Callable[[Scope, Receive, Send], Awaitable[None]]
 
 
@@ -43,76 +41,57 @@ class QuotaMiddleware:
         allowed_origins: str | Iterable[str] | None = None,
     ) -> None:
         self._app = app
-        self._limiter = limiter
-        self._workers = Workers(limiter)
-        self._origins = Origins(allowed_origins)
-        self._mounts = None
-        if account is not None or webhooks is not None:
-            from tierline.customer.mounts import Mounts
-
-            self._mounts = Mounts(limiter, account, webhooks, self._origins.named)
+        self._front = Front(limiter, account, webhooks, allowed_origins)
+        self._workers = Workers(self._front)
+        self._answering: dict[int, Answering] = {}  # by the id of each one's `state`
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
-            receive = partial(self._flushing_at_shutdown, receive)
+            receive = partial(self._finishing_at_shutdown, receive)
         if scope["type"] != "http":
             await self._app(scope, receive, send)
             return
-        target = self._target_from(scope)
-        if self._mounts and (route := self._mounts.find(target.request.path)):
-            if (body := await _body_from(receive, route.max_body)) is not None:
-                answer = partial(route.answer_for, target, body, scope.get("scheme") == "https")
-                await _send(*await self._workers.run_apart(answer), send)
+        request = self._request_from(scope)
+        if endpoint := self._front.endpoint_for(request):
+            if (body := await _body_from(receive, endpoint.max_body)) is not None:
+                await _send(await self._workers.answer(endpoint, request, body), send)
             return
-        decision = await self._workers.decide(target.request)
-        if decision.allowed:
-            scope.setdefault("state", {})["tierline"] = decision
-            await self._serve(Bill(self._limiter, decision, target), scope, receive, send)
-        else:
-            cors = self._origins.cors_headers(target.request)
-            await _send(*answers.refusal(decision, self._limiter.policy, cors), send)
+        exchange = await self._workers.admit(request)
+        if not exchange.decision.allowed:
+            await _send(self._front.refusal(exchange), send)
+            return
+        state = self._own_state(scope)
+        state["tierline"] = exchange.decision
+        answering = self._answering[id(state)] = Answering(exchange, self._workers, receive, send)
+        try:
+            await answering.run(partial(self._app, scope))
+        finally:
+            del self._answering[id(state)]
 
-    async def _flushing_at_shutdown(self, receive: Receive) -> Message:
+    def _own_state(self, scope: Scope) -> dict[str, Any]:
+        """Outer middleware may hold the one that is there, so it stays unless it can be shared.
+
+        Hypercorn gives one to all the requests of a connection.
+        """
+        state: dict[str, Any] = scope.setdefault("state", {})
+        if id(state) in self._answering or scope.get("http_version", "1.1") >= "2":
+            state = scope["state"] = dict(state)
+        return state
+
+    async def _finishing_at_shutdown(self, receive: Receive) -> Message:
         """uvicorn ends by the signal that stopped it, so nothing runs at exit."""
         if (message := await receive())["type"] == "lifespan.shutdown":
-            await self._workers.run(self._limiter.flush)
+            await asyncio.gather(*(each.cut_short() for each in list(self._answering.values())))
+            await self._workers.finish()
         return message
 
-    async def _serve(self, bill: Bill, scope: Scope, receive: Receive, send: Send) -> None:
-        connection = Connection(receive)
-
-        async def correct(status: int, headers: Headers) -> None:
-            is_refunded = bill.earns_refund(status, headers) and not await connection.has_hung_up()
-            if correction := bill.correction(headers, is_refunded):
-                await self._workers.run(correction)
-
-        async def send_with_headers(message: Message) -> None:
-            if message["type"] == "http.response.start":
-                lines = _decoded(message.get("headers", ()))
-                await correct(message["status"], headers := Headers(lines))
-                lines = bill.header_changes(headers).applied_to(lines)
-                message = {**message, "headers": _encoded(lines)}
-            try:
-                await send(message)
-            except OSError:
-                connection.is_closed = True
-                raise
-            if message["type"] == "http.response.body" and not message.get("more_body"):
-                connection.is_closed = True  # an error after the whole answer earns no refund
-
-        try:
-            await self._app(scope, connection.receive, send_with_headers)
-        except Exception:
-            await correct(RAISED, Headers())
-            raise
-        finally:
-            connection.stop_listening()
-
-    def _target_from(self, scope: Scope) -> Target:
-        request = Request(scope["method"], _path_from(scope), "", _decoded(scope["headers"]))
-        set_asgi_peer(request, scope, self._limiter.policy.addresses)
-        query = scope.get("query_string", b"").decode("latin-1")
-        return Target(request, scope.get("root_path", "").rstrip("/"), query)
+    def _request_from(self, scope: Scope) -> Request:
+        request = Request(scope["method"], _path_from(scope), "", decoded(scope["headers"]))
+        set_asgi_peer(request, scope, self._front.limiter.policy.addresses)
+        request.mount = scope.get("root_path", "").rstrip("/")
+        request.query = scope.get("query_string", b"").decode("latin-1")
+        request.is_https = scope.get("scheme") == "https"
+        return request
 
 
 async def _body_from(receive: Receive, most: int) -> bytes | None:
@@ -142,10 +121,10 @@ def admin_app(limiter: Limiter, authorize: "Authorize") -> App:
     return console(limiter, authorize)
 
 
-async def _send(status: int, headers: Mapping[str, str], text: str, send: Send) -> None:
-    body = text.encode()
-    lines = _encoded([*headers.items(), ("Content-Length", str(len(body)))])
-    await send({"type": "http.response.start", "status": status, "headers": lines})
+async def _send(answer: Answer, send: Send) -> None:
+    body = answer.body.encode()
+    lines = encoded([*answer.headers.items(), ("Content-Length", str(len(body)))])
+    await send({"type": "http.response.start", "status": answer.status, "headers": lines})
     await send({"type": "http.response.body", "body": body})
 
 
@@ -158,11 +137,3 @@ def _path_from(scope: Scope) -> str:
     if is_below_root:
         path, raw = path.removeprefix(root), raw.removeprefix(root)
     return raw if unquote(raw) == path else quote(path, errors="replace")
-
-
-def _decoded(lines: Iterable[tuple[bytes, bytes]]) -> list[tuple[str, str]]:
-    return [(name.decode("latin-1"), value.decode("latin-1")) for name, value in lines]
-
-
-def _encoded(lines: Iterable[tuple[str, str]]) -> list[tuple[bytes, bytes]]:
-    return [(name.encode("latin-1").lower(), value.encode("latin-1")) for name, value in lines]

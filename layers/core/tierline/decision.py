@@ -29,7 +29,7 @@ class Decision:
     retry_after: int | None = None  # seconds
     shadow: bool = False
     degraded: bool = False
-    _counted: object = field(default=None, repr=False, compare=False)  # only the meter reads it
+    tab: object = field(default=None, repr=False, compare=False)  # not public: what it was charged
 
     @property
     def allowed(self) -> bool:

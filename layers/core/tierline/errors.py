@@ -33,7 +33,15 @@ class StoreBusy(StoreError):
     """The store is up but turned this call away, as when it throttles."""
 
 
-class StoreContended(StoreBusy):
+class ProcessFull(StoreBusy):
+    """The store answers, but this process has more calls waiting than it can hold."""
+
+
+class CallerTooFast(StoreBusy):
+    """One caller's requests are more than their place in a queue, or their item, can take."""
+
+
+class StoreContended(CallerTooFast):
     """The call lost a race for one item, to the same caller's other requests."""
 
 

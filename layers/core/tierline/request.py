@@ -29,3 +29,7 @@ class Request:
         self.address = address
         self.address_is_copied = False  # from X-Forwarded-For, in place of a proxy's own
         self.headers = Headers(headers)
+        # The rest are for adapters, and not public.
+        self.mount = ""  # what stands before the path in the URL, such as a stage
+        self.query = ""
+        self.is_https = False

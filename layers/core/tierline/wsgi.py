@@ -1,15 +1,15 @@
 """The quota as WSGI middleware, for Flask, Django and the like."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+import sys
+from collections.abc import Callable, Iterable, Iterator
 from http import HTTPStatus
 from typing import Any
 from urllib.parse import quote
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
-from tierline.adapters import answers
-from tierline.adapters.bills import RAISED, Bill
-from tierline.adapters.redirects import Target
-from tierline.customer.origins import Origins
+from tierline.adapters.exchange import CUT_SHORT, Exchange
+from tierline.adapters.front import Front
+from tierline.answers import Answer
 from tierline.limiter import Limiter
 from tierline.request import Request
 
@@ -35,63 +35,64 @@ class QuotaMiddleware:
         allowed_origins: str | Iterable[str] | None = None,
     ) -> None:
         self._app = app
-        self._limiter = limiter
-        self._origins = Origins(allowed_origins)
-        self._mounts = None
-        if account is not None or webhooks is not None:
-            from tierline.customer.mounts import Mounts
-
-            self._mounts = Mounts(limiter, account, webhooks, self._origins.named)
+        self._front = Front(limiter, account, webhooks, allowed_origins)
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
-        target = _target_from(environ)
-        if self._mounts and (route := self._mounts.find(target.request.path)):
-            body = _body_from(environ, route.max_body)
-            answer = route.answer_for(target, body, environ.get("wsgi.url_scheme") == "https")
-            return _send(*answer, environ, start_response)
-        decision = environ["tierline"] = self._limiter.decide(target.request)
-        if decision.allowed:
-            return self._serve(Bill(self._limiter, decision, target), environ, start_response)
-        cors = self._origins.cors_headers(target.request)
-        return _send(
-            *answers.refusal(decision, self._limiter.policy, cors), environ, start_response
-        )
+        front, request = self._front, _request_from(environ)
+        if endpoint := front.endpoint_for(request):
+            answer = endpoint.answer_for(request, _body_from(environ, endpoint.max_body))
+            return _send(answer, environ, start_response)
+        exchange = front.admit(request, front.rule_for(request))
+        environ["tierline"] = exchange.decision
+        if not exchange.decision.allowed:
+            return _send(front.refusal(exchange), environ, start_response)
 
-    def _serve(
-        self, bill: Bill, environ: WSGIEnvironment, start_response: StartResponse
-    ) -> Iterable[bytes]:
         def start_with_headers(
             status: str, lines: list[tuple[str, str]], exc_info: Any = None
         ) -> Callable[[bytes], object]:
-            changes = bill.close(int(status[:3]), lines)
+            changes = exchange.answer(int(status[:3]), lines)
             return start_response(status, changes.applied_to(lines), exc_info)
 
         try:
             body = self._app(environ, start_with_headers)
-        except Exception:
-            bill.close(RAISED)
+        except BaseException:  # gunicorn ends a worker that has timed out with SystemExit
+            exchange.answer(CUT_SHORT)
+            exchange.end()
             raise
-        return body if _is_ready(body) else _WatchedBody(body, bill)
+        if not _is_ready(body):
+            return _WatchedBody(body, exchange)
+        exchange.end()
+        return body
 
 
 class _WatchedBody:
     """Passes each chunk on as it comes. A hang-up shows only as `close`, which earns nothing."""
 
-    def __init__(self, body: Iterable[bytes], bill: Bill) -> None:
+    def __init__(self, body: Iterable[bytes], exchange: Exchange) -> None:
         self._body = body
-        self._bill = bill
+        self._exchange = exchange
+        self._is_whole = False
 
     def __iter__(self) -> Iterator[bytes]:
         try:
             for chunk in self._body:  # noqa: UP028 (`yield from` would close the body twice)
                 yield chunk
-        except Exception:
-            self._bill.close(RAISED)
+        except GeneratorExit:
             raise
+        except BaseException:
+            self._exchange.answer(CUT_SHORT)
+            raise
+        self._is_whole = True
 
     def close(self) -> None:
-        if close := getattr(self._body, "close", None):
-            close()
+        # The server was ended while it was sending a chunk, and closes the body on its way out.
+        if not self._is_whole and isinstance(sys.exception(), SystemExit | KeyboardInterrupt):
+            self._exchange.answer(CUT_SHORT)
+        try:
+            if close := getattr(self._body, "close", None):
+                close()
+        finally:
+            self._exchange.end()
 
 
 def _is_ready(body: Iterable[bytes]) -> bool:
@@ -108,31 +109,24 @@ def _body_from(environ: WSGIEnvironment, most: int) -> bytes:
     return bytes(environ["wsgi.input"].read(size))
 
 
-def _send(
-    status: int,
-    headers: Mapping[str, str],
-    text: str,
-    environ: WSGIEnvironment,
-    start_response: StartResponse,
-) -> list[bytes]:
-    body = text.encode()
-    lines = [*headers.items(), ("Content-Length", str(len(body)))]
-    start_response(f"{status} {HTTPStatus(status).phrase}", lines)
+def _send(answer: Answer, environ: WSGIEnvironment, start_response: StartResponse) -> list[bytes]:
+    body = answer.body.encode()
+    lines = [*answer.headers.items(), ("Content-Length", str(len(body)))]
+    start_response(f"{answer.status} {HTTPStatus(answer.status).phrase}", lines)
     return [] if environ["REQUEST_METHOD"] == "HEAD" else [body]
 
 
-def _target_from(environ: WSGIEnvironment) -> Target:
+def _request_from(environ: WSGIEnvironment) -> Request:
     """The path is the one that the app routes by: below `SCRIPT_NAME`, after any rewrite."""
-    lines = (
-        (name[5:].replace("_", "-"), value)
-        for name, value in environ.items()
-        if name.startswith("HTTP_")
-    )
-    path, mount = _escaped(environ.get("PATH_INFO", "")), _escaped(environ.get("SCRIPT_NAME", ""))
+    lines = [(name[5:].replace("_", "-"), v) for name, v in environ.items() if name[:5] == "HTTP_"]
+    path, mount = _escaped(environ.get("PATH_INFO", "")), environ.get("SCRIPT_NAME", "")
     request = Request(environ["REQUEST_METHOD"], path, environ.get("REMOTE_ADDR") or "", lines)
     # No server appends its peer to X-Forwarded-For, but ProxyFix and the like copy from there.
     request.address_is_copied = True
-    return Target(request, mount.rstrip("/"), environ.get("QUERY_STRING", ""))
+    request.mount = mount and _escaped(mount).rstrip("/")
+    request.query = environ.get("QUERY_STRING", "")
+    request.is_https = environ.get("wsgi.url_scheme") == "https"
+    return request
 
 
 def _escaped(path: str) -> str:

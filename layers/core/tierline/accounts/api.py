@@ -7,13 +7,13 @@ from typing import TypeVar
 from tierline.accounts import address_blocks, arguments
 from tierline.accounts.api_keys import ApiKeys, KeyInfo, NewKey
 from tierline.accounts.changes import Change, Commit, commit
+from tierline.accounts.core import Core
 from tierline.accounts.credits import change_credits
 from tierline.accounts.editor import Edit, Editor
 from tierline.accounts.entitlements import HAND, Entitlement
 from tierline.accounts.forgetting import forget
 from tierline.accounts.record import AccountRecord, Block
 from tierline.accounts.usage import RecordedChange, Usage, UsageReader
-from tierline.counting.limits import Limits
 from tierline.counting.terms import FOREVER
 from tierline.counting.writes import Adjust, new_write_id
 from tierline.errors import InputError, PolicyError
@@ -22,7 +22,6 @@ from tierline.identity.callers import ADDRESS, Account
 from tierline.policy.rates import MAX_DURATION
 from tierline.reporting.archive import Archive
 from tierline.runtime.clock import Expiry, millis
-from tierline.runtime.retries import Retries
 
 T = TypeVar("T")
 
@@ -37,14 +36,15 @@ class Accounts:
     grant, a new key, or credits without an `id` would then count twice.
     """
 
-    def __init__(self, editor: Editor, retries: Retries, clock: Callable[[], int]) -> None:
-        self._editor = editor
-        self._policy = editor.policy
-        self._store = editor.store
-        self._retries = retries
-        self._clock = clock
-        self._keys = ApiKeys(editor)
-        self._reader = UsageReader(editor.policy, editor.store, editor.plans)
+    def __init__(self, core: Core) -> None:
+        self._policy = core.policy
+        self._limits = core.limits
+        self._store = core.store
+        self._retries = core.retries
+        self._clock = core.now
+        self._editor = Editor(core)
+        self._keys = ApiKeys(self._editor)
+        self._reader = UsageReader(core)
 
     def usage(self, caller: str, *, explain: bool = True) -> Usage:
         """Without `explain` it is cheaper, and has no `records` or `changes`."""
@@ -227,9 +227,7 @@ class Accounts:
         expiry = None if is_account else Expiry.of(now + address_blocks.ADDRESS_CHANGES_KEPT, now)
 
         def prepare() -> Commit:
-            key = Limits(self._policy).quota_key(
-                who, self._reader.terms(who, quota, now), quota, now
-            )
+            key = self._limits.quota_key(who, self._reader.terms(who, quota, now), quota, now)
             adjustment = Adjust(key, new_write_id(), grant=grant, clear_use=clear)
             return Commit(f"{what} of {quota}" if quota else what, [adjustment], expiry)
 

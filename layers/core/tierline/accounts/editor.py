@@ -5,18 +5,16 @@ from itertools import product
 from typing import NamedTuple
 
 from tierline.accounts.changes import Change, Commit, commit
+from tierline.accounts.core import Core
 from tierline.accounts.entitlements import Entitlement, with_event
-from tierline.accounts.plans import Plans
 from tierline.accounts.record import AccountRecord, body_of, record_from
 from tierline.counting import stored_keys
 from tierline.counting.counter import CounterKey
-from tierline.counting.limits import Limits
 from tierline.counting.terms import Terms
 from tierline.counting.writes import Adjust, new_write_id
 from tierline.identity.callers import Account
-from tierline.policy import Policy
 from tierline.runtime.clock import MAX_SKEW
-from tierline.stores import Save, Step, Store
+from tierline.stores import Save, Step
 
 
 class Edit(NamedTuple):
@@ -28,11 +26,11 @@ class Edit(NamedTuple):
 class Editor:
     """Every method is safe to repeat with the same `Change`."""
 
-    def __init__(self, policy: Policy, store: Store, plans: Plans) -> None:
-        self.policy = policy
-        self.store = store
-        self.plans = plans
-        self._limits = Limits(policy)
+    def __init__(self, core: Core) -> None:
+        self.policy = core.policy
+        self.store = core.store
+        self.plans = core.plans
+        self._limits = core.limits
 
     def edit(
         self, account: Account, change: Change, editing: Callable[[AccountRecord], Edit | None]

@@ -6,16 +6,15 @@ from typing import Any
 
 from tierline.accounts import address_blocks
 from tierline.accounts.changes import changes_of
+from tierline.accounts.core import Core
 from tierline.accounts.entitlements import DEFAULT, CurrentPlan
 from tierline.accounts.explanations import PlanRecord, explained
-from tierline.accounts.plans import Lookup, Plans
+from tierline.accounts.plans import Lookup
 from tierline.counting import stored_keys
-from tierline.counting.limits import Limits
 from tierline.counting.terms import FOREVER, Terms
 from tierline.identity.callers import Account, Anonymous, Caller
-from tierline.policy import ANON, Policy
+from tierline.policy import ANON
 from tierline.runtime.clock import SECOND
-from tierline.stores import Store
 
 BY_ADDRESS = "addresses.plans"
 CACHE = "cache"
@@ -68,11 +67,11 @@ class Usage(QuotaUsage):
 
 
 class UsageReader:
-    def __init__(self, policy: Policy, store: Store, plans: Plans) -> None:
-        self._policy = policy
-        self._limits = Limits(policy)
-        self._store = store
-        self._plans = plans
+    def __init__(self, core: Core) -> None:
+        self._policy = core.policy
+        self._limits = core.limits
+        self._store = core.store
+        self._plans = core.plans
 
     def usage(self, caller: Caller, now: int, explain: bool) -> Usage:
         """To `explain`, it always asks the outside plan source, and reads the record of changes."""
@@ -122,13 +121,13 @@ class UsageReader:
         key = self._limits.quota_key(account, lookup.terms(None, now), None, now)
         counter = self._store.read(key)
         cached = (
-            self._policy.user_plans.get(counter.plan or "") if counter.plan_until > now else None
+            self._policy.user_plans.get(counter.plan or "") if counter.terms_until > now else None
         )
         if always_asks or not cached:
             lookup = self._plans.confirmed(account, lookup, now)
         moved = self._limits.quota_key(account, lookup.terms(None, now), None, now).name != key.name
         if cached and cached != lookup.current.plan and not moved:
-            current = CurrentPlan(cached, CACHE, until=counter.plan_until)
+            current = CurrentPlan(cached, CACHE, until=counter.terms_until)
             return lookup, lookup._replace(current=current)
         return lookup, lookup
 

@@ -1,60 +1,127 @@
-"""The limiter's blocking calls, kept off an event loop."""
+"""The limiter's blocking calls, kept off an event loop, and who may wait for them."""
 
 import asyncio
 import contextvars
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+import threading
+from collections import Counter
+from collections.abc import Callable, Hashable
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from typing import TypeVar
 
 from tierline.accounts.callback import app_loop
-from tierline.decision import Decision
-from tierline.limiter import Limiter
+from tierline.adapters.exchange import Exchange
+from tierline.adapters.front import Front
+from tierline.answers import Answer
+from tierline.customer.calls import Endpoint
+from tierline.errors import CallerTooFast, ProcessFull
 from tierline.request import Request
 from tierline.runtime.occasional import OccasionalLog
 
 T = TypeVar("T")
 
 MAX_WAITING = 2000  # decisions, which is some seconds' work for a store that is well
+MAX_WAITING_APART = 200  # calls to the customer's routes, and as many to the webhooks
+
+
+class Queue:
+    """A caller may hold as many places as are still free, so a flood leaves room for others."""
+
+    def __init__(self, threads: int, places: int) -> None:
+        self.threads = ThreadPoolExecutor(threads, "tierline")
+        self._free = places
+        self._held = Counter[Hashable]()
+        self._lock = threading.Lock()  # an app may be served on several loops
+
+    def enter(self, caller: Hashable) -> ProcessFull | CallerTooFast | None:
+        """Takes a place, or says why there is none."""
+        with self._lock:
+            if not self._free:
+                return ProcessFull("the queue for the store is full")
+            if self._held[caller] >= self._free:
+                return CallerTooFast("one caller has too many places in the queue for the store")
+            self._free -= 1
+            self._held[caller] += 1
+            return None
+
+    def leave(self, caller: Hashable) -> None:
+        with self._lock:
+            self._free += 1
+            self._held[caller] -= 1
+            if not self._held[caller]:
+                del self._held[caller]
 
 
 class Workers:
     """Threads of its own: slow handlers must not starve it, nor a slow store them."""
 
-    def __init__(self, limiter: Limiter) -> None:
-        self._limiter = limiter
-        self._for_store = ThreadPoolExecutor(32, "tierline")
+    def __init__(self, front: Front) -> None:
+        self._front = front
+        self._decider = front.limiter.decider
+        self._decisions = Queue(32, MAX_WAITING)
+        # Apart, so that a flood of one kind delays no decision and no payment.
+        self._customers = Queue(8, MAX_WAITING_APART)
+        self._webhooks = Queue(8, MAX_WAITING_APART)
         self._for_tokens = ThreadPoolExecutor(8, "tierline")  # a key set may have to be fetched
-        self._for_own_routes = ThreadPoolExecutor(8, "tierline")
-        self._waiting = 0
+        self._abandoned: set[Future[None]] = set()
         self._log = OccasionalLog()
 
-    async def decide(self, request: Request) -> Decision:
-        limiter = self._limiter
-        rule = limiter.policy.router.rule_for(request.method, request.path)
-        if rule.is_limited and self._waiting < MAX_WAITING:
-            self._waiting += 1
-            try:
-                return await self.run(partial(limiter._decide, request, rule))
-            finally:
-                self._waiting -= 1
+    async def admit(self, request: Request) -> Exchange:
+        rule, overload = self._front.rule_for(request), None
         if rule.is_limited:
-            message = "The queue for the store is full, so on_store_error decides for the rest."
-            self._log.warn("queue", message, limiter._now())
-        decide = partial(limiter._decide, request, rule, is_overloaded=rule.is_limited)
-        if limiter._decider.may_wait(request):
-            return await _run_on(self._for_tokens, decide)
-        return decide()
+            caller = self._decider.identifier.claimed_by(request)
+            if not (overload := self._decisions.enter(caller)):
+                try:
+                    admit = partial(self._front.admit, request, rule)
+                    return await self._admit_on(self._decisions.threads, admit)
+                finally:
+                    self._decisions.leave(caller)
+            self._note(overload)
+        admit = partial(self._front.admit, request, rule, overload)
+        if self._decider.may_wait(request):
+            return await self._admit_on(self._for_tokens, admit)
+        return admit()
+
+    async def answer(self, endpoint: Endpoint, request: Request, body: bytes) -> Answer:
+        queue = self._webhooks if endpoint.is_webhook else self._customers
+        caller = self._decider.identifier.claimed_by(request)
+        if overload := queue.enter(caller):
+            self._note(overload)
+            return self._front.too_busy(request, 503 if isinstance(overload, ProcessFull) else 429)
+        try:
+            answering = _start(queue.threads, partial(endpoint.answer_for, request, body))
+            return await asyncio.wrap_future(answering)
+        finally:
+            queue.leave(caller)
 
     async def run(self, call: Callable[[], T]) -> T:
-        return await _run_on(self._for_store, call)
+        """The call is made even if this is cancelled."""
+        return await asyncio.shield(asyncio.wrap_future(_start(self._decisions.threads, call)))
 
-    async def run_apart(self, call: Callable[[], T]) -> T:
-        """For routes that no quota holds back, so that a flood of them delays no decision."""
-        return await _run_on(self._for_own_routes, call)
+    async def finish(self) -> None:
+        """Before the process ends: stores what it still owes."""
+        if abandoned := list(self._abandoned):
+            await asyncio.wait([asyncio.wrap_future(each) for each in abandoned])
+        await self.run(self._front.limiter.flush)
+
+    async def _admit_on(
+        self, threads: ThreadPoolExecutor, admit: Callable[[], Exchange]
+    ) -> Exchange:
+        admitting = _start(threads, admit)
+        try:
+            return await asyncio.wrap_future(admitting)
+        except asyncio.CancelledError:
+            if not admitting.cancel():  # the thread goes on, and may count what nobody will serve
+                self._abandoned.add(refund := threads.submit(lambda: admitting.result().refund()))
+                refund.add_done_callback(self._abandoned.discard)
+            raise
+
+    def _note(self, overload: Exception) -> None:
+        message = f"Requests are being turned away, because {overload}."
+        self._log.warn(type(overload).__name__, message, self._front.limiter.core.now())
 
 
-def _run_on(threads: ThreadPoolExecutor, call: Callable[[], T]) -> asyncio.Future[T]:
-    loop, context = asyncio.get_running_loop(), contextvars.copy_context()
-    context.run(app_loop.set, loop)
-    return loop.run_in_executor(threads, context.run, call)
+def _start(threads: ThreadPoolExecutor, call: Callable[[], T]) -> Future[T]:
+    context = contextvars.copy_context()
+    context.run(app_loop.set, asyncio.get_running_loop())
+    return threads.submit(context.run, call)

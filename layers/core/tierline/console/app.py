@@ -14,7 +14,7 @@ from starlette.routing import Route, request_response
 
 from tierline.console import callers
 from tierline.console.access import Authorize, comes_from_own_page, operator_of
-from tierline.console.changes import Change
+from tierline.console.changes import ChangeForm
 from tierline.console.today import Today
 from tierline.console.visit import Visit
 from tierline.errors import InputError, NotFoundError, StoreError, TierlineError
@@ -36,7 +36,9 @@ def console(
     def guarded(view: View) -> Callable[[Request], Awaitable[Response]]:
         async def endpoint(request: Request) -> Response:
             operator, root = await operator_of(request, authorize), request.scope.get("root_path")
-            visit = Visit(limiter, root or "", operator, request.query_params, {}, limiter._now())
+            visit = Visit(
+                limiter, root or "", operator, request.query_params, {}, limiter.core.now()
+            )
             if not operator:
                 return visit.message(403, "This console is for operators", refusal)
             if request.method == "POST":
@@ -58,8 +60,8 @@ def console(
             Route("/find", guarded(lambda visit: visit.redirect("/"))),
             Route("/caller", guarded(callers.caller)),
             Route("/blocks", guarded(callers.blocks)),
-            Route("/change", guarded(lambda visit: Change(visit).form())),
-            Route("/change", guarded(lambda visit: Change(visit).make()), methods=["POST"]),
+            Route("/change", guarded(lambda visit: ChangeForm(visit).form())),
+            Route("/change", guarded(lambda visit: ChangeForm(visit).make()), methods=["POST"]),
         ],
         middleware=[Middleware(RequestBodyLimitMiddleware, MAX_FORM_BYTES)],
     )

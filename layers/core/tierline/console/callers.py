@@ -17,7 +17,7 @@ from tierline.errors import InputError, NotFoundError
 from tierline.identity.addresses import UNKNOWN
 from tierline.identity.callers import ADDRESS
 from tierline.metering.blocked_addresses import READ_EVERY
-from tierline.metering.denials import TRUSTED_FOR
+from tierline.metering.memory import DENIAL_TRUSTED_FOR
 from tierline.runtime.clock import DAY, SECOND
 
 
@@ -45,7 +45,7 @@ def caller(visit: Visit) -> Response:
         ranges = accounts.blocked_ranges()
         shared |= {"blocks": range_standing(network, ranges), "has_own_block": name in ranges}
     if done and not is_account:
-        lag = max(READ_EVERY, TRUSTED_FOR) // SECOND
+        lag = max(READ_EVERY, DENIAL_TRUSTED_FOR) // SECOND
         shared["notice"] = f"{done.done} Every instance sees this within {lag} s."
     if arguments.is_range(name, policy):
         return visit.page("range", 200, **shared, changes=accounts.changes(name))
@@ -59,7 +59,7 @@ def caller(visit: Visit) -> Response:
         findings=findings(usage, policy),
         plan_quota=quota_of(policy.plans[usage.plan]),
         has_plan_by_hand=any(record.source == HAND for record in usage.records),
-        recent=limiter._retries.run(lambda: recent_use(limiter, name, visit.now)),
+        recent=limiter.core.retries.run(lambda: recent_use(limiter, name, visit.now)),
         days_kept=COUNTER_RETENTION // DAY,
         keys=accounts.keys(name) if is_account else [],
     )

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from starlette.responses import Response
 
 from tierline.accounts.arguments import name_of
+from tierline.accounts.editor import Editor
 from tierline.accounts.wording import FORGETTING_LEAVES
 from tierline.console.actions import Action, actions, key_label
 from tierline.console.fields import read_fields
@@ -25,7 +26,7 @@ _UNSEEN_KEY = "If that shows a new key which nobody has seen, revoke it."
 log = logging.getLogger("tierline")
 
 
-class Change:
+class ChangeForm:
     """The query names the action, the caller and, where there is one, the key."""
 
     def __init__(self, visit: Visit) -> None:
@@ -53,7 +54,9 @@ class Change:
         try:
             if not visit.form.get("serial"):
                 raise InputError("The form arrived incomplete. Send it again.")
-            with once(limiter._store, limiter._retries, {**visit.form, **visit.query}, visit.now):
+            with once(
+                limiter.core.store, limiter.core.retries, {**visit.form, **visit.query}, visit.now
+            ):
                 new_key = action.call(self._caller, by=visit.operator, **values)
         except REFUSALS as error:
             return self._form(400, visit.form, f"Nothing was changed. {error}")
@@ -100,7 +103,9 @@ class Change:
         limiter, account = self._limiter, account_named(self._caller)
         if account and self._name != "forget":
             # The first may have stored its change, and then failed to make the counters see it.
-            limiter._retries.run(lambda: limiter._editor.drop_terms(account, self._visit.now))
+            limiter.core.retries.run(
+                lambda: Editor(limiter.core).drop_terms(account, self._visit.now)
+            )
         title, line = "This form was already sent", "It was not acted on a second time."
         advice = [_LOOK_FIRST, *[_UNSEEN_KEY] * (self._name in ("create-key", "rotate-key"))]
         back = self._visit.url("/caller", id=self._caller) + "#changes"

@@ -22,12 +22,12 @@ class PeriodUse(NamedTuple):
 
 def recent_use(limiter: Limiter, name: str, now: int) -> list[PeriodUse]:
     """Of the main quota, newest first. Another plan's periods show only where they were used."""
-    policy, store = limiter.policy, limiter._store
+    policy, limits, store = limiter.policy, limiter.core.limits, limiter.core.store
     caller = arguments.caller(name, policy)
-    terms = UsageReader(policy, store, limiter._plans).terms(caller, None, now)
-    own = set(_kept_periods(policy, terms, now))
+    terms = UsageReader(limiter.core).terms(caller, None, now)
+    own = set(_kept_periods(limits, terms, now))
     plans = policy.user_plans if isinstance(caller, Account) else ()
-    periods = own.union(*(_kept_periods(policy, Terms(plan), now) for plan in plans))
+    periods = own.union(*(_kept_periods(limits, Terms(plan), now) for plan in plans))
     return [
         PeriodUse(_label(policy, period, now), counter)
         for period in sorted(periods, key=lambda each: (each.start, each.end), reverse=True)
@@ -36,8 +36,8 @@ def recent_use(limiter: Limiter, name: str, now: int) -> list[PeriodUse]:
     ]
 
 
-def _kept_periods(policy: Policy, terms: Terms, now: int) -> Iterator[Period]:
-    limits, moment = Limits(policy), now
+def _kept_periods(limits: Limits, terms: Terms, now: int) -> Iterator[Period]:
+    moment = now
     while (period := limits.period(terms, None, moment)).end + stored_keys.COUNTER_RETENTION > now:
         yield period
         moment = period.start - 1

@@ -28,11 +28,11 @@ class _Reading:
         limiter = visit.limiter
         try:
             limiter.flush()
-            report = recent_report(limiter.policy, limiter._store, visit.now, max_age)
+            report = recent_report(limiter.policy, limiter.core.store, visit.now, max_age)
             self.report.set_result(report)
         except Exception as error:  # noqa: BLE001 - `result` raises it again, for the page
             self.report.set_exception(error)
-        self.ended = limiter._now()
+        self.ended = limiter.core.now()
 
 
 class Today:
@@ -62,9 +62,9 @@ class Today:
 
     def _report(self, visit: Visit, max_age: int) -> Report | None:
         """None while it is still being made."""
-        store, day = visit.limiter._store, visit.limiter.policy.calendar.date_at(visit.now)
+        store, day = visit.limiter.core.store, visit.limiter.policy.calendar.date_at(visit.now)
         # One read first, or a store that hangs would pass for one that is large.
-        visit.limiter._retries.run(lambda: store.load(summary_key(day.isoformat())))
+        visit.limiter.core.retries.run(lambda: store.load(summary_key(day.isoformat())))
         with self._lock:
             reading = self._unseen
             if reading is None or (reading.ended or visit.now) < visit.now - RECENT:

@@ -4,8 +4,10 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from tierline.counting.counter import Allowance, Counter
+from tierline.counting.terms import Terms
 from tierline.counting.writes import Spend
 from tierline.decision import Reason
+from tierline.policy.periods import Period
 
 
 class Denial(NamedTuple):
@@ -17,7 +19,7 @@ class LimitCheck(NamedTuple):
     """One request's demand on one counter."""
 
     spend: Spend
-    ends: int  # when the counter's period or fixed window does
+    period: Period  # or a route's window
     when_used_up: Reason = "rate"
     when_too_fast: Reason = "rate"
 
@@ -33,13 +35,14 @@ class LimitCheck(NamedTuple):
     def denials(self, counter: Counter) -> list[Denial]:
         allowance, denials = self.allowance_in(counter), []
         if not allowance.covers(counter, self.spend.cost):
-            denials.append(Denial(self.ends, self.when_used_up))
-        if (room_from := allowance.has_room_from(counter)) > self.spend.at:
+            denials.append(Denial(self.period.end, self.when_used_up))
+        if (room_from := allowance.has_room_from(counter) - self.spend.lead) > self.spend.at:
             denials.append(Denial(room_from, self.when_too_fast))
         return denials
 
 
 class Checks(NamedTuple):
+    terms: Terms  # those that they were made for
     quota: LimitCheck | None  # None for a request with no cost
     rates: tuple[LimitCheck, ...]
 
@@ -51,7 +54,7 @@ class Checks(NamedTuple):
         """The same, where credits pay these units of the cost."""
         if not (self.quota and units):
             return self
-        spend = self.quota.spend._replace(cost=self.quota.spend.cost - units, empties=True)
+        spend = self.quota.spend._replace(cost=self.quota.spend.cost - units, drawn=units)
         return self._replace(quota=self.quota._replace(spend=spend))
 
     def longest_denial(self, counters: Mapping[str, Counter]) -> Denial | None:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from tierline.counting.history import History
+from tierline.counting.recent import Recent
 from tierline.policy.rates import Rate
 from tierline.runtime.clock import Expiry
 
@@ -27,13 +27,16 @@ class Counter(NamedTuple):
     requests: int = 0
     granted: int = 0
     plan: str | None = None
-    plan_until: int = 0  # how long an account's `plan` may be believed; see `Adjust.terms_mark`
+    terms_until: int = 0  # how long an account's terms may be believed; see `Adjust.terms_mark`
     extras: str | None = None  # the rest of an account's terms; see `Terms.extras`
-    history: History = History()
-    carried: bool = False  # it has taken over the history of the period before
-    sealed: bool = False  # the next period has taken over its history
+    recent: Recent = Recent()
+    carried: bool = False  # it has taken over `recent` from the period before
+    sealed: bool = False  # the next period has taken over its `recent`
     write_ids: tuple[str, ...] = ()  # of the latest writes, so that a repeat of one does nothing
     revision: int = 0  # rises with every write; 0 for a counter that does not exist yet
+    drawn: int = 0  # the credits that have paid for this period's use
+    pending: int = 0  # the part of `used` and `drawn` that is only estimated; kept for notices
+    voided: int = 0  # a write whose `serial` is no higher comes too late, and is refused
     unknown: Mapping[str, Any] = {}  # a later release's fields, in the store's own form
 
     @property
@@ -42,9 +45,14 @@ class Counter(NamedTuple):
         return self.granted - self.used
 
     @property
+    def firm_use(self) -> int:
+        """What `used` would be if every unsettled estimate were refunded, credits first."""
+        return max(0, self.used - max(0, self.pending - self.drawn))
+
+    @property
     def is_left(self) -> bool:
         """Whether a change of plan has moved its account to the counter of another period."""
-        return self.plan_until < LEFT_BELOW
+        return self.terms_until < LEFT_BELOW
 
     def written_by(self, write_id: str, kept: int = WRITE_IDS_KEPT) -> "Counter":
         write_ids = (write_id, *self.write_ids)[:kept]
@@ -61,12 +69,11 @@ class Allowance(NamedTuple):
         return None if self.quota is None else self.quota + counter.granted
 
     def remaining(self, counter: Counter) -> int | None:
-        limit = self.limit(counter)
-        return None if limit is None else max(0, limit - counter.used)
+        return None if self.quota is None else max(0, self.quota + counter.granted - counter.used)
 
     def covers(self, counter: Counter, cost: int) -> bool:
         remaining = self.remaining(counter)
         return remaining is None or cost <= remaining
 
     def has_room_from(self, counter: Counter) -> int:
-        return counter.history.has_room_from(self.sliding) if self.sliding else 0
+        return counter.recent.has_room_from(self.sliding) if self.sliding else 0

@@ -1,19 +1,18 @@
 """From the policy and a caller's terms to the checks on one request."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import NamedTuple
 
 from tierline.counting import stored_keys
 from tierline.counting.checks import Checks, LimitCheck
 from tierline.counting.counter import Allowance, Counter, CounterKey
-from tierline.counting.history import HistorySpec
+from tierline.counting.recent import RecentSpec
 from tierline.counting.terms import Terms
 from tierline.counting.writes import Spend
 from tierline.identity.callers import Anonymous, Caller
 from tierline.policy import FREE, Plan, Policy
 from tierline.policy.periods import Period, billing_month
-from tierline.policy.rates import PeriodKind
 from tierline.policy.routes import RouteRate, Rule
 
 
@@ -23,8 +22,8 @@ class MeteredRequest(NamedTuple):
     address: Anonymous
     member: str  # whom a rate `by = "user"` counts
     now: int
-    write_id: str  # makes it safe to write again after a lost reply
-    clock: Callable[[], int]  # read again only by a request that later ones have overtaken
+    write_id: str
+    pending: int = 0  # its cost, if that is an estimate that notices must leave out
 
 
 class Limits:
@@ -33,19 +32,22 @@ class Limits:
     def __init__(self, policy: Policy) -> None:
         self._policy = policy
         self._plans = policy.plans
-        self._specs = {name: _history_for([plan]) for name, plan in policy.plans.items()}
-        # What any plan needs, so that an account's history outlasts a change of plan.
-        self._spec_of_accounts = _history_for(policy.user_plans.values())
+        self._specs = {name: _spec_for([plan]) for name, plan in policy.plans.items()}
+        # What any plan needs, so that an account's recent requests outlast a change of plan.
+        self._spec_of_accounts = _spec_for(policy.user_plans.values())
         self._plain_allowances = cache(self._allowances_of_plain_plans)
 
     def assumed_terms(self, caller: Caller) -> Terms:
         """An address's own; for an account, a guess that the write's condition will test."""
         return Terms(caller.plan if isinstance(caller, Anonymous) else FREE)
 
+    def is_as_assumed(self, terms: Terms, quota: str | None) -> bool:
+        """Whether the write that is made on that guess suits an account with these terms."""
+        return not terms.extras and terms.plan in self._plain_allowances(FREE, quota)
+
     def cached_terms(self, counter: Counter, now: int) -> Terms | None:
-        """None if they have to be looked up. Release 1.0 caches a plan without its extras."""
-        is_fresh = counter.plan_until > now and counter.extras is not None
-        terms = Terms.last_in(counter) if is_fresh else None
+        """None if they have to be looked up."""
+        terms = Terms.last_in(counter) if counter.terms_until > now else None
         plan = terms and self._policy.user_plans.get(terms.plan)
         if not (terms and plan):
             return None
@@ -80,30 +82,36 @@ class Limits:
                 return
 
     def checks(self, request: MeteredRequest, terms: Terms, at: int) -> Checks:
-        quota = self._quota_check(request, terms, at) if request.rule.cost else None
-        return Checks(quota, tuple(self._rate_check(request, r, at) for r in request.rule.rates))
+        rule = request.rule
+        quota = self._quota_check(request, terms, at) if rule.cost else None
+        rates = tuple(self._rate_check(request, r, at) for r in rule.rates) if rule.rates else ()
+        return Checks(terms, quota, rates)
 
     def _quota_check(self, request: MeteredRequest, terms: Terms, at: int) -> LimitCheck:
-        caller, quota, cost = request.caller, request.rule.quota, request.rule.cost
-        period, allowances = (
-            self.period(terms, quota, at),
-            {terms.plan: self.allowance(terms, quota)},
-        )
-        plan, extras, spec = None, terms.extras, self._spec_of_accounts
+        caller, quota, extras = request.caller, request.rule.quota, terms.extras
         if isinstance(caller, Anonymous):
-            plan, spec = terms.plan, self._specs[terms.plan]
-        elif not extras:
-            kind = self._plans[terms.plan].quota_named(quota).period
-            allowances = self._plain_allowances(quota, kind) or allowances
-        key = stored_keys.quota_key(period, caller.name, at, quota)
-        needs_carry = at < period.start + spec.duration
-        spend = Spend(key, request.write_id, at, cost, plan, allowances, spec, needs_carry, extras)
-        return LimitCheck(spend, period.end, when_used_up="quota", when_too_fast="burst")
+            plan, spec, allowances = terms.plan, self._specs[terms.plan], None
+        else:
+            plan, spec = None, self._spec_of_accounts
+            allowances = None if extras else self._plain_allowances(terms.plan, quota)
+        period = self.period(terms, quota, at)
+        spend = Spend(
+            key=stored_keys.quota_key(period, caller.name, at, quota),
+            write_id=request.write_id,
+            at=at,
+            cost=request.rule.cost,
+            plan=plan,
+            allowances=allowances or {terms.plan: self.allowance(terms, quota)},
+            spec=spec,
+            needs_carry=at < period.start + spec.duration,
+            extras=extras,
+            pending=request.pending,
+        )
+        return LimitCheck(spend, period, "quota", "burst")
 
-    def _allowances_of_plain_plans(
-        self, quota: str | None, kind: PeriodKind
-    ) -> dict[str, Allowance]:
-        """Those that share a counter and need no extras, so that one blind write suits them all."""
+    def _allowances_of_plain_plans(self, like: str, quota: str | None) -> dict[str, Allowance]:
+        """Those that share its counter and need no extras, so one blind write suits them all."""
+        kind = self._plans[like].quota_named(quota).period
         return {
             name: self.allowance(Terms(name), quota)
             for name, plan in self._policy.user_plans.items()
@@ -114,19 +122,18 @@ class Limits:
     def _rate_check(self, request: MeteredRequest, route: RouteRate, at: int) -> LimitCheck:
         if route.window == "fixed":
             window = self._policy.calendar.window_at(route.rate.window, at)
-            label, ends = window.label, window.end
-            allowance, spec = Allowance(route.rate.requests), HistorySpec()
+            allowance, spec = Allowance(route.rate.requests), RecentSpec()
         else:
-            allowance, spec = Allowance(None, route.rate), HistorySpec.for_rates([route.rate])
-            label, ends = "sliding", at + spec.duration
+            allowance, spec = Allowance(None, route.rate), RecentSpec.for_rates([route.rate])
+            window = Period("sliding", at, at + spec.duration, 0)
         by = {
             "caller": request.caller.name,
             "user": request.member,
             "address": request.address.name,
         }
-        key = stored_keys.rate_key(route.name, label, by[route.by], ends, at)
-        return LimitCheck(Spend.under(allowance, key, request.write_id, at, 1, spec), ends)
+        key = stored_keys.rate_key(route.name, window.label, by[route.by], window.end, at)
+        return LimitCheck(Spend.under(allowance, key, request.write_id, at, 1, spec), window)
 
 
-def _history_for(plans: Iterable[Plan]) -> HistorySpec:
-    return HistorySpec.for_rates(plan.burst for plan in plans if plan.burst)
+def _spec_for(plans: Iterable[Plan]) -> RecentSpec:
+    return RecentSpec.for_rates(plan.burst for plan in plans if plan.burst)

@@ -5,9 +5,11 @@ import re
 
 from tierline.counting.counter import CounterKey
 from tierline.policy.periods import BILLING, Period
-from tierline.runtime.clock import DAY, MINUTE, Expiry
+from tierline.runtime.clock import DAY, HOUR, MINUTE, Expiry
 
 COUNTER_RETENTION = 3 * DAY  # after its period, for the rollup and for support
+CORRECTABLE_FOR = DAY  # how long a receipt is good, and how long the backlog keeps trying
+PROOF_KEPT = CORRECTABLE_FOR + HOUR  # of a write that must not count twice
 NAMED_QUOTAS, CREDITS = "quota:", "credits#"  # how their counters' names start
 COUNTER_PREFIXES = ("quota", "rate#", CREDITS)
 ADDRESS_BLOCKS = "blocks#addresses"
@@ -67,6 +69,10 @@ def api_key_key(digest: str) -> str:
 
 def payer_key(payer: str) -> str:
     return f"payer#{payer}"
+
+
+def slot_key(slot: str, now: int) -> CounterKey:
+    return CounterKey(f"slot#{slot}", Expiry(now + PROOF_KEPT, PROOF_KEPT))
 
 
 def marker_key(kind: str, *parts: str) -> str:

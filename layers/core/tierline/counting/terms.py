@@ -11,6 +11,7 @@ FOREVER = 10**14 - 1  # the largest number that every store keeps exactly
 _LETTERS = {"l": "limit", "s": "seats", "a": "anchor", "b": "blocked_until"}
 _REVISIONS = {"k": "keys", "c": "credits"}
 _EXTRAS = tuple((_LETTERS | _REVISIONS).items())
+_NO_EXTRAS = (None,) * len(_EXTRAS)
 
 
 class Terms(NamedTuple):
@@ -28,6 +29,8 @@ class Terms(NamedTuple):
     @property
     def extras(self) -> str:
         """All but the plan and the time, as text that a write's condition can compare."""
+        if self[2:] == _NO_EXTRAS:
+            return ""
         values = ((letter, getattr(self, name)) for letter, name in _EXTRAS)
         return ",".join(f"{letter}{value}" for letter, value in values if value is not None)
 
@@ -39,8 +42,8 @@ class Terms(NamedTuple):
             revisions = {name: parts.pop(letter, None) for letter, name in _REVISIONS.items()}
             figures = {_LETTERS[letter]: int(value) for letter, value in parts.items()}
             if counter.plan:
-                return cls(counter.plan, counter.plan_until, **figures, **revisions)  # type: ignore[arg-type]
+                return cls(counter.plan, counter.terms_until, **figures, **revisions)  # type: ignore[arg-type]
         return None
 
     def cached(self, counter: Counter) -> Counter:
-        return counter._replace(plan=self.plan, plan_until=self.until, extras=self.extras)
+        return counter._replace(plan=self.plan, terms_until=self.until, extras=self.extras)

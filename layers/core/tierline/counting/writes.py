@@ -11,11 +11,11 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from tierline.counting.counter import LEFT_BELOW, Allowance, Counter, CounterKey
-from tierline.counting.history import History, HistorySpec
+from tierline.counting.recent import Recent, RecentSpec
 from tierline.counting.terms import Terms
 
 _NO_PLAN = "-"
-_NO_HISTORY = HistorySpec()
+_NO_SPEC = RecentSpec()
 
 
 def new_write_id() -> str:
@@ -27,7 +27,7 @@ class Renewal(NamedTuple):
     """Terms that were looked up. Only a change of terms since then keeps them from being stored."""
 
     terms: Terms
-    replaces: int  # the counter's `plan_until` from before the lookup
+    replaces: int  # the counter's `terms_until` from before the lookup
 
 
 class Spend(NamedTuple):
@@ -43,12 +43,15 @@ class Spend(NamedTuple):
     cost: int
     plan: str | None
     allowances: Mapping[str, Allowance]  # by plan
-    spec: HistorySpec
+    spec: RecentSpec
     needs_carry: bool = False
     extras: str | None = None  # those that the counter must hold, if its terms are used or renewed
-    empties: bool = False  # it must leave nothing of the quota, because credits pay the rest
+    drawn: int = 0  # what credits pay beside `cost`; if any, it must leave nothing of the quota
+    pending: int = 0  # see `Counter.pending`
+    lead: int = 0  # how far ahead of `at` the clock runs that its sliding limit follows
+    serial: int = 0  # if it has one, see `Counter.voided`
     renewal: Renewal | None = None
-    seen: History = History()  # DynamoDB refuses a late request until it is told of the buckets
+    seen: Recent = Recent()  # DynamoDB refuses a late request until it is told of the buckets
 
     @classmethod
     def under(
@@ -58,32 +61,38 @@ class Spend(NamedTuple):
         write_id: str,
         at: int,
         cost: int,
-        spec: HistorySpec = _NO_HISTORY,
+        spec: RecentSpec = _NO_SPEC,
     ) -> "Spend":
         """For a counter that has no plan: a route's rate, or credits."""
         return cls(key, write_id, at, cost, _NO_PLAN, {_NO_PLAN: allowance}, spec)
+
+    @property
+    def stamp(self) -> int:
+        """Its time, for a sliding limit."""
+        return self.at + self.lead
 
     def plan_in(self, counter: Counter) -> str | None:
         """None if the terms have to be looked up."""
         if self.plan is not None:
             return self.plan
         is_ours = counter.extras == self.extras and counter.plan in self.allowances
-        return counter.plan if is_ours and counter.plan_until > self.at else None
+        return counter.plan if is_ours and counter.terms_until > self.at else None
 
     def apply(self, counter: Counter) -> Counter | None:
         plan = self.plan_in(counter)
-        starts_history = counter.revision == 0 and not self.spec.windows
+        starts_afresh = counter.revision == 0 and not self.spec.windows
         if (
             plan is None
             or counter.sealed
             or (self.needs_carry and not counter.carried)
-            or (self.renewal and self.renewal.replaces != counter.plan_until)
+            or (self.renewal and self.renewal.replaces != counter.terms_until)
             or (self.renewal and self.extras != counter.extras)
-            or not (self.spec.label in ("", counter.history.spec) or starts_history)
+            or not (self.spec.label in ("", counter.recent.spec) or starts_afresh)
             or self.write_id in counter.write_ids
-            or self.at < self.allowances[plan].has_room_from(counter)
+            or 0 < self.serial <= counter.voided
+            or self.stamp < self.allowances[plan].has_room_from(counter)
             or not self.allowances[plan].covers(counter, self.cost)
-            or (self.empties and self.allowances[plan].remaining(counter) != self.cost)
+            or (self.drawn and self.allowances[plan].remaining(counter) != self.cost)
         ):
             return None
         return self.counted_in(counter)
@@ -94,8 +103,10 @@ class Spend(NamedTuple):
         return counter.written_by(self.write_id, self.key.write_ids_kept)._replace(
             used=counter.used + self.cost,
             requests=counter.requests + 1,
+            drawn=counter.drawn + self.drawn,
+            pending=counter.pending + self.pending,
             plan=plan,
-            history=counter.history.with_request(self.at, self.spec),
+            recent=counter.recent.with_request(self.stamp, self.spec),
         )
 
 
@@ -110,41 +121,59 @@ class Replace(NamedTuple):
 
 
 class Adjust(NamedTuple):
-    """A correction that lands however busy the counter is. It takes no figure below 0."""
+    """A correction that lands however busy the counter is. It takes no figure below 0.
+
+    Credits pay last, so it gives no units back while the period has any credits drawn, and it
+    draws none while the quota has room.
+    """
 
     key: CounterKey
     write_id: str
     units: int = 0
     requests: int = 0
     grant: int = 0
+    drawn: int = 0
+    pending: int = 0
     clear_use: bool = False  # in place of `units`
     drop_terms: bool = False
     seal: bool = False  # refused by a counter that is sealed already
     amends: bool = False  # refused by a counter that does not exist, as after `forget`
-    within: int | None = None  # a quota that has to have room for `units`
+    within: int | None = None  # the quota that `units` must fit, and that `drawn` must follow
     shows: Terms | None = None  # for reports and settlements; only with `drop_terms`
     leaves: bool = False  # for reports: the account now counts elsewhere; only with `drop_terms`
+    serial: int = 0  # if it has one, see `Counter.voided`
+    voids: bool = False  # from now on, the counter refuses this serial and all below it
 
     @property
     def terms_mark(self) -> int:
-        """A `plan_until` that has passed and is this write's own, so that a renewal notices."""
+        """A `terms_until` that has passed and is this write's own, so that a renewal notices."""
         return (LEFT_BELOW if self.leaves else 0) - 1 - zlib.crc32(self.write_id.encode())
 
     def apply(self, counter: Counter) -> Counter | None:
         used = 0 if self.clear_use else counter.used + self.units
         requests = counter.requests + self.requests
-        is_repeat = self.write_id in counter.write_ids or (self.seal and counter.sealed)
-        if is_repeat or min(used, requests) < 0 or (self.amends and not counter.revision):
-            return None
-        if self.within is not None and used > self.within + counter.granted:
+        drawn, pending = counter.drawn + self.drawn, counter.pending + self.pending
+        room = None if self.within is None else self.within + counter.granted - used
+        if (
+            self.write_id in counter.write_ids
+            or 0 < self.serial <= counter.voided
+            or (self.seal and counter.sealed)
+            or (self.amends and not counter.revision)
+            or min(used, requests, drawn, pending) < 0
+            or (self.units < 0 and drawn > 0)
+            or (room is not None and (room < 0 < self.units or min(room, self.drawn) > 0))
+        ):
             return None
         counter = self.shows.cached(counter) if self.shows else counter
         return counter.written_by(self.write_id, self.key.write_ids_kept)._replace(
             used=used,
             requests=requests,
             granted=counter.granted + self.grant,
-            plan_until=self.terms_mark if self.drop_terms else counter.plan_until,
+            drawn=drawn,
+            pending=pending,
+            terms_until=self.terms_mark if self.drop_terms else counter.terms_until,
             sealed=counter.sealed or self.seal,
+            voided=self.serial if self.voids else counter.voided,
         )
 
 

@@ -1,17 +1,16 @@
 """The customer's own routes: who is asking, and which answer they get."""
 
-import json
 import logging
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 
-from tierline.adapters import answers
+from tierline import answers
+from tierline.answers import Answer
 from tierline.customer.calls import (
     NO_CONTENT,
-    Answer,
     Call,
+    Endpoint,
     Refusal,
-    Route,
     json_answer,
     wrong_method,
 )
@@ -39,10 +38,10 @@ class AccountRoutes:
         self._origins = Origins(origins)
         self._keys = KeyRoutes(limiter, self._origins)
         rejects = self._policy.tokens.on_invalid == "reject"
-        self._for_anyone = Rule(takes_keys=True, rejects_bad_tokens=rejects)
+        self._for_anyone = Rule(takes_keys=True, rejects_bad_tokens=rejects, shows_account=True)
         self._for_accounts = Rule(takes_keys=True, token_required=True)
 
-    def find(self, path: str) -> Route | None:
+    def find(self, path: str) -> Endpoint | None:
         """`path` is what follows the routes' own, such as `usage`."""
         match path.removesuffix("/").split("/"):
             case ["usage"]:
@@ -55,7 +54,7 @@ class AccountRoutes:
                 methods = {"GET": partial(show_account, self._limiter)}
             case _:
                 return None
-        return Route(partial(self._answer, methods), MAX_BODY_BYTES)
+        return Endpoint(partial(self._answer, methods), MAX_BODY_BYTES)
 
     def _on_keys(self, **handlers: Handler) -> dict[str, "partial[Answer]"]:
         if not self._policy.keys:
@@ -83,10 +82,9 @@ class AccountRoutes:
         )
 
     def _identified(self, rule: Rule, handler: Handler, call: Call) -> Answer:
-        decision = self._limiter._decide(call.request, rule)
+        decision = self._limiter.decider.decide(call.request, rule)
         if not decision.allowed:
-            body = json.dumps(answers.refusal_body(decision, self._policy))
-            return Answer(decision.status, answers.refusal_headers(decision), body)
+            return answers.refusal(decision, self._policy)
         try:
             answer = handler(call, decision)
         except Refusal as refusal:

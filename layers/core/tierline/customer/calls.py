@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 from urllib.parse import parse_qsl
 
-from tierline.adapters.redirects import Target
+from tierline.answers import Answer
 from tierline.request import Request
 
 
@@ -13,24 +13,15 @@ class Call(NamedTuple):
     request: Request
     query: Mapping[str, str]
     body: bytes
-    is_https: bool
 
 
-class Answer(NamedTuple):
-    status: int
-    headers: Mapping[str, str]
-    body: str = ""
-
-    def with_headers(self, headers: Mapping[str, str]) -> "Answer":
-        return self._replace(headers={**self.headers, **headers})
-
-
-class Route(NamedTuple):
+class Endpoint(NamedTuple):
     answer: Callable[[Call], Answer]  # blocks on the store
     max_body: int  # bytes: an adapter stops reading once it has more, and `answer` refuses
+    is_webhook: bool = False
 
-    def answer_for(self, target: Target, body: bytes, is_https: bool = False) -> Answer:
-        return self.answer(Call(target.request, dict(parse_qsl(target.query)), body, is_https))
+    def answer_for(self, request: Request, body: bytes) -> Answer:
+        return self.answer(Call(request, dict(parse_qsl(request.query)), body))
 
 
 class Refusal(Exception):

@@ -4,7 +4,8 @@ import json
 from typing import Any
 
 from tierline.accounts.arguments import MAX_NAME
-from tierline.customer.calls import NO_CONTENT, Answer, Call, Refusal, json_answer
+from tierline.answers import Answer
+from tierline.customer.calls import NO_CONTENT, Call, Refusal, json_answer
 from tierline.customer.origins import Origins
 from tierline.customer.rights import is_signed_in_by_cookie, manages_keys
 from tierline.decision import Decision

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 
-from tierline.customer.calls import Route
+from tierline.customer.calls import Endpoint
 from tierline.errors import SettingsError
 from tierline.limiter import Limiter
 
@@ -18,7 +18,7 @@ class Mounts:
         webhooks: str | None,
         allowed_origins: str | Iterable[str] | None,
     ) -> None:
-        self._finders: list[tuple[str, Callable[[str], Route | None]]] = []
+        self._finders: list[tuple[str, Callable[[str], Endpoint | None]]] = []
         if account is not None:
             from tierline.customer.account import AccountRoutes
 
@@ -30,7 +30,7 @@ class Mounts:
             prefix = _prefix("webhooks", webhooks, "/webhooks")
             self._finders.append((prefix, WebhookRoutes(limiter).find))
 
-    def find(self, path: str) -> Route | None:
+    def find(self, path: str) -> Endpoint | None:
         """None for a path that is the app's, and so subject to the policy."""
         for prefix, find in self._finders:
             if path.startswith(prefix) and (route := find(path.removeprefix(prefix))):

@@ -24,7 +24,7 @@ class Origins:
         """Whether a page of the API's own, or of a named site, made the call. `*` names none."""
         headers = call.request.headers
         # Behind a proxy that ends TLS, a plain connection may stand for either scheme.
-        is_https = call.is_https or headers.last("x-forwarded-proto") == "https"
+        is_https = call.request.is_https or headers.last("x-forwarded-proto") == "https"
         schemes = ["https"] if is_https else ["https", "http"]
         own = {_as_browsers_write(f"{scheme}://{headers.last('host')}") for scheme in schemes}
         return headers.last("origin") in own | self.named - {ANY}

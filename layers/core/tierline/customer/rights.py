@@ -14,7 +14,7 @@ def manages_keys(limiter: Limiter, request: Request, decision: Decision) -> bool
         return False
     if decision.org is None:
         return True
-    identity = limiter._decider.identifier.identify(request, False, limiter._now())
+    identity = limiter.decider.identifier.identify(request, False, limiter.core.now())
     return any(
         value in wanted
         for claim, wanted in limiter.policy.keys.managers.items()
@@ -26,7 +26,7 @@ def is_signed_in_by_cookie(limiter: Limiter, request: Request) -> bool:
     """For a request that is signed in. A valid token in Authorization is always tried first."""
     lines = [("authorization", line) for line in request.headers.all("authorization")]
     bare = Request(request.method, request.path, request.address, lines)
-    return limiter._decider.identifier.identify(bare, False, limiter._now()).sign_in.user is None
+    return limiter.decider.identifier.identify(bare, False, limiter.core.now()).sign_in.user is None
 
 
 def _values(claim: object) -> list[str]:

@@ -2,7 +2,8 @@
 
 from functools import partial
 
-from tierline.customer.calls import Answer, Call, Route, json_answer, wrong_method
+from tierline.answers import Answer
+from tierline.customer.calls import Call, Endpoint, json_answer, wrong_method
 from tierline.limiter import Limiter
 from tierline.payments.delivery import Delivery
 from tierline.payments.receiver import MAX_BODY_BYTES, Receiver
@@ -13,15 +14,15 @@ class WebhookRoutes:
         self._limiter = limiter
         self._receiver = Receiver(limiter)
 
-    def find(self, path: str) -> Route | None:
+    def find(self, path: str) -> Endpoint | None:
         """`path` is a provider's name. Any other is the app's, which may have webhooks too."""
         if not self._receiver.knows(provider := path.removesuffix("/")):
             return None
-        return Route(partial(self._answer, provider), MAX_BODY_BYTES)
+        return Endpoint(partial(self._answer, provider), MAX_BODY_BYTES, is_webhook=True)
 
     def _answer(self, provider: str, call: Call) -> Answer:
         if call.request.method != "POST":
             return wrong_method("POST")
         delivery = Delivery(call.request.headers, call.body)
-        reply = self._receiver.receive(provider, delivery, self._limiter._now())
+        reply = self._receiver.receive(provider, delivery, self._limiter.core.now())
         return json_answer(reply.status, {"detail": reply.detail})

@@ -100,6 +100,13 @@ class AddressReader:
             )
         return caller_at(address, self._policy)
 
+    def cannot_check(self, request: Request, now: int) -> bool:
+        """Whether it shows a proxy's secret while ours cannot be had, so its visitor is unknown."""
+        secret, header = self._proxy_secret, self._policy.proxy_secret_header
+        if not (secret and secret.is_failing and request.headers.all(header)):
+            return False
+        return not self._carries_secret(request, now)
+
     def _carries_secret(self, request: Request, now: int) -> bool:
         sent = (
             request.headers.last(self._policy.proxy_secret_header).strip().encode(errors="replace")

@@ -13,6 +13,7 @@ from tierline.runtime.clock import SECOND
 Claims = Mapping[str, Any]
 
 LEEWAY_SECONDS = 30
+UNCHECKED = "unchecked"  # the cause of a refusal that says nothing against the token
 
 
 class Refused(Exception):

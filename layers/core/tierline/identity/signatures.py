@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 import jwt
 
 from tierline.errors import RemoteError
-from tierline.identity.claims import Claims, Refused
+from tierline.identity.claims import UNCHECKED, Claims, Refused
 from tierline.policy.model import TokenPolicy
 from tierline.runtime.clock import MINUTE, SECOND
 from tierline.runtime.refreshing import Refreshing
@@ -46,8 +46,10 @@ class SharedSecret:
             raise Refused("public key", f"It is signed with {algorithm}, not a secret. {fix}")
         if algorithm != "HS256":
             raise Refused("algorithm", "Its algorithm is not HS256, as TIERLINE_JWT_SECRET needs.")
+        if self._secret and self._secret.is_failing:
+            raise Refused(UNCHECKED, "TIERLINE_JWT_SECRET_ARN cannot be read just now.")
         if not secret:
-            fix = "Set TIERLINE_JWT_SECRET or a readable TIERLINE_JWT_SECRET_ARN."
+            fix = "Set TIERLINE_JWT_SECRET or TIERLINE_JWT_SECRET_ARN."
             raise Refused("no secret", f"There is no secret to check it with. {fix}")
         raise Refused(
             "signature", f"Its signature does not match TIERLINE_JWT_SECRET. {_doubt_about(secret)}"
@@ -77,8 +79,9 @@ class KeySet:
         def candidates(keys: list[_Key]) -> list[_Key]:
             return [key for key in keys if header.get("kid") in (None, key.id)]
 
-        if (keys := self._keys.get(now, lambda keys: bool(candidates(keys)))) is None:
-            raise Refused("no keys", "The key set could not be read. Check tokens.jwks_url.")
+        keys = self._keys.get(now, lambda keys: bool(candidates(keys))) or []
+        if self._keys.is_failing and not candidates(keys):
+            raise Refused(UNCHECKED, "The key set could not be read. Check tokens.jwks_url.")
         for key in candidates(keys):
             if (claims := _verified(token, key.material, key.algorithms)) is not None:
                 return claims

@@ -6,7 +6,13 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from urllib.parse import unquote
 
 from tierline.identity.callers import Account, user_id
-from tierline.identity.claims import Refused, accepted_user, forwarded_claims, read_claim
+from tierline.identity.claims import (
+    UNCHECKED,
+    Refused,
+    accepted_user,
+    forwarded_claims,
+    read_claim,
+)
 from tierline.policy.model import TokenPolicy
 from tierline.request import Headers
 from tierline.runtime.occasional import OccasionalLog
@@ -28,13 +34,8 @@ class SignIn(NamedTuple):
     claims: Mapping[str, str] = {}  # those for the backend
     error: TokenError | None = None
     verified: Mapping[str, Any] = {}  # all of them, for `read_claim`
-
-    def account(self, policy: TokenPolicy) -> Account | None:
-        """The organisation that the token names, else its user."""
-        if self.user is None:
-            return None
-        org = user_id(read_claim(self.verified, policy.org_claim)) if policy.org_claim else None
-        return Account("org", org) if org else Account("user", self.user)
+    account: Account | None = None  # the organisation that the token names, else its user
+    is_unchecked: bool = False  # what was sent may be good, but its secret or keys cannot be had
 
 
 class TokenReader:
@@ -51,6 +52,8 @@ class TokenReader:
 
     def sign_in(self, headers: Headers, now: int) -> SignIn:
         """The first valid token counts. Of the others, an expired one explains most."""
+        if not (headers.all("authorization") or headers.all("cookie")):
+            return SignIn()
         refusals = []
         for token in islice(_tokens_in(headers, self._policy.cookie), MAX_TOKENS):
             try:
@@ -60,6 +63,8 @@ class TokenReader:
         for cause, message in refusals or _overlooked_in(headers, self._policy.cookie):
             self._log.warn(cause, message, now)
         causes = {cause for cause, _ in refusals}
+        if UNCHECKED in causes:
+            return SignIn(is_unchecked=True)
         return SignIn(error="expired" if "expired" in causes else "invalid" if causes else None)
 
     def check(self, token: str, now: int) -> SignIn:
@@ -70,17 +75,21 @@ class TokenReader:
             raise Refused("characters", "It has characters outside ASCII, which no JWT has.")
         claims = self._verifier.claims_of(token, now)
         user = accepted_user(claims, self._policy, now)
-        return SignIn(user, forwarded_claims(claims, self._policy), verified=claims)
+        policy = self._policy
+        org = user_id(read_claim(claims, policy.org_claim)) if policy.org_claim else None
+        forwarded = forwarded_claims(claims, policy) if policy.forward_claims else {}
+        account = Account("org", org) if org else Account("user", user)
+        return SignIn(user, forwarded, verified=claims, account=account)
 
 
 def _tokens_in(headers: Headers, cookie: str) -> Iterator[str]:
     yield from filter(None, map(bearer_token, headers.all("authorization")))
-    for value in _cookies(headers, cookie):
+    for value in cookies_named(cookie, headers):
         if token := bearer_token(unquote(value).strip(' \t"')):
             yield token
 
 
-def _cookies(headers: Headers, wanted: str) -> Iterator[str]:
+def cookies_named(wanted: str, headers: Headers) -> Iterator[str]:
     # http.cookies gives up on a whole header over one odd value, and real sites set many.
     for pair in ";".join(headers.all("cookie")).split(";"):
         name, _, value = pair.partition("=")
@@ -92,7 +101,7 @@ def _overlooked_in(headers: Headers, cookie: str) -> Iterator[tuple[str, str]]:
     """Signs of a sign-in that is sent where no token is looked for."""
     if headers.last("authorization").partition(" ")[2].startswith("eyJ"):
         yield "scheme", "A JWT was ignored. In Authorization, send it after the word Bearer."
-    if any(_cookies(headers, f"{cookie}.0")):
+    if any(cookies_named(f"{cookie}.0", headers)):
         fix = "Send the access token in Authorization, after the word Bearer."
         yield "pieces", f"The cookie that tokens.cookie names comes in pieces, and is no JWT. {fix}"
 

@@ -34,4 +34,4 @@ class AccountFunction:
 def _call_in(event: Event) -> Call:
     address = event["requestContext"]["identity"]["sourceIp"]
     request = Request(event["httpMethod"], event["path"], address, header_lines(event))
-    return Call(request, event.get("queryStringParameters") or {}, body_of(event), is_https=False)
+    return Call(request, event.get("queryStringParameters") or {}, body_of(event))

@@ -4,7 +4,7 @@ import json
 import time
 from typing import Any, Self
 
-from tierline.adapters.answers import context_of, refusal_body
+from tierline.answers import context_of, refusal_body
 from tierline.decision import Decision
 from tierline.errors import StoreError
 from tierline.lambdas.decision_metrics import report_decision
@@ -29,6 +29,7 @@ class Authorizer:
     def __init__(self, limiter: Limiter, telemetry: Telemetry) -> None:
         self._limiter = limiter
         self._telemetry = telemetry
+        limiter.decider.settles_by_receipt_alone = True
 
     @classmethod
     def from_settings(cls) -> Self:
@@ -50,7 +51,10 @@ class Authorizer:
         if decision.status == 401:
             raise Unauthorized
         if decision.status == 503:
-            raise StoreError("The store failed, and on_store_error is deny or a key is unverified.")
+            raise StoreError(
+                "The request could not be decided: the store failed, or a secret or the key set "
+                "could not be read. An earlier line of the log has the cause."
+            )
         statement = {
             "Action": "execute-api:Invoke",
             "Effect": "Allow" if decision.allowed else "Deny",

@@ -2,7 +2,7 @@
 
 from tierline.decision import Decision
 from tierline.lambdas.telemetry import Telemetry
-from tierline.metering.charged import Charged
+from tierline.metering.tab import Tab
 from tierline.reporting.metric_names import DENIED, NO_PLAN, OF_REASON, WOULD_DENY
 
 
@@ -42,10 +42,10 @@ def _overall_counts(decision: Decision) -> list[str]:
         return ["Degraded"]
     if decision.reason:
         return [OF_REASON[decision.reason]]
-    charged = decision._counted
+    charge = decision.tab.charge if isinstance(decision.tab, Tab) else None
     traits = {
         "WithKey": decision.key_id,
         "FromOrg": decision.org,
-        "OnCredits": isinstance(charged, Charged) and charged.from_credits,
+        "OnCredits": charge and charge.from_credits,
     }
     return [name for name, applies in traits.items() if applies]

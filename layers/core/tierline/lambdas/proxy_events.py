@@ -5,9 +5,8 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import urlencode
 
-from tierline.adapters.bills import HeaderChanges
+from tierline.adapters.exchange import HeaderChanges
 from tierline.adapters.peers import set_load_balancers_peer
-from tierline.adapters.redirects import Target
 from tierline.errors import InputError
 from tierline.lambdas.events import Event, header_lines
 from tierline.lambdas.proxy_paths import policy_path
@@ -19,7 +18,7 @@ Answer = dict[str, Any]
 _MALFORMED = 502  # what the caller gets for an answer that the gateway cannot read
 
 
-def target_of(event: Event, policy: Policy) -> Target:
+def request_in(event: Event, policy: Policy) -> Request:
     match event:
         case {"version": "2.0", "requestContext": {"http": {"method": str(method)} as peer}}:
             sent, query = event.get("rawPath") or peer.get("path"), event.get("rawQueryString")
@@ -37,7 +36,9 @@ def target_of(event: Event, policy: Policy) -> Target:
     if _is_from_a_balancer(event):
         set_load_balancers_peer(request, policy.addresses)
     whole = event["requestContext"].get("path") or sent  # only this has a REST API's stage
-    return Target(request, whole.removesuffix(path) if whole.endswith(path) else "", query or "")
+    request.mount = whole.removesuffix(path) if whole.endswith(path) else ""
+    request.query = query or ""
+    return request
 
 
 def new_answer(event: Event, status: int, headers: Mapping[str, str], body: str) -> Answer:

@@ -6,10 +6,8 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
-from tierline.adapters.answers import context_of
-from tierline.adapters.bills import Bill
-from tierline.decision import Decision
-from tierline.errors import StoreError
+from tierline.adapters.exchange import Exchange
+from tierline.answers import context_of
 from tierline.limiter import Limiter
 from tierline.policy import configured_policy
 from tierline.stores import configured_store
@@ -17,47 +15,42 @@ from tierline.stores import configured_store
 _FIGURES = ("limit", "remaining", "credits")
 
 log = logging.getLogger("tierline")
-_being_served: dict[str, Bill] = {}  # under `protect`, by receipt
+_being_served: dict[object, Exchange] = {}  # under `protect`
 
 
 @contextmanager
-def open_to_settling(bill: Bill) -> Iterator[None]:
-    if receipt := bill.decision.receipt:
-        _being_served[receipt] = bill
+def open_to_settling(context: dict[str, Any], exchange: Exchange) -> Iterator[None]:
+    _being_served[name := _name_of(context)] = exchange
     try:
         yield
     finally:
-        _being_served.pop(receipt or "", None)
+        del _being_served[name]
 
 
 def settle_context(context: dict[str, Any], units: int) -> None:
     """Leaves the new figures in the context."""
     from tierline.accounts import arguments
 
-    units = arguments.units(units, "units")
-    if not (receipt := context.get("receipt")):
-        if not any(map(context.get, ("degraded", "shadow"))):  # which took no units
-            log.warning(
-                "A cost was not settled, because the event has no receipt. Give its route "
-                "settle = true, and put the function behind the authorizer or under `protect`."
-            )
-        return
-    if bill := _being_served.get(receipt):
-        bill.settle(units)
-        settled: Decision | None = bill.decision
-    else:
-        settled = _settle_receipt(receipt, units)
+    units, settled = arguments.units(units, "units"), None
+    exchange = _being_served.get(_name_of(context))
+    if exchange and exchange.decision.tab:
+        exchange.settle(units)
+        settled = exchange.decision
+    elif receipt := context.get("receipt"):
+        # The work is done, so the caller gets their answer even if the store fails.
+        settled = _configured_limiter().corrections.settle_receipt_or_keep(receipt, units)
+    elif not any(map(context.get, ("degraded", "shadow"))):  # which took no units
+        log.warning(
+            "A cost was not settled, because the event has no receipt. Give its route "
+            "settle = true, and put the function behind the authorizer or under `protect`."
+        )
     if settled:
         context.update({key: text for key, text in context_of(settled).items() if key in _FIGURES})
 
 
-def _settle_receipt(receipt: str, units: int) -> Decision | None:
-    limiter = _configured_limiter()
-    try:
-        return limiter._decider.corrections.settle_receipt(receipt, units, limiter._now())
-    except StoreError as error:  # the work is done, and the caller should have its answer
-        log.error("A settlement at %d units was lost, so the estimate stands: %s", units, error)
-        return None
+def _name_of(context: dict[str, Any]) -> object:
+    """A handler may copy its event, which only a receipt survives."""
+    return context.get("receipt") or id(context)
 
 
 @cache

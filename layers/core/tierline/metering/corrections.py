@@ -1,24 +1,21 @@
-"""What follows an allowed request: its receipt, its notices, and a refund or a settlement."""
+"""Refunds and settlements. A request's first one stands."""
 
 import logging
+import threading
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, Any
 
-from tierline.counting.limits import Limits
-from tierline.counting.writes import Adjust
+from tierline.accounts.core import Core
 from tierline.decision import Decision
-from tierline.errors import StoreError
-from tierline.identity.callers import account_named
-from tierline.metering.charged import Charged
-from tierline.metering.denials import RecentDenials
+from tierline.metering.backlog import Backlog
 from tierline.metering.faults import StoreGuard
-from tierline.policy import Policy
-from tierline.stores import Store
+from tierline.metering.memory import Memory
+from tierline.metering.once import Witness
+from tierline.metering.tab import REFUND, Charge, Tab, TrueCost
 
 if TYPE_CHECKING:
-    from tierline.counting.counter import Allowance, Counter
     from tierline.metering.notices import Notifier
     from tierline.metering.receipts import Receipts
     from tierline.metering.settlements import Settled
@@ -32,103 +29,113 @@ class Corrections:
     """Receipts, settlements and notices are imported by the first request that needs them."""
 
     def __init__(
-        self,
-        policy: Policy,
-        store: Store,
-        guard: StoreGuard,
-        denials: RecentDenials,
-        on_notice: OnNotice | None,
+        self, core: Core, guard: StoreGuard, memory: Memory, witness: Witness, backlog: Backlog
     ) -> None:
-        self._policy = policy
-        self._limits = Limits(policy)
-        self._store = store
+        self.notifier: Notifier | None = None
+        self.lock = threading.Lock()  # over every tab
+        self._core = core
         self._guard = guard
-        self._denials = denials
-        self._notifier: Notifier | None = None
-        if on_notice:
-            self.notify_by_default(on_notice)
+        self._memory = memory
+        self._witness = witness
+        self._backlog = backlog
 
     def notify_by_default(self, on_notice: OnNotice) -> None:
         """Notices go to the first callback that is named."""
-        if self._policy.notify_at and not self._notifier:
-            from tierline.metering import notices
+        if self._core.policy.notify_at and not self.notifier:
+            from tierline.metering.notices import Notifier
 
-            self._notifier = notices.Notifier(self._policy.notify_at, self._store, on_notice)
+            self.notifier = Notifier(self._core, self._backlog, on_notice)
 
     @cached_property
     def receipts(self) -> "Receipts":
         from tierline.metering.receipts import Receipts
 
-        return Receipts(self._store)
+        return Receipts(self._core.store, self._guard, self._witness, self._backlog)
 
-    def notify(
-        self,
-        write_id: str,
-        units: int,
-        charged: Charged,
-        allowance: "Allowance",
-        counter: "Counter",
-        now: int,
-    ) -> None:
-        if self._notifier and account_named(charged.caller):
-            self._notifier.after(write_id, units, charged, allowance, counter, now)
+    def refund(self, decision: Decision) -> Decision:
+        return self._correct(decision, REFUND)
 
-    def refund(self, decision: Decision, now: int) -> Decision:
-        if not isinstance(charged := decision._counted, Charged):
-            return decision
-        if charged.settles or charged.from_credits:
-            return self.settle(decision, 0, now, is_refund=True)
-        # One write with no marker: nothing but a second refund could follow it.
-        refund = Adjust(charged.counter_key(now), f"-{charged.id[:6]}", -charged.cost, requests=-1)
-        try:
-            self._guard.run(lambda: self._store.write([refund]), now)
-        except StoreError as error:
-            log.error("A refund was lost, because the store failed: %s", error)
-            return decision
-        self._denials.forget(refund.key.name)
-        remaining = None if decision.remaining is None else decision.remaining + charged.cost
-        return replace(decision, remaining=remaining, _counted=None)
-
-    def settle(self, decision: Decision, units: int, now: int, is_refund: bool = False) -> Decision:
-        if not isinstance(charged := decision._counted, Charged):
-            return decision
-        if not (charged.settles or is_refund):
+    def settle(self, decision: Decision, units: int) -> Decision:
+        if isinstance(tab := decision.tab, Tab) and not tab.settles:
             log.warning("A cost was not settled, because its route lacks settle = true. Add that.")
             return decision
-        try:
-            settled = self._settle(charged, units, now, is_refund)
-        except StoreError as error:
-            lost = "refund" if is_refund else f"settlement at {units} units"
-            log.error("A %s was lost, so %r pays %d: %s", lost, charged.caller, charged.cost, error)
-            return decision
-        return _after(decision, settled)
+        return self._correct(decision, TrueCost(units))
 
-    def settle_receipt(self, receipt: object, units: int, now: int) -> Decision:
-        """Gives the new figures alone. Raises InputError for a bad receipt, or StoreError."""
-        charged = self._guard.insist(lambda: self.receipts.open(receipt, now))
-        settled = self._settle(charged, units, now, is_refund=False)
-        return _after(Decision(caller=charged.caller), settled)
+    def settle_receipt(self, receipt: object, units: int) -> None:
+        """Raises InputError for a bad receipt, or StoreError, so that the sender tries again."""
+        self._guard.insist(self._by_receipt(receipt, units))
 
-    def _settle(self, charged: Charged, units: int, now: int, is_refund: bool) -> "Settled | None":
+    def settle_receipt_or_keep(self, receipt: object, units: int) -> Decision | None:
+        """For a sender that will not try again. Gives the new figures alone."""
+        what = f"a settlement at {units:,} units by a receipt"
+        settled = self._backlog.attempt(self._by_receipt(receipt, units), what)
+        self._backlog.catch_up(self._core.now())
+        return settled and _after(Decision(caller=""), settled)
+
+    def end(self, decision: Decision) -> None:
+        """The answer has ended, so an estimate that is still unsettled counts for notices."""
+        if isinstance(tab := decision.tab, Tab):
+            tab.has_ended = True
+            self.store(tab)
+
+    def take_back(self, charge: Charge) -> None:
+        self.store(Tab(charge, charge.settles, true_cost=REFUND))
+
+    def store(self, tab: Tab) -> "Settled | None":
+        """Tells the store what is new on the tab. What it cannot take joins the backlog."""
+        with self.lock:
+            charge, true_cost = tab.charge, None if tab.is_corrected else tab.true_cost
+            if not (charge and (true_cost or (tab.has_ended and charge.pending))):
+                return None
+            tab.is_corrected |= bool(true_cost)
+            tab.charge = charge._replace(pending=0)
         from tierline.metering.settlements import Settlement
 
-        settlement = Settlement(self._policy, self._limits, self._store, charged, now)
-        settled = self._guard.insist(lambda: settlement.run(units, is_refund))
-        self._denials.forget(charged.counter_key(now).name)
+        settling = partial(Settlement, self._core, self._witness)
+        steps = [settling(charge, true_cost)] if true_cost else []
+        if tab.is_watched and charge.pending:  # also if a receipt, which leaves that, came first
+            steps.append(settling(charge._replace(id=""), TrueCost(charge.cost)))
+
+        def run() -> "Settled | None":
+            settled = next(filter(None, (step.run() for step in steps)), None)
+            return self._announced(charge, settled)
+
+        return self._backlog.attempt(run, steps[0]) if steps else None
+
+    def _correct(self, decision: Decision, true_cost: TrueCost) -> Decision:
+        if not isinstance(tab := decision.tab, Tab):
+            return decision
+        with self.lock:
+            tab.true_cost = tab.true_cost or true_cost
+        settled = self.store(tab)
+        return _after(decision, settled) if settled else decision
+
+    def _by_receipt(self, receipt: object, units: int) -> Callable[[], "Settled | None"]:
+        from tierline.metering.settlements import Settlement
+
+        now = self._core.now()
+
+        @cache
+        def opened() -> tuple[Charge, Settlement]:
+            charge = self.receipts.open(receipt, now)
+            return charge, Settlement(self._core, self._witness, charge, TrueCost(units))
+
+        return lambda: self._announced(opened()[0], opened()[1].run())
+
+    def _announced(self, charge: Charge, settled: "Settled | None") -> "Settled | None":
         if settled:
-            self.notify(
-                settled.write_id, settled.units, charged, settled.allowance, settled.counter, now
-            )
+            self._memory.forget_denial(settled.amendment.key.name)
+            if self.notifier:
+                self.notifier.after(settled.amendment, charge, settled.allowance, settled.counter)
         return settled
 
 
-def _after(decision: Decision, settled: "Settled | None") -> Decision:
-    if settled is None:
-        return replace(decision, _counted=None)
+def _after(decision: Decision, settled: "Settled") -> Decision:
+    if decision.degraded:
+        return decision
     return replace(
         decision,
         limit=settled.allowance.limit(settled.counter),
         remaining=settled.allowance.remaining(settled.counter),
         credits=settled.credits.balance if settled.credits else decision.credits,
-        _counted=None,
     )

@@ -1,213 +1,256 @@
-"""The one place where a request becomes a decision, for every adapter."""
+"""The one place where a request becomes a decision: who is calling, and what they owe."""
 
-import os
+import logging
 from collections.abc import Callable
-from dataclasses import replace
-from typing import TYPE_CHECKING
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
-from tierline.accounts.plans import Plans
+from tierline.accounts.core import Core
 from tierline.counting.checks import Denial
-from tierline.counting.limits import Limits, MeteredRequest
+from tierline.counting.limits import MeteredRequest
 from tierline.counting.terms import FOREVER
 from tierline.counting.writes import new_write_id
 from tierline.decision import Decision
-from tierline.errors import StoreContended, StoreError, StoreUnavailable
-from tierline.identity.callers import USER, Account, Anonymous, Caller
+from tierline.errors import CallerTooFast, ProcessFull, StoreBusy, StoreError
+from tierline.identity.callers import Account
 from tierline.identity.proxies import ProxyWatch
-from tierline.metering.charged import Charged
-from tierline.metering.corrections import Corrections, OnNotice
+from tierline.metering.backlog import Backlog
+from tierline.metering.corrections import Corrections
 from tierline.metering.faults import StoreGuard
 from tierline.metering.identifier import Identifier, Identity
+from tierline.metering.memory import Memory
 from tierline.metering.meter import Meter
-from tierline.metering.outcome import Outcome
+from tierline.metering.once import witness_for
+from tierline.metering.payment import Outcome, Payment
+from tierline.metering.tab import Tab
 from tierline.metering.terms_finder import KeyRefused
-from tierline.policy import Policy
 from tierline.policy.routes import Rule
 from tierline.request import Request
-from tierline.runtime.clock import DAY, MINUTE, SECOND, seconds_until
-from tierline.stores import Store
+from tierline.runtime.clock import DAY, SECOND, seconds_until
 
 if TYPE_CHECKING:
     from tierline.metering.key_checker import KnownKey
+    from tierline.metering.unfinished import Unfinished
 
-KEY_TRUSTED_IN_AN_OUTAGE = 5 * MINUTE
+OnDecision = Callable[[Decision], object]
+Fields = dict[str, Any]  # of a Decision
+
+log = logging.getLogger("tierline")
 
 _AMBIGUOUS = Denial(FOREVER, "path")
 
 
 class Decider:
-    def __init__(
-        self,
-        policy: Policy,
-        store: Store,
-        plans: Plans,
-        guard: StoreGuard,
-        clock: Callable[[], int],
-        on_notice: OnNotice | None = None,
-    ) -> None:
-        self._policy = policy
-        self._guard = guard
-        self._clock = clock
-        self._limits = Limits(policy)
-        self._meter = Meter(self._limits, store, plans, guard)
+    def __init__(self, core: Core, has_timer: bool) -> None:
+        self.listeners: list[OnDecision] = []
+        self.settles_by_receipt_alone = False  # so a request that gets none can never be settled
+        self._core = core
+        self._policy = policy = core.policy
+        self._enforces = policy.mode == "enforce"
+        self._memory = Memory(core.now)
+        self._witness = witness_for(core.store)
         self._proxy_watch = ProxyWatch(policy.addresses)
+        guard = StoreGuard(core.retries)
+        self._meter = Meter(core, guard, self._memory)
         self.identifier = Identifier(policy)
-        self.corrections = Corrections(policy, store, guard, self._meter.denials, on_notice)
+        self.backlog = Backlog(core, guard, has_timer)
+        self.corrections = Corrections(core, guard, self._memory, self._witness, self.backlog)
         if policy.keys:
             from tierline.metering.key_checker import KeyChecker
 
-            self._keys = KeyChecker(store, plans, self._meter, guard)
+            self._keys = KeyChecker(core, guard, self._memory)
         if policy.addresses.blocks:
             from tierline.metering.blocked_addresses import BlockedAddresses
 
-            self._blocked = BlockedAddresses(store, guard)
+            self._blocked = BlockedAddresses(core.store, guard)
 
     def may_wait(self, request: Request) -> bool:
-        """Whether a request with no limit on it could still need a remote call."""
+        """Whether a request that is not counted could still need a remote call."""
         return self._policy.addresses.blocks or self.identifier.may_wait(request)
 
-    def decide(self, request: Request, rule: Rule, is_overloaded: bool = False) -> Decision:
-        """An instance that `is_overloaded` treats the store as down."""
-        now = self._clock()
+    def decide(
+        self,
+        request: Request,
+        rule: Rule,
+        is_watched: bool = False,
+        overload: StoreBusy | None = None,
+    ) -> Decision:
+        """If it `is_watched`, an adapter says when its answer ends. `overload` spares the store."""
+        now = self._core.now()
         identity = self.identifier.identify(request, rule.takes_keys, now)
-        user, claims, token_error, _ = identity.sign_in
-        caller = identity.caller
-        org = caller.id if isinstance(caller, Account) and caller.kind == "org" else None
+        if not (fields := self._turned_away(identity, rule, now)):
+            identity, fields = self._admit(identity, rule, now, is_watched, overload)
+        caller, sign_in = identity.caller, identity.sign_in
         decision = Decision(
-            caller=caller.name, user=user, org=org, claims=claims, token_error=token_error
+            caller=caller.name,
+            user=sign_in.user,
+            org=caller.id if isinstance(caller, Account) and caller.kind == "org" else None,
+            key_id=identity.key_id,
+            claims=sign_in.claims,
+            token_error=sign_in.error,
+            **fields,
         )
+        for listener in self.listeners:
+            try:
+                listener(decision)
+            except Exception:
+                log.exception("on_decision failed.")
+        if rule.is_limited and not overload:
+            self.backlog.catch_up(now)
+        return decision
+
+    def _turned_away(self, identity: Identity, rule: Rule, now: int) -> Fields | None:
+        """For who they are, or are not."""
         honours_blocks = self._policy.addresses.blocks and not rule.is_preflight
         if honours_blocks and (until := self._blocked.until(identity.address, now)):
-            return self._denied(decision, Denial(until, "blocked"), now)
-        if identity.key:
-            return self._decide_by_key(decision, identity.key, identity, rule, now, is_overloaded)
-        if user is None and (rule.token_required or (token_error and rule.rejects_bad_tokens)):
-            return replace(decision, status=401)
-        if user is None and rule.is_limited:
-            self._proxy_watch.see(caller.name, now)
-        member = caller.name if user is None else USER + user
-        try:
-            return self._count(decision, caller, member, identity.address, rule, now, is_overloaded)
-        except StoreError:
-            return self._uncounted(decision, rule)
+            return self._denied(Denial(until, "blocked"), now)
+        sign_in = identity.sign_in
+        if identity.secret or sign_in.user is not None:
+            return None
+        if sign_in.is_unchecked and self._enforces and rule.depends_on_the_caller:
+            return {"status": 503}
+        if rule.token_required or (sign_in.error and rule.rejects_bad_tokens):
+            return {"status": 401}
+        if rule.is_limited:
+            self._proxy_watch.see(identity.caller.name, now)
+        return None
 
-    def _decide_by_key(
-        self,
-        decision: Decision,
-        secret: str,
-        identity: Identity,
-        rule: Rule,
-        now: int,
-        is_overloaded: bool,
-    ) -> Decision:
+    def _admit(
+        self, identity: Identity, rule: Rule, now: int, is_watched: bool, fault: StoreError | None
+    ) -> tuple[Identity, Fields]:
         key = None
         try:
-            key = self._keys.recall(secret, now)
-            if is_overloaded:
-                raise StoreUnavailable
-            key = self._keys.check(secret, key, rule, now)
-            member, keyed = f"key:{key.proof.id}", _for_key(key)
-            return self._count(keyed, key.account, member, identity.address, rule, now, False, key)
+            if identity.secret:
+                key, fault = self._check_key(identity.secret, rule, now, fault)
+            caller = identity.by_key(key.account, key.proof.id) if key else identity
+            if not (rule.is_limited or fault):
+                return caller, {}
+            if rule.is_ambiguous and self._enforces and not caller.secret:
+                return caller, self._denied(_AMBIGUOUS, now)
+            return caller, self._count(caller, key, rule, now, is_watched, fault)
         except KeyRefused:
             if key:
                 self._keys.refuse(key.digest, now)
-            return replace(decision, status=401)
-        except StoreError:
-            if key and now - key.verified <= KEY_TRUSTED_IN_AN_OUTAGE:
-                return self._uncounted(_for_key(key), rule)
-            return replace(decision, status=503)
+            return identity, {"status": 401}
+
+    def _check_key(
+        self, secret: str, rule: Rule, now: int, overload: StoreError | None
+    ) -> tuple["KnownKey | None", StoreError | None]:
+        """What is known of the key, and whatever kept it from being checked now."""
+        known = self._keys.recall(secret, now)
+        if overload and self._enforces:  # shadow mode may not refuse it, so there it has to wait
+            return known, overload
+        try:
+            return self._keys.check(secret, known, rule, now), None
+        except StoreError as error:
+            return known, error
 
     def _count(
         self,
-        decision: Decision,
-        caller: Caller,
-        member: str,
-        address: Anonymous,
+        identity: Identity,
+        key: "KnownKey | None",
         rule: Rule,
         now: int,
-        is_overloaded: bool,
-        key: "KnownKey | None" = None,
-    ) -> Decision:
-        """Raises KeyRefused, or StoreError."""
-        if not rule.is_limited:
-            return decision
-        if rule.is_ambiguous and self._policy.mode == "enforce":
-            return self._denied(decision, _AMBIGUOUS, now)
-        if is_overloaded:
-            raise StoreUnavailable
-        if rule.is_ambiguous:  # it passes uncounted, but not with a revoked key or under a block
-            block = self._meter.block_on(caller, key and key.proof, now)
-            return self._denied(decision, block or _AMBIGUOUS, now)
-        request = MeteredRequest(rule, caller, address, member, now, new_write_id(), self._clock)
+        is_watched: bool,
+        fault: StoreError | None,
+    ) -> Fields:
+        """Raises KeyRefused."""
+        caller, address = identity.caller, identity.address
+        is_estimate = rule.settles and self._policy.notify_at and isinstance(caller, Account)
+        pending = rule.cost if is_estimate else 0
+        request = MeteredRequest(
+            rule, caller, address, identity.member, now, new_write_id(), pending
+        )
+        payment = Payment(request, self._witness, self.corrections.take_back)
+        fields: Fields = {}
         try:
-            if rule.settles and not self.corrections.receipts.is_prepared:
-                self._guard.run(self.corrections.receipts.prepare, now)
-            outcome, proof = self._meter.count(request, key and key.proof)
-        except StoreContended:  # or a flood of parallel requests would pass as an outage
-            return self._denied(decision, Denial(now + SECOND, "rate"), now)
+            if fault:
+                raise fault
+            fields = self._take(payment, key, is_watched)
+        except StoreError as error:
+            is_known = key.is_trusted_without_the_store(now) if key else not identity.secret
+            fields = self._without_the_store(error, payment, is_known, is_watched)
+        finally:
+            if rule.cost and "tab" not in fields and payment.is_open:
+                self._unfinished.undo(payment)
+        return fields
+
+    def _take(self, payment: Payment, key: "KnownKey | None", is_watched: bool) -> Fields:
+        """Raises KeyRefused, or StoreError."""
+        rule, now = payment.request.rule, payment.request.now
+        if rule.is_ambiguous:  # shadow mode passes it, but not with a revoked key or under a block
+            block = self._meter.block_on(payment.request.caller, key and key.proof, now)
+            return self._denied(block or _AMBIGUOUS, now)
+        if rule.settles:
+            self.corrections.receipts.prepare(now)
+        outcome, proof = self._meter.take(payment, key and key.proof)
         if key and proof and rule.cost:
             self._keys.keep(key._replace(proof=proof, verified=now))
-        if outcome.denial and outcome.denial.reason == "blocked":
-            return self._denied(decision, outcome.denial, now)
-        decision = self._with_quota(decision, request, outcome)
-        return self._denied(decision, outcome.denial, now) if outcome.denial else decision
+        refusal = self._denied(outcome.denial, now) if outcome.denial else {}
+        if refusal.get("reason") == "blocked":
+            return refusal
+        return self._figures(payment, outcome, is_watched) | refusal
 
-    def _with_quota(
-        self, decision: Decision, request: MeteredRequest, outcome: Outcome
-    ) -> Decision:
-        if (check := outcome.checks.quota) is None:
-            return decision
-        rule, counter, paid = request.rule, outcome.counters[check.name], outcome.paid_by_credits
-        terms = outcome.terms
-        allowance, charged = self._limits.allowance(terms, rule.quota), None
-        if not outcome.denial:
-            period = self._limits.period(terms, rule.quota, check.spend.at)
-            charged = Charged(
-                request.write_id + os.urandom(6).hex(),
-                request.now,
-                request.caller.name,
-                rule.quota,
-                period,
-                allowance.quota,
-                rule.cost - paid,
-                paid,
-                rule.settles,
-            )
-            self.corrections.notify(
-                request.write_id, charged.from_quota, charged, allowance, counter, request.now
-            )
-        balance = outcome.credits.balance if outcome.credits else 0
-        return replace(
-            decision,
-            plan=terms.plan,
-            quota=rule.quota,
-            limit=allowance.limit(counter),
-            remaining=allowance.remaining(counter),
-            reset=None if allowance.quota is None else check.ends // SECOND,
-            credits=balance if balance + paid > 0 else None,
-            receipt=self.corrections.receipts.issue(charged) if charged and rule.settles else None,
-            _counted=charged,
-        )
+    def _figures(self, payment: Payment, outcome: Outcome, is_watched: bool) -> Fields:
+        (terms, check, _), request = outcome.checks, payment.request
+        if check is None:
+            return {}
+        allowance = self._core.limits.allowance(terms, request.rule.quota)
+        counter = outcome.counters[check.name]
+        balance = payment.credits.balance + payment.held if payment.credits else 0
+        fields = {
+            "plan": terms.plan,
+            "quota": request.rule.quota,
+            "limit": allowance.limit(counter),
+            "remaining": allowance.remaining(counter),
+            "reset": None if allowance.quota is None else check.period.end // SECOND,
+            "credits": balance if balance + check.spend.drawn > 0 else None,
+        }
+        notifier = self.corrections.notifier
+        if outcome.denial:
+            if notifier and request.rule.settles and outcome.denial.reason == "quota":
+                notifier.after_refusal(request, check.period, allowance, counter)
+            return fields
+        charge = payment.charge(allowance.quota, has_receipt=request.rule.settles)
+        if notifier:
+            notifier.after(check.spend, charge, allowance, counter)
+        if charge.id:
+            on_receipt = charge._replace(pending=0) if is_watched else charge
+            fields["receipt"] = self.corrections.receipts.issue(on_receipt)
+        return fields | {"tab": Tab(charge, request.rule.settles, is_watched)}
 
-    def _denied(self, decision: Decision, denial: Denial, now: int) -> Decision:
-        shadow = self._policy.mode == "shadow" and denial.reason != "blocked"
+    def _without_the_store(
+        self, fault: StoreError, payment: Payment, is_known: bool, is_watched: bool
+    ) -> Fields:
+        """Load is no outage. Only a store that fails is left to `on_store_error`."""
+        rule, caller, now = payment.request.rule, payment.request.caller, payment.request.now
+        if rule.cost and (until := self._memory.blocked_until(caller.name, now)):
+            return self._denied(Denial(until, "blocked"), now)
+        if isinstance(fault, CallerTooFast) and (is_known or self._enforces):
+            return self._denied(Denial(now + SECOND, "rate"), now)
+        is_full = isinstance(fault, ProcessFull)
+        denies = is_full or rule.on_store_error == "deny"
+        if not is_known or (denies and self._enforces):
+            return {"status": 503, "retry_after": 1 if is_full else None}
+        fields: Fields = {"degraded": True, "shadow": denies}
+        is_beyond_settling = rule.settles and self.settles_by_receipt_alone
+        if rule.cost and not (rule.is_ambiguous or is_beyond_settling):
+            tab = fields["tab"] = Tab(None, rule.settles, is_watched)
+            self._unfinished.count_later(payment, tab)
+        return fields
+
+    def _denied(self, denial: Denial, now: int) -> Fields:
+        shadow = not self._enforces and denial.reason != "blocked"
         until = now + DAY if denial.until == FOREVER else denial.until
-        return replace(
-            decision,
-            status=200 if shadow else 429,
-            shadow=shadow,
-            reason=denial.reason,
-            retry_after=max(1, seconds_until(until, now)),
-        )
+        return {
+            "status": 200 if shadow else 429,
+            "shadow": shadow,
+            "reason": denial.reason,
+            "retry_after": max(1, seconds_until(until, now)),
+        }
 
-    def _uncounted(self, decision: Decision, rule: Rule) -> Decision:
-        denies = rule.on_store_error == "deny"
-        if denies and self._policy.mode == "enforce":
-            return replace(decision, status=503)
-        return replace(decision, degraded=True, shadow=denies)
+    @cached_property
+    def _unfinished(self) -> "Unfinished":
+        from tierline.metering.unfinished import Unfinished
 
-
-def _for_key(key: "KnownKey") -> Decision:
-    kind, name = key.account
-    user, org = (name, None) if kind == "user" else (None, name)
-    return Decision(caller=key.account.name, user=user, org=org, key_id=key.proof.id)
+        return Unfinished(self._core, self._witness, self.backlog, self.corrections)

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable
 from typing import TypeVar
 
-from tierline.errors import StoreContended, StoreError, StoreUnavailable
+from tierline.errors import CallerTooFast, ProcessFull, StoreError, StoreUnavailable
 from tierline.runtime.breaker import Breaker
 from tierline.runtime.retries import Retries
 
@@ -19,22 +19,34 @@ class StoreGuard:
         self._patient = retries._replace(races=30)
         self._breaker = Breaker()
 
-    def run(self, attempt: Callable[[], T], now: int, is_patient: bool = True) -> T:
-        """Raises StoreError, which has been logged, when the store failed.
+    @property
+    def is_down(self) -> bool:
+        return self._breaker.is_open
+
+    def run(
+        self,
+        attempt: Callable[[], T],
+        now: int,
+        again: Callable[[], T] | None = None,
+        is_patient: bool = True,
+    ) -> T:
+        """Raises StoreError, and logs it if the store failed. `again` makes the later tries.
 
         A patient call waits out the transactions of others, such as a run of settlements.
         """
-        if not self._breaker.admits(now):
-            raise StoreUnavailable("it failed a moment ago")
         retries = self._patient if is_patient else self._retries
-        retries = retries._replace(attempts=1) if self._breaker.is_open else retries
+        if self._breaker.is_open:
+            if not self._breaker.admits(now):
+                raise StoreUnavailable("it failed a moment ago")
+            # A write to a store that is still down would only leave another doubt.
+            retries, attempt = retries._replace(attempts=1), again or attempt
         try:
-            result = retries.run(attempt)
-        except StoreContended:
+            result = retries.run(attempt, again)
+        except (CallerTooFast, ProcessFull):
             raise
         except StoreError as error:
             log.error("The store failed: %s", error)
-            # One throttled caller must not switch counting off for all the others.
+            # One throttled call must not switch counting off for all the others.
             if isinstance(error, StoreUnavailable):
                 self._breaker.failed(now)
             else:
@@ -44,5 +56,5 @@ class StoreGuard:
         return result
 
     def insist(self, attempt: Callable[[], T]) -> T:
-        """For money: it tries even a store that has just failed. Raises StoreError."""
+        """Tries even a store that has just failed. Raises StoreError."""
         return self._patient.run(attempt)

@@ -5,19 +5,20 @@ from typing import NamedTuple
 
 from cachetools import LRUCache
 
-from tierline.accounts.plans import Plans
+from tierline.accounts.core import Core
 from tierline.counting import stored_keys
 from tierline.identity import api_keys
 from tierline.identity.callers import Account, account_named
 from tierline.metering.faults import StoreGuard
-from tierline.metering.meter import Meter
+from tierline.metering.memory import Hint, Memory
 from tierline.metering.terms_finder import KeyProof, KeyRefused
 from tierline.policy.routes import Rule
-from tierline.runtime.clock import DAY, MINUTE, SECOND
-from tierline.stores import Store
+from tierline.runtime.clock import DAY, HOUR, MINUTE, SECOND
 
 TRUSTED_WITHOUT_A_WRITE = 10 * SECOND  # on a route with no cost
+TRUSTED_IN_AN_OUTAGE = 5 * MINUTE
 _REFUSAL_KEPT = 5 * MINUTE
+_WARY_FOR = HOUR
 
 
 class KnownKey(NamedTuple):
@@ -27,16 +28,20 @@ class KnownKey(NamedTuple):
     verified: int
     touched: int  # when this instance last recorded its use
 
+    def is_trusted_without_the_store(self, now: int) -> bool:
+        return now - self.verified <= TRUSTED_IN_AN_OUTAGE
+
 
 class KeyChecker:
-    def __init__(self, store: Store, plans: Plans, meter: Meter, guard: StoreGuard) -> None:
-        self._store = store
-        self._plans = plans
-        self._meter = meter
+    def __init__(self, core: Core, guard: StoreGuard, memory: Memory) -> None:
+        self._store = core.store
+        self._plans = core.plans
+        self._memory = memory
         self._guard = guard
         self._known = LRUCache[str, KnownKey](4096)
         self._refused = LRUCache[str, int](4096)  # apart, so that made-up keys push no live one out
         self._lock = threading.Lock()
+        self._wary_until = 0
 
     def recall(self, secret: str, now: int) -> KnownKey | None:
         """What is known without a call. Raises KeyRefused if that is enough to refuse it."""
@@ -75,18 +80,24 @@ class KeyChecker:
     def _look_up(
         self, digest: str, known: KnownKey | None, rule: Rule, now: int
     ) -> KnownKey | None:
-        if known:
-            account: Account | None = known.account
-        else:
-            index = self._store.touch(stored_keys.api_key_key(digest), now)
-            account = account_named(index.body.get("account", ""))
-        if account is None:
+        if (account := known.account if known else self._account_of(digest, now)) is None:
             return None
         record = self._plans.record(account)
         if not (live := [key for key in record.live_keys(now) if key.digest == digest]):
             return None
-        self._meter.expect(
-            account, rule.quota, self._plans.last_known(record, now).terms(rule.quota, now)
-        )
-        proof = KeyProof(live[0].id, record.keys_revision, live[0].ends)
+        terms = self._plans.last_known(record, now).terms(rule.quota, now)
+        hint = self._memory.hint(account.name, rule.quota)
+        if not hint or hint.terms.extras != terms.extras:
+            self._memory.keep_hint(account.name, rule.quota, Hint(terms))
+        proof = KeyProof.of(record, live[0].id, now)
         return KnownKey(digest, account, proof, now, known.touched if known else now)
+
+    def _account_of(self, digest: str, now: int) -> Account | None:
+        """Notes the key's use too. That is a write, so after a made-up key it reads first."""
+        name = stored_keys.api_key_key(digest)
+        index = self._store.load(name) if now < self._wary_until else None
+        if index is None or (index.revision and index.touched // DAY != now // DAY):
+            index = self._store.touch(name, now)
+        if not index.revision:
+            self._wary_until = now + _WARY_FOR
+        return account_named(index.body.get("account", ""))

@@ -1,124 +1,120 @@
-"""Counts requests, helped by what this instance has learnt from earlier ones."""
+"""Takes what a request owes. As a rule that is one write, made without reading first."""
 
-import logging
-import threading
+from collections.abc import Callable
 
-from cachetools import LRUCache
-
-from tierline.accounts.plans import Plans
-from tierline.counting.checks import Denial
-from tierline.counting.limits import Limits, MeteredRequest
-from tierline.counting.terms import Terms
+from tierline.accounts.core import Core
+from tierline.counting.checks import Checks, Denial
 from tierline.errors import StoreError
 from tierline.identity.callers import Account, Caller
-from tierline.metering.charge import Charge
-from tierline.metering.denials import RecentDenials
 from tierline.metering.faults import StoreGuard
-from tierline.metering.outcome import Hint, Outcome
-from tierline.metering.terms_finder import KeyProof, KeyRefused, TermsFinder
-from tierline.stores import Store
-
-log = logging.getLogger("tierline")
+from tierline.metering.memory import DENIAL_TRUSTED_FOR, Hint, Memory, Sighting
+from tierline.metering.payment import Outcome, Payment
+from tierline.metering.repair import Repair
+from tierline.metering.terms_finder import KeyProof
 
 
 class Meter:
-    def __init__(self, limits: Limits, store: Store, plans: Plans, guard: StoreGuard) -> None:
-        self.denials = RecentDenials()
-        self._limits = limits
-        self._store = store
-        self._plans = plans
+    def __init__(self, core: Core, guard: StoreGuard, memory: Memory) -> None:
+        self._core = core
+        self._limits = core.limits
         self._guard = guard
-        self._carried = LRUCache[str, bool](4096)  # counters known to hold the earlier history
-        self._hints = LRUCache[tuple[str, str | None], Hint](4096)  # by account and quota
-        self._lock = threading.Lock()
+        self._memory = memory
 
-    def expect(self, account: Account, quota: str | None, terms: Terms) -> None:
-        """For terms that were learnt some other way, as in checking a key."""
-        with self._lock:
-            known = self._hints.get((account.name, quota))
-            if not known or known.terms.extras != terms.extras:
-                self._hints[account.name, quota] = Hint(terms)
-
-    def count(
-        self, request: MeteredRequest, key: KeyProof | None = None
-    ) -> tuple[Outcome, KeyProof | None]:
+    def take(self, payment: Payment, key: KeyProof | None) -> tuple[Outcome, KeyProof | None]:
         """With the key's proof as it now stands. Raises KeyRefused, or StoreError."""
-        caller, rule = request.caller, request.rule
-        hint, finder = None, None
-        if isinstance(caller, Account) and rule.cost:
-            finder = TermsFinder(caller, rule.quota, key, self._limits, self._plans)
-            with self._lock:
-                hint = self._hints.get((caller.name, rule.quota))
-        hint = hint or Hint(self._limits.assumed_terms(caller))
-        charge = Charge(request, hint, self._limits, self._store, finder)
-        if counters := self.denials.certain(checks := charge.checks):
-            return Outcome(checks, counters, hint.terms, checks.longest_denial(counters)), key
-        outcome = self._run(charge, request)
-        if finder:
-            self._keep_hint(request, outcome, finder)
-        return outcome, finder.key if finder else key
+        request, memory = payment.request, self._memory
+        has_terms = isinstance(request.caller, Account) and bool(request.rule.cost)
+        hint = memory.hint(request.caller.name, request.rule.quota) if has_terms else None
+        checks = self._expected_checks(payment, hint)
+        denying = memory.still_denying(checks)
+        if denying and (denied := _denied_from_memory(checks, denying)):
+            return denied, key
+
+        repair = Repair(self._core, memory, payment, checks, key)
+        # For a caller who was just denied, a read costs a fifth of a refused write.
+        first = repair.run if denying else self._first_attempt(payment, checks, key, repair)
+        is_one_item = not (checks.rates and checks.quota)
+        outcome = self._guard.run(first, request.now, repair.run, is_patient=is_one_item)
+        if outcome.checks.terms.credits and not _is_known_empty(hint, outcome):
+            try:
+                payment.look_at_credits()
+            except StoreError:  # the balance is only for a header, so the answer stands without
+                payment.credits = None
+        self._remember(payment, outcome, was_denying=bool(denying))
+        if has_terms:
+            memory.keep_hint(request.caller.name, request.rule.quota, self._hint(payment, outcome))
+        return outcome, repair.key
 
     def block_on(self, caller: Caller, key: KeyProof | None, now: int) -> Denial | None:
         """For a request that makes no write. Raises KeyRefused, or StoreError."""
         if not isinstance(caller, Account):
             return None
-        record = self._guard.run(lambda: self._plans.record(caller), now)
-        if key and not record.live_key(key.id, now):
-            raise KeyRefused
+        record = self._guard.run(lambda: self._core.plans.record(caller), now)
+        if key:
+            KeyProof.of(record, key.id, now)
         block = record.live_block(now)
         return Denial(block.until, "blocked") if block else None
 
-    def _run(self, charge: Charge, request: MeteredRequest) -> Outcome:
-        checks, quota = charge.checks, charge.checks.quota
-        # A read costs a fifth of a refused write, and sees an upgrade just as well.
-        reads_first = bool(self.denials.still_denying(checks))
-        is_new = (
-            quota
-            and quota.spend.needs_carry
-            and quota.spend.plan
-            and quota.name not in self._carried
-        )
-        opens_period = bool(is_new and not checks.rates)
-        try:
-            outcome = self._guard.run(
-                lambda: charge.run(reads_first, opens_period), request.now, len(checks.all) == 1
-            )
-        except (StoreError, KeyRefused):
-            self._give_credits_back(charge, request)
-            raise
+    def _expected_checks(self, payment: Payment, hint: Hint | None) -> Checks:
+        request = payment.request
+        terms = hint.terms if hint else self._limits.assumed_terms(request.caller)
+        checks = self._memory.in_step(self._limits.checks(request, terms, request.now))
+        if hint and terms.credits and checks.quota:
+            payment.credits = hint.credits
+            if hint.counter == checks.quota.name and hint.remaining is not None:
+                return checks.with_credits(max(0, request.rule.cost - hint.remaining))
+        return checks
+
+    def _first_attempt(
+        self, payment: Payment, checks: Checks, key: KeyProof | None, repair: Repair
+    ) -> Callable[[], Outcome]:
+        quota = checks.quota
+        is_carrying = quota and quota.spend.needs_carry and quota.spend.plan and not checks.rates
+        if quota and is_carrying and self._memory.is_new(quota.name):
+            return repair.open_period
+
+        def write_blind() -> Outcome:
+            payment.pay_blind(checks, key)
+            return payment.outcome() if payment.is_counted else repair.run()
+
+        return write_blind
+
+    def _remember(self, payment: Payment, outcome: Outcome, was_denying: bool) -> None:
         if outcome.denial:
-            self.denials.note(outcome.counters, request.now)
-        elif reads_first:
-            for check in outcome.checks.all:
-                self.denials.forget(check.name)
-        if quota and is_new:
-            with self._lock:
-                self._carried[quota.name] = True
-        return outcome
+            self._memory.note_denial(outcome.counters, payment.request.now)
+            return
+        for check in outcome.checks.all:
+            if was_denying:
+                self._memory.forget_denial(check.name)
+            counter = outcome.counters.get(check.name) if check.spend.spec.label else None
+            if counter and counter.recent.newest > check.spend.stamp:
+                self._memory.learn_lead(check, counter)
 
-    def _give_credits_back(self, charge: Charge, request: MeteredRequest) -> None:
-        try:
-            if charge.has_touched_credits:
-                self._guard.insist(charge.give_credits_back)
-        except StoreError:
-            log.error(
-                "Up to %d credits may have been taken from %r for a request that was not counted.",
-                request.rule.cost,
-                request.caller.name,
-            )
+    def _hint(self, payment: Payment, outcome: Outcome) -> Hint | None:
+        terms, check, quota = outcome.checks.terms, outcome.checks.quota, payment.request.rule.quota
+        if check is None or self._limits.is_as_assumed(terms, quota):
+            return None
+        left = self._limits.allowance(terms, quota).remaining(outcome.counters[check.name])
+        credits = payment.credits and payment.credits._replace(write_ids=())
+        return Hint(terms, check.name, left, credits)
 
-    def _keep_hint(self, request: MeteredRequest, outcome: Outcome, finder: TermsFinder) -> None:
-        """Only for an account that a first guess would not suit, so that others take no room."""
-        check, terms, name = outcome.checks.all[0], outcome.terms, request.caller.name
-        guess = self._limits.assumed_terms(request.caller)
-        is_usual = not terms.extras and (
-            terms.plan == guess.plan or finder.counter_for(guess, check.spend.at) == check.name
-        )
-        with self._lock:
-            if is_usual:
-                self._hints.pop((name, request.rule.quota), None)
-                return
-            counter = outcome.counters[check.name]
-            left = self._limits.allowance(terms, request.rule.quota).remaining(counter)
-            credits = outcome.credits and outcome.credits._replace(write_ids=())
-            self._hints[name, request.rule.quota] = Hint(terms, check.name, left, credits)
+
+def _denied_from_memory(checks: Checks, denying: dict[str, Sighting]) -> Outcome | None:
+    """Never by an account's quota, as they may have paid since.
+
+    Nor a costly request or one with two limits: other requests may still be moving its figures.
+    """
+    check, *others = checks.all
+    if others or check.spend.plan is None or check.spend.cost > 1:
+        return None
+    counter, seen_at = denying[check.name]
+    if not 0 <= check.spend.at - seen_at < DENIAL_TRUSTED_FOR:
+        return None
+    counters = {check.name: counter}
+    return Outcome(checks, counters, checks.longest_denial(counters))
+
+
+def _is_known_empty(hint: Hint | None, outcome: Outcome) -> bool:
+    """An empty balance is not read again until the terms say that it may have changed."""
+    is_empty = hint and hint.credits and hint.credits.balance <= 0
+    return bool(hint and is_empty and hint.terms == outcome.checks.terms)

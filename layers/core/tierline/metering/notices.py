@@ -1,4 +1,4 @@
-"""Notices for the request or settlement that takes an account past a share of its limit."""
+"""Notices for an account that passes a share of its limit. Each comes once in a period."""
 
 import logging
 import threading
@@ -7,12 +7,17 @@ from typing import Any
 
 from cachetools import LRUCache
 
+from tierline.accounts.core import Core
 from tierline.counting import stored_keys
 from tierline.counting.counter import Allowance, Counter
-from tierline.errors import StoreError
-from tierline.metering.charged import Charged
+from tierline.counting.limits import MeteredRequest
+from tierline.counting.writes import Adjust, Spend, new_write_id
+from tierline.identity.callers import ADDRESS
+from tierline.metering.backlog import Backlog
+from tierline.metering.tab import Charge
+from tierline.policy.periods import Period
 from tierline.runtime.clock import SECOND
-from tierline.stores import Save, Store
+from tierline.stores import Save
 
 Notice = dict[str, Any]
 
@@ -20,74 +25,84 @@ log = logging.getLogger("tierline")
 
 
 class Notifier:
-    def __init__(
-        self, percents: tuple[int, ...], store: Store, send: Callable[[Notice], object]
-    ) -> None:
-        self._percents = percents
-        self._store = store
+    """It goes by `Counter.firm_use`, so an estimate gives no notice. No method raises."""
+
+    def __init__(self, core: Core, backlog: Backlog, send: Callable[[Notice], object]) -> None:
+        self._core = core
+        self._percents = core.policy.notify_at
+        self._backlog = backlog
         self._send = send
         self._claimed = LRUCache[str, bool](4096)
         self._lock = threading.Lock()
 
     def after(
-        self,
-        write_id: str,
-        units: int,
-        charged: Charged,
-        allowance: Allowance,
-        counter: Counter,
-        now: int,
+        self, write: Spend | Adjust, charge: Charge, allowance: Allowance, counter: Counter
     ) -> None:
-        """`counter` was seen after the write that added `units`. This never raises."""
-        if not (limit := allowance.limit(counter)) or units <= 0:
+        """`counter` was seen after the write."""
+        units = write.cost if isinstance(write, Spend) else write.units
+        limit, is_more = allowance.limit(counter), units + write.drawn > write.pending
+        if not (limit and is_more):
             return
-
-        used, before = counter.used, counter.used - units
+        before = counter._replace(
+            used=counter.used - units,
+            drawn=counter.drawn - write.drawn,
+            pending=counter.pending - write.pending,
+        )
         # A transaction returns no figures, so by the time of the read others may have come.
-        is_exact = counter.write_ids[:1] == (write_id,)
-        # While a little is left, it depends on each request's cost which one reaches 100.
-        is_end_plain = before >= limit or (used >= limit and limit - before >= charged.cost)
+        is_exact = counter.write_ids[:1] == (write.write_id,)
+        for percent in self._percents:
+            was_past = is_exact and before.firm_use * 100 >= percent * limit
+            if _reaches(percent, counter, limit, charge.cost) and not was_past:
+                self._give(percent, charge.caller, charge.quota, charge.period, counter, limit)
 
-        def reaches(percent: int) -> bool:
-            return limit - used < charged.cost if percent == 100 else used * 100 >= percent * limit
+    def after_refusal(
+        self, request: MeteredRequest, period: Period, allowance: Allowance, counter: Counter
+    ) -> None:
+        """An estimate that does not fit gives 100%, unless other estimates are in its way."""
+        limit, rule = allowance.limit(counter), request.rule
+        if limit and 100 in self._percents and _reaches(100, counter, limit, rule.cost):
+            self._give(100, request.caller.name, rule.quota, period, counter, limit)
 
-        for percent in filter(reaches, self._percents):
-            can_tell = is_exact and (percent < 100 or is_end_plain)
-            if can_tell and before * 100 >= percent * limit:
-                continue  # an earlier request crossed it
-            parts = (
-                charged.caller,
-                charged.quota or "",
-                charged.period.label,
-                f"{percent}/{limit}",
-            )
-            marker = stored_keys.marker_key("noticed", *parts)
-            if can_tell or self._claim(marker, charged, now):
-                self._deliver(
-                    {
-                        "id": f"ntc_{marker[-24:]}",
-                        "type": "quota.threshold",
-                        "caller": charged.caller,
-                        "plan": counter.plan,
-                        "quota": charged.quota,
-                        "percent": percent,
-                        "used": counter.used,
-                        "limit": limit,
-                        "reset": charged.period.end // SECOND,
-                    }
-                )
-
-    def _claim(self, marker: str, charged: Charged, now: int) -> bool:
-        """Of the requests that cannot tell who crossed, the first to ask gives the notice."""
+    def _give(
+        self,
+        percent: int,
+        caller: str,
+        quota: str | None,
+        period: Period,
+        counter: Counter,
+        limit: int,
+    ) -> None:
+        """Of all the requests that find the threshold passed, the first to store its marker."""
+        if caller.startswith(ADDRESS):
+            return
+        parts = caller, quota or "", period.label, f"{percent}/{limit}"
+        marker = stored_keys.marker_key("noticed", *parts)
         with self._lock:
             if marker in self._claimed:
-                return False
+                return
             self._claimed[marker] = True
-        try:
-            claim = Save.first(marker, {"at": now}, charged.counter_key(now).expiry)
-            return self._store.write([claim]).applied
-        except StoreError:
-            return True  # a repeat does less harm than a loss
+        notice = {
+            "id": f"ntc_{marker[-24:]}",
+            "type": "quota.threshold",
+            "caller": caller,
+            "plan": counter.plan,
+            "quota": quota,
+            "percent": percent,
+            "used": counter.firm_use,
+            "limit": limit,
+            "reset": period.end // SECOND,
+        }
+        store, now, has_tried = self._core.store, self._core.now(), False
+        body = {"at": now, "id": new_write_id()}
+        claim = Save.first(marker, body, stored_keys.quota_key(period, caller, now).expiry)
+
+        def claim_and_deliver() -> None:
+            nonlocal has_tried
+            is_retry, has_tried = has_tried, True
+            if store.write([claim]).applied or (is_retry and store.load(marker).body == body):
+                self._deliver(notice)
+
+        self._backlog.attempt(claim_and_deliver, f"the notice that {caller!r} reached {percent}%")
 
     def _deliver(self, notice: Notice) -> None:
         try:
@@ -96,3 +111,9 @@ class Notifier:
             log.exception(
                 "A notice was lost: %r reached %d%%.", notice["caller"], notice["percent"]
             )
+
+
+def _reaches(percent: int, counter: Counter, limit: int, cost: int) -> bool:
+    """100% is reached when what is left cannot pay for the same request again."""
+    used = counter.firm_use
+    return limit - used < max(cost, 1) if percent == 100 else used * 100 >= percent * limit

@@ -1,28 +1,29 @@
-"""Replaces what a request was charged with its true cost, or with nothing. The first stands."""
+"""The write that replaces what a request was charged with its true cost, once."""
 
+import logging
 from typing import NamedTuple
 
+from tierline.accounts.core import Core
 from tierline.counting import stored_keys
-from tierline.counting.counter import Allowance, Counter
-from tierline.counting.limits import Limits
+from tierline.counting.counter import Allowance, Counter, CounterKey
 from tierline.counting.terms import Terms
 from tierline.counting.writes import Adjust, new_write_id
 from tierline.errors import StoreContended
-from tierline.metering.charged import Charged
-from tierline.metering.receipts import RECEIPT_LIFETIME
-from tierline.policy import Policy
+from tierline.metering.once import Once, Witness
+from tierline.metering.tab import Charge, TrueCost
 from tierline.runtime.clock import HOUR, Expiry
-from tierline.stores import Save, Store
+from tierline.stores import Save, Written
+
+log = logging.getLogger("tierline")
 
 _MAX_ROUNDS = 12
 
 
 class Settled(NamedTuple):
+    amendment: Adjust
     counter: Counter  # afterwards
     allowance: Allowance
     credits: Counter | None  # afterwards, if any moved
-    units: int  # the change in the counter's `used`
-    write_id: str
 
 
 class _Split(NamedTuple):
@@ -30,83 +31,139 @@ class _Split(NamedTuple):
 
     units: int
     credits: int = 0
-    within: int | None = None  # the quota that has to have room for `units`
+    drawn: int = 0  # the change in the counter's own figure for `credits`
+    within: int | None = None
 
 
 class Settlement:
-    """Made for one settlement, and kept through its retries."""
+    """Made for one settlement or refund, and kept through its retries.
 
-    def __init__(
-        self, policy: Policy, limits: Limits, store: Store, charged: Charged, now: int
-    ) -> None:
-        self._policy = policy
-        self._limits = limits
-        self._store = store
-        self._charged = charged
-        self._key = charged.counter_key(now)
-        self._credits_key = stored_keys.credits_key(charged.caller, charged.quota)
-        self._marker = stored_keys.marker_key(
-            "settled", charged.id, charged.caller, str(charged.at)
-        )
-        self._expiry = Expiry.of(max(now, charged.at + RECEIPT_LIFETIME) + HOUR, now)
+    A charge with a receipt leaves a marker, since any process can settle it.
+    """
+
+    def __init__(self, core: Core, witness: Witness, charge: Charge, true_cost: TrueCost) -> None:
+        self._core = core
+        self._witness = witness
+        self._charge = charge
+        self._true_cost = true_cost
+        self._extra = true_cost.units - charge.cost
+        self._now = core.now()
+        self._key = charge.counter_key(self._now)
+        self._credits_key = stored_keys.credits_key(charge.caller, charge.quota)
         self._write_id = new_write_id()
+        self._once = Once(witness)
+        self._split = self._likely_split()
+        self._requests, self._pending = int(true_cost.is_refund), charge.pending
+        self._has_landed = False
 
-    def run(self, units: int, is_refund: bool) -> Settled | None:
+    def __str__(self) -> str:
+        units, is_refund = self._true_cost
+        kind = "a refund" if is_refund else f"a settlement at {units:,} units"
+        return f"{kind} for {self._charge.caller!r}, who was charged {self._charge.cost:,}"
+
+    def run(self) -> Settled | None:
         """None if it has been settled before, or if the account has been forgotten."""
-        extra = units - self._charged.cost
-        split: _Split | None = self._likely_split(extra)
-        requests = -is_refund
+        if self._has_landed or self._resolve():
+            return self._settled({})
         for _ in range(_MAX_ROUNDS):
-            if split is None:
+            self._has_landed, shown = self._write()
+            if self._has_landed:
+                return self._settled(shown)
+            if self._charge.id and (first := self._core.store.load(self._marker).body):
+                if first["id"] != self._write_id:
+                    return None
+                self._split = _Split(*first["split"])  # its reply was lost
+                return self._settled({})
+            if not self._fit_to(shown):
                 return None
-            marker = Save.first(
-                self._marker, {"id": self._write_id, "split": split[:2]}, self._expiry
-            )
-            amendment = Adjust(self._key, self._write_id, split.units, requests, amends=True)
-            writes = [amendment._replace(within=split.within)]
-            if split.credits:
-                writes.append(Adjust(self._credits_key, self._write_id, split.credits, amends=True))
-            applied, counters = self._store.write([marker, *writes])
-            if applied:
-                return self._settled(split, counters)
-            if first := self._store.load(self._marker).body:
-                is_ours = first["id"] == self._write_id  # and its reply was lost
-                return self._settled(_Split(*first["split"]), {}) if is_ours else None
-            counter = self._store.read(self._key)
-            split = self._split(extra, counter) if counter.revision else None
-            requests = max(requests, -counter.requests)
         raise StoreContended("a counter kept changing while it was being settled")
 
-    def _likely_split(self, extra: int) -> _Split:
-        if extra > 0:
-            return _Split(extra, within=self._charged.plan_quota)
-        credits = max(extra, -self._charged.from_credits)
-        return _Split(extra - credits, credits)
+    @property
+    def _marker(self) -> str:
+        charge = self._charge
+        return stored_keys.marker_key("settled", charge.id, charge.caller, str(charge.at))
 
-    def _split(self, extra: int, counter: Counter) -> _Split | None:
-        credits = self._store.read(self._credits_key)
-        if self._charged.from_credits and not credits.revision:
-            return None  # forgotten, and its counter has been started again
-        if extra <= 0:  # the use has been reset since
-            likely = self._likely_split(extra)
-            return _Split(max(likely.units, -counter.used), max(likely.credits, -credits.used))
-        allowance = self._allowance(counter)
+    def _resolve(self) -> bool:
+        if (has_landed := self._once.resolve()) is None:
+            log.warning("Nothing can tell whether %s landed. The doubt goes to the customer.", self)
+        self._has_landed = self._extra > 0 if has_landed is None else has_landed
+        return self._has_landed
+
+    def _write(self) -> Written:
+        writes = [self._amendment()]
+        if self._split.credits:
+            writes += [Adjust(self._credits_key, self._write_id, self._split.credits, amends=True)]
+        if not self._charge.id:
+            return self._once.write(writes, self._now)
+        ends = max(self._now + HOUR, self._charge.at + stored_keys.PROOF_KEPT)
+        body = {"id": self._write_id, "split": self._split[:3]}
+        marker = Save.first(self._marker, body, Expiry.of(ends, self._now))
+        return self._core.store.write([marker, *writes])
+
+    def _amendment(self) -> Adjust:
+        return Adjust(
+            self._key,
+            self._write_id,
+            units=self._split.units,
+            requests=-self._requests,
+            drawn=self._split.drawn,
+            pending=-self._pending,
+            amends=True,
+            within=self._split.within,
+        )
+
+    def _likely_split(self) -> _Split:
+        charge = self._charge
+        if self._extra <= 0:
+            return self._giving_back(charge.drawn, charge.from_credits)
+        return _Split(self._extra, within=None if charge.is_late else charge.plan_quota)
+
+    def _fit_to(self, shown: dict[str, Counter]) -> bool:
+        """Takes the split from the counters as they are. False if the account is forgotten."""
+        counter = self._read(self._key, shown)
+        credits = self._read(self._credits_key, shown)
+        if not counter.revision or (self._charge.from_credits and not credits.revision):
+            return False
+        self._requests = min(self._true_cost.is_refund, counter.requests)
+        self._pending = min(self._charge.pending, counter.pending)
+        if self._extra > 0:
+            self._split = self._taking_more(counter, credits)
+        else:
+            # Read apart from the counter, the credits may only seem too few.
+            is_certain = self._credits_key.name in shown or not credits.revision
+            split = self._giving_back(counter.drawn, credits.used if is_certain else -self._extra)
+            self._split = split._replace(units=max(split.units, -counter.used))  # after a reset
+        return True
+
+    def _giving_back(self, drawn: int, spent: int) -> _Split:
+        """Credits first, whichever request of the period drew them."""
+        back, charge = -self._extra, self._charge
+        unrecorded = min(back, charge.from_credits - charge.drawn)
+        drawn = min(back - unrecorded, drawn)
+        credits = min(unrecorded + drawn, spent)
+        return _Split(credits - back, -credits, -drawn)
+
+    def _taking_more(self, counter: Counter, credits: Counter) -> _Split:
+        """What is left of the quota first. With no credits, the rest goes beyond the limit."""
+        allowance, extra = self._allowance(counter), self._extra
         left = allowance.remaining(counter)
-        units = extra if left is None else min(extra, left)
-        if self._charged.from_credits or credits.balance > 0:
-            return _Split(units, extra - units, allowance.quota if units else None)
-        return _Split(extra)
+        has_credits = self._charge.from_credits or credits.balance > 0
+        if left is None or self._charge.is_late or not has_credits:
+            return _Split(extra)
+        rest = max(0, extra - left)
+        return _Split(extra - rest, rest, rest, allowance.quota)
 
     def _allowance(self, counter: Counter) -> Allowance:
         """The plan may have changed since the request."""
         terms = Terms.last_in(counter)
-        if terms and terms.plan in self._policy.plans:
-            return self._limits.allowance(terms, self._charged.quota)
-        return Allowance(self._charged.plan_quota)
+        if terms and terms.plan in self._core.policy.plans:
+            return self._core.limits.allowance(terms, self._charge.quota)
+        return Allowance(self._charge.plan_quota)
 
-    def _settled(self, split: _Split, known: dict[str, Counter]) -> Settled:
-        counter = known.get(self._key.name) or self._store.read(self._key)
-        credits = None
-        if split.credits:
-            credits = known.get(self._credits_key.name) or self._store.read(self._credits_key)
-        return Settled(counter, self._allowance(counter), credits, split.units, self._write_id)
+    def _settled(self, shown: dict[str, Counter]) -> Settled:
+        counter = self._read(self._key, shown)
+        credits = self._read(self._credits_key, shown) if self._split.credits else None
+        return Settled(self._amendment(), counter, self._allowance(counter), credits)
+
+    def _read(self, key: CounterKey, shown: dict[str, Counter]) -> Counter:
+        return shown.get(key.name) or self._witness.read(key)

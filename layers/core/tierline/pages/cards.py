@@ -4,20 +4,20 @@ from xml.etree.ElementTree import Element
 
 from tierline.pages.markup import tag
 from tierline.pages.offers import plans_shown
-from tierline.pages.visit import Visit
+from tierline.pages.reader import Reader
 from tierline.policy import FREE, Plan, Policy
 from tierline.policy.model import Pack
 
 
 class Cards:
-    def __init__(self, policy: Policy, visit: Visit) -> None:
+    def __init__(self, policy: Policy, reader: Reader) -> None:
         self._policy = policy
-        self._visit = visit
-        self._words = visit.words
+        self._reader = reader
+        self._words = reader.words
 
     def of_plans(self, steps: list[Plan]) -> Element:
         """Only the `steps` get a button, and the first of them stands out."""
-        cards = (self._plan(plan, steps) for plan in plans_shown(self._policy, self._visit.plan))
+        cards = (self._plan(plan, steps) for plan in plans_shown(self._policy, self._reader.plan))
         return tag("section", tag("h2", self._words.plans), tag("ul", *cards, class_="plans"))
 
     def of_packs(self, packs: list[Pack]) -> Element:
@@ -30,16 +30,16 @@ class Cards:
         label = (
             words.sign_up if plan.name == FREE else words.choose.format(plan=words.name_of(plan))
         )
-        return tag("a", label, href=self._visit.links.to_plan(plan), class_=style)
+        return tag("a", label, href=self._reader.links.to_plan(plan), class_=style)
 
     def pack_button(self, pack: Pack, style: str) -> Element:
         words = self._words.counting(self._policy, pack.quota)
         label = words.buy.format(amount=words.amount(pack.units))
-        return tag("a", label, href=self._visit.links.to_pack(pack), class_=style)
+        return tag("a", label, href=self._reader.links.to_pack(pack), class_=style)
 
     def _plan(self, plan: Plan, steps: list[Plan]) -> Element:
         words = self._words.counting(self._policy)
-        is_next, is_current = plan in steps[:1], plan == self._visit.plan
+        is_next, is_current = plan in steps[:1], plan == self._reader.plan
         label = words.current if is_current else words.suggested if is_next else ""
         badge = tag("span", label, class_="badge") if label else None
         figure = "∞" if plan.quota is None else words.number(plan.quota)

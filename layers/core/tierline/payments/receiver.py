@@ -6,6 +6,7 @@ from importlib import import_module
 from typing import NamedTuple, cast
 
 from tierline.accounts import changes
+from tierline.accounts.editor import Editor
 from tierline.accounts.purchases import record_payment
 from tierline.errors import InputError, PolicyError, RemoteError, TierlineError
 from tierline.identity.callers import Account
@@ -43,9 +44,9 @@ class Receiver:
     def __init__(self, limiter: Limiter) -> None:
         self._limiter = limiter
         self._policy = limiter.policy
-        self._retries = limiter._retries
+        self._retries = limiter.core.retries
         # An app's `plan_for` replaces the policy's source, and then prices decide nothing.
-        source = self._policy.plan_source._replace(kind=limiter._plans.source_kind)
+        source = self._policy.plan_source._replace(kind=limiter.core.plans.source_kind)
         self._policy_in_force = self._policy._replace(plan_source=source)
         self._secrets = {
             name: find_secret(name) for _, name, _ in pkgutil.iter_modules(providers.__path__)
@@ -93,7 +94,7 @@ class Receiver:
 
     def _apply(self, provider: str, change: Change, now: int) -> bool:
         """True for an upgrade."""
-        editor, account = self._limiter._editor, Account(change.kind, change.user)
+        editor, account = Editor(self._limiter.core), Account(change.kind, change.user)
         entitlement, source = change.word, change.source
         if entitlement and self._policy.plan_source.kind == "builtin":
             made = changes.Change.new(now, f"webhook:{provider}")
@@ -113,7 +114,7 @@ class Receiver:
             move(transfer.account.name, abs(transfer.units), transfer.id, transfer.quota, by=by)
         else:
             made = changes.Change.new(now, by)
-            self._retries.run(lambda: record_payment(limiter._editor, transfer, made))
+            self._retries.run(lambda: record_payment(Editor(limiter.core), transfer, made))
 
 
 def _verify(provider: Provider, secret: Secret, delivery: Delivery, now: int) -> None:

@@ -35,10 +35,16 @@ class Rule(NamedTuple):
     takes_keys: bool = False
     is_ambiguous: bool = False  # the path's readings would be paid from different quotas
     is_preflight: bool = False
+    shows_account: bool = False  # one of the customer's own routes
 
     @property
     def is_limited(self) -> bool:
         return bool(self.cost or self.rates)
+
+    @property
+    def depends_on_the_caller(self) -> bool:
+        """Whether it would wrong a signed-in caller to take them for a guest."""
+        return bool(self.cost or self.token_required or self.shows_account)
 
 
 class Route(NamedTuple):
@@ -54,10 +60,13 @@ class _Node:
         self.named: dict[str, _Node] = {}
         self.wildcard: _Node | None = None
         self.rules: dict[str, Rule] = {}  # by method
+        self.is_named = False
 
     def grow(self, segment: str) -> "_Node":
         if segment != _ANY:
-            return self.named.setdefault(segment, _Node())
+            node = self.named.setdefault(segment, _Node())
+            node.is_named = True
+            return node
         self.wildcard = self.wildcard or _Node()
         return self.wildcard
 
@@ -91,32 +100,60 @@ class Router:
         return rules.pop() if len(rules) == 1 else _strictest(rules)
 
     def _match(self, method: str, segments: Segments) -> Rule:
-        """More segments win, then a name over `*` from the left, then a named method."""
-        rule = self._root.rules.get(method) or self._root.rules[_ANY]
+        """Frameworks serve `/search.json` from the view of `/search`, so it is read both ways."""
+        rule, is_spelt_out = self._longest_match(method, segments)
+        stem = segments[-1].rpartition(".")[0] if segments else ""
+        if is_spelt_out or not stem:
+            return rule
+        plain, _ = self._longest_match(method, (*segments[:-1], stem))
+        return rule if plain is rule else _with_a_suffix(plain, rule, rule is not self.unlisted)
+
+    def _longest_match(self, method: str, segments: Segments) -> tuple[Rule, bool]:
+        """More segments win, then a name over `*` from the left, then a named method.
+
+        With whether an entry names the last segment.
+        """
+        rule, is_named = self._root.rules.get(method) or self._root.rules[_ANY], False
         level: tuple[_Node, ...] = (self._root,)
         for segment in segments:
-            level, found = _descend(level, method, segment[: self._enough])
-            rule = found or rule
             if not level:
-                break
-        return rule
+                return rule, False
+            level, found, is_named = _descend(level, method, segment[: self._enough])
+            rule = found or rule
+        return rule, is_named
 
 
 @lru_cache(maxsize=1024)
 def _descend(
     level: tuple[_Node, ...], method: str, segment: str
-) -> tuple[tuple[_Node, ...], Rule | None]:
+) -> tuple[tuple[_Node, ...], Rule | None, bool]:
     """The branches that a segment leads to, the strongest first, and the best rule there."""
     name = fold(segment)
     nodes = [node for parent in level for node in (parent.named.get(name), parent.wildcard) if node]
-    rules = (node.rules.get(method) or node.rules.get(_ANY) for node in nodes)
     branches = tuple(node for node in nodes if node.named or node.wildcard)
-    return branches, next(filter(None, rules), None)
+    for node in nodes:
+        if rule := node.rules.get(method) or node.rules.get(_ANY):
+            return branches, rule, node.is_named
+    return branches, None, False
 
 
 def counted_method(method: str) -> str:
     method = method.upper()
     return "GET" if method == "HEAD" else method
+
+
+@lru_cache(maxsize=256)
+def _with_a_suffix(plain: Rule, suffixed: Rule, is_listed: bool) -> Rule:
+    """The stricter of the two. Where their quotas differ, the plain one pays."""
+    rule = _strictest([plain, suffixed])
+    if rule.is_ambiguous:
+        rule = rule._replace(
+            is_ambiguous=False, cost=plain.cost, quota=plain.quota, settles=plain.settles
+        )
+    # A reading that asks for nothing takes no keys either, and that must not shut them out.
+    readings = [plain, suffixed] if is_listed else [plain]
+    asking = [each for each in readings if each.depends_on_the_caller] or [plain]
+    return rule._replace(takes_keys=all(each.takes_keys for each in asking))
 
 
 def _for_any_route(rules: Collection[Rule]) -> Rule:

@@ -1,17 +1,12 @@
-"""Summaries in the store.
+"""Summaries in the store. A day is kept with its top callers, and much longer without them."""
 
-A day is stored with its top callers, and for much longer without them. Each of the two is stored
-in full, and in the basic form that release 1.0 reads and writes.
-"""
-
-from collections.abc import Callable
 from datetime import date
 from functools import partial
 from itertools import product
 
 from tierline.counting import stored_keys
 from tierline.policy.periods import Calendar
-from tierline.reporting.bodies import Body, Readings, basic_body, full_body, readings_from
+from tierline.reporting.bodies import Body, body_of, readings_from
 from tierline.reporting.figures import Summary
 from tierline.runtime.clock import DAY, Expiry
 from tierline.runtime.retries import Retries
@@ -22,7 +17,8 @@ CALLERS_RETENTION = 30 * DAY  # long enough to look into the abuse behind a mont
 FIGURES_RETENTION = 400 * DAY  # long enough to compare a month with the same one last year
 
 _DELETION_TAKES = 7 * DAY  # DynamoDB's, after an item has expired
-_FORMS = {"": basic_body, "#full": full_body}  # by what they add to the key; the better one last
+_FULL = "#full"
+_FORMS = ("", _FULL)  # what each adds to the key; the first is what release 1.0 stored
 
 
 class Archive:
@@ -46,10 +42,10 @@ class Archive:
     def save(self, summary: Summary, now: int) -> None:
         """Keeps whichever readings are better, so the order of saves does not matter."""
         # Those with callers last: they tell the next run that nothing is left to do.
-        for with_callers, form in product((False, True), reversed(_FORMS)):
+        for with_callers in (False, True):
             kept = summary if with_callers else summary.without_callers()
             retention = CALLERS_RETENTION if with_callers else FIGURES_RETENTION
-            key, change = _key(kept.day, form, with_callers), partial(_improved, kept, _FORMS[form])
+            key, change = _key(kept.day, _FULL, with_callers), partial(_improved, kept)
             expiry = Expiry.of(self._end(kept.day) + retention, now)
             self._retries.run(partial(update_document, self._store, key, change, expiry))
 
@@ -74,7 +70,7 @@ def _key(day: date, form: str, with_callers: bool) -> str:
     return stored_keys.summary_key(day.isoformat()) + form + ("#callers" if with_callers else "")
 
 
-def _improved(summary: Summary, body_of: Callable[[Readings], Body], stored: Body) -> Body:
+def _improved(summary: Summary, stored: Body) -> Body:
     """A reading that stays keeps whatever a later release has put in it."""
     before = readings_from(stored)
     after = Summary(summary.day, before).improved_by(summary.readings).readings

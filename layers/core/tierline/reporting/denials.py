@@ -50,7 +50,7 @@ def stored_denials(calendar: Calendar, store: Store, day: date, now: int) -> Den
     """None where it cannot tell: the Lambda functions keep theirs in metrics, not in the table."""
     reasons = (*get_args(Reason), SHADOW)
     counts = {r: n for r in reasons if (n := store.read(denials_key(calendar, day, r, now)).used)}
-    if not counts and store.kind == "dynamodb":
+    if not counts and store.may_serve_a_stack:
         return None
     only_in_shadow = counts.pop(SHADOW, 0)
     return Denials(counts, only_in_shadow)

@@ -15,10 +15,10 @@ class OccasionalLog:
         self._logged_at: dict[str, int] = {}
         self._lock = threading.Lock()
 
-    def warn(self, cause: str, message: str, now: int) -> None:
+    def warn(self, cause: str, message: str, now: int, level: int = logging.WARNING) -> None:
         with self._lock:
             last = self._logged_at.get(cause)
             if last is not None and abs(now - last) < MINUTE:  # a clock can be set back
                 return
             self._logged_at[cause] = now
-        log.warning("%s", message, extra={"cause": cause})
+        log.log(level, "%s", message, extra={"cause": cause})

@@ -18,6 +18,7 @@ _RETRY_WITHOUT_VALUE = 5 * SECOND
 
 class Refreshing(Generic[T]):
     def __init__(self, name: str, fetch: Callable[[], T], max_age: int) -> None:
+        self.is_failing = False  # so what is held may be out of date
         self._name = name
         self._fetch = fetch
         self._max_age = max_age
@@ -51,8 +52,9 @@ class Refreshing(Generic[T]):
     def _renew(self, now: int) -> None:
         try:
             self._value = self._fetch()
-            self._stale_at = now + self._max_age
+            self._stale_at, self.is_failing = now + self._max_age, False
         except RemoteError as error:
             log.error("%s could not be read: %s", self._name, error)
+            self.is_failing = True
             pause = _RETRY_WITHOUT_VALUE if self._value is None else _RETRY_WITH_VALUE
             self._stale_at = self._early_fetch_allowed_at = now + pause

@@ -28,7 +28,8 @@ class Retries(NamedTuple):
         """Where no visitor is waiting: even a call that timed out is tried again."""
         return cls(patience=timeout + 1)
 
-    def run(self, attempt: Callable[[], T]) -> T:
+    def run(self, attempt: Callable[[], T], again: Callable[[], T] | None = None) -> T:
+        """Every try after the first calls `again`, if there is one."""
         deadline = self.stopwatch() + self.patience
         tries = faults = 0
         while True:
@@ -45,3 +46,4 @@ class Retries(NamedTuple):
                 if is_over or faults > _FAULTS_ALLOWED:
                     raise
                 self.sleep(pause)
+                attempt = again or attempt

@@ -25,6 +25,10 @@ def always_uses_botocore() -> bool:
     return bool(choice)
 
 
+def is_in_lambda() -> bool:
+    return "AWS_LAMBDA_FUNCTION_NAME" in os.environ
+
+
 def required(name: str, meaning: str) -> str:
     if value := os.environ.get(name):
         return value

@@ -49,7 +49,10 @@ Step = Write | Save
 
 
 class Store(Protocol):
-    kind: str  # "dynamodb", "redis" or "memory"
+    # Several writes in one step cost no more than one, and parallel steps wait their turn.
+    joins_writes: bool
+    # The stack's functions may be its only users, and they keep their 429s in metrics.
+    may_serve_a_stack: bool
 
     def write(self, writes: Sequence[Step]) -> Written:
         """Applies all of the writes in one atomic step, or none of them."""

@@ -15,7 +15,8 @@ MAX_COUNTERS = 100_000
 class MemoryStore:
     """Past `capacity`, what has been idle longest goes. What has no expiry never does."""
 
-    kind = "memory"
+    joins_writes = True
+    may_serve_a_stack = False
 
     def __init__(self, capacity: int = MAX_COUNTERS) -> None:
         self._expiring = LRUCache[str, Counter | Document](capacity)

@@ -30,7 +30,7 @@ def account_page(view: View, decision: Decision, usage: Usage, keys: list[KeyInf
     hero = tag("section", tag("div", *story), _plan(view, usage), class_="hero")
     sections = [hero, quotas_section(view, usage)]
     if not (is_guest or usage.blocked) and (packs := packs_for(policy, policy.plans[usage.plan])):
-        sections.append(Cards(policy, view.visit).of_packs(packs))
+        sections.append(Cards(policy, view.reader).of_packs(packs))
     if policy.keys and keys is not None:
         sections.append(keys_section(view, policy.keys.header, keys, usage.blocked))
     elif policy.keys:
@@ -42,7 +42,7 @@ def account_page(view: View, decision: Decision, usage: Usage, keys: list[KeyInf
 
 def refusal_page(view: View, status: int) -> Page:
     """401 is for a key that is not live, 429 for a blocked address, and 503 for the store."""
-    common = view.visit.words
+    common = view.reader.words
     if status == 503:
         return _page(view, [_unavailable(view)])
     blocked = [tag("h1", common.blocked), tag("p", common.ask_support, class_="lead")]
@@ -52,10 +52,10 @@ def refusal_page(view: View, status: int) -> Page:
 
 def _page(view: View, sections: list[Element], is_signed_in: bool = False) -> Page:
     spare = tag("template", _unavailable(view), id="unavailable")  # for when no answer comes
-    body = [top_bar(view.visit), tag("main", *sections, data_signed_in=is_signed_in), spare]
+    body = [top_bar(view.reader), tag("main", *sections, data_signed_in=is_signed_in), spare]
     style = asset("limit.css") + _own_asset("account.css")
     script = asset("common.js") + _own_asset("account.js")
-    return document(view.visit.words.language, view.words.title, body, style, script)
+    return document(view.reader.words.language, view.words.title, body, style, script)
 
 
 def _who(view: View, decision: Decision) -> list[Element]:
@@ -67,24 +67,24 @@ def _who(view: View, decision: Decision) -> list[Element]:
 
 
 def _for_a_guest(view: View, was_signed_in: bool) -> list[Element]:
-    words, visit = view.words, view.visit
+    words, reader = view.words, view.reader
     return [
         tag("h1", words.guest_title),
         tag("p", words.signed_out if was_signed_in else words.guest, class_="lead"),
-        tag("a", visit.words.sign_in, href=visit.links.to_sign_in(), class_="button"),
+        tag("a", reader.words.sign_in, href=reader.links.to_sign_in(), class_="button"),
     ]
 
 
 def _block(view: View, usage: Usage) -> Element:
     """The reason is the owner's own note, and is never shown."""
-    common, ends = view.visit.words, usage.blocked_until
+    common, ends = view.reader.words, usage.blocked_until
     until = tag("span", view.words.blocked_until, view.time(ends), ". ") if ends else None
     fact = tag("strong", f"{common.blocked}. ")
     return tag("p", fact, until, common.ask_support, class_="notice bad")
 
 
 def _plan(view: View, usage: Usage) -> Element:
-    policy, words, common = view.policy, view.words, view.visit.words
+    policy, words, common = view.policy, view.words, view.reader.words
     plan = policy.plans[usage.plan]
     # Nobody pays the listed price for a plan that was given by hand, or to an address.
     is_given = usage.source == HAND or usage.caller.startswith(ADDRESS)
@@ -108,9 +108,9 @@ def _next_step(view: View, usage: Usage) -> Element | None:
     if usage.blocked or not steps:
         return None
     style = "button plain" if steps[0].name == FREE else "button"  # beside a guest's "Sign in"
-    common = view.visit.words.counting(view.policy)
+    common = view.reader.words.counting(view.policy)
     offer = " · ".join(filter(None, [common.quota_of(steps[0]), common.price_of(steps[0])]))
-    button = Cards(view.policy, view.visit).plan_button(steps[0], style)
+    button = Cards(view.policy, view.reader).plan_button(steps[0], style)
     return tag("div", button, tag("p", offer, class_="offer"))
 
 

@@ -19,7 +19,7 @@ def quotas_section(view: View, usage: Usage) -> Element:
 
 
 def _card(view: View, name: str | None, quota: QuotaUsage) -> Element:
-    words, unit = view.words, view.visit.words.counting(view.policy, name).requests[1]
+    words, unit = view.words, view.reader.words.counting(view.policy, name).requests[1]
     title = unit[:1].upper() + unit[1:]
     state, label = _state(view, quota)
     heading = tag("header", tag("h3", title), tag("span", label, class_="badge") if label else None)

@@ -2,26 +2,28 @@
 
 import logging
 
-from tierline.adapters import answers
-from tierline.customer.calls import Answer, Call
+from tierline import answers
+from tierline.answers import Answer
+from tierline.customer.calls import Call
 from tierline.customer.page.layout import account_page, refusal_page
 from tierline.customer.page.view import View
 from tierline.customer.rights import manages_keys
 from tierline.errors import StoreError
 from tierline.limiter import Limiter
-from tierline.pages.visit import read_visit
+from tierline.pages.reader import reader_of
 from tierline.policy.routes import Rule
 
 log = logging.getLogger("tierline")
 
-_RULE = Rule(takes_keys=True)  # an expired token gets the way to sign in, under any policy
+# An expired token gets the way to sign in, under any policy.
+_RULE = Rule(takes_keys=True, shows_account=True)
 
 
 def show_account(limiter: Limiter, call: Call) -> Answer:
     policy, request = limiter.policy, call.request
     language = request.headers.last("accept-language")
-    view = View(policy, read_visit(policy, call.query, language, limiter._now()))
-    decision = limiter._decide(request, _RULE)
+    view = View(policy, reader_of(policy, call.query, language, limiter.core.now()))
+    decision = limiter.decider.decide(request, _RULE)
     if not decision.allowed:
         page = refusal_page(view, decision.status)
         return Answer(decision.status, answers.refusal_headers(decision) | page.headers, page.body)

@@ -6,20 +6,20 @@ from xml.etree.ElementTree import Element
 
 from tierline.customer.page.wording import BY_LANGUAGE, AccountWording
 from tierline.pages.markup import tag
-from tierline.pages.visit import Visit
+from tierline.pages.reader import Reader
 from tierline.policy import Policy
 
 
 class View(NamedTuple):
     policy: Policy
-    visit: Visit
+    reader: Reader
 
     @property
     def words(self) -> AccountWording:
-        return BY_LANGUAGE[self.visit.words.language]
+        return BY_LANGUAGE[self.reader.words.language]
 
     def number(self, count: int) -> str:
-        return self.visit.words.number(count)
+        return self.reader.words.number(count)
 
     def time(self, seconds: float) -> Element:
         """In the owner's time zone, until the script puts it in the customer's."""

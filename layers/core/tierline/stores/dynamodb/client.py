@@ -2,7 +2,13 @@
 
 from typing import Any
 
-from tierline.errors import StoreBusy, StoreContended, StoreError, StoreUnavailable
+from tierline.errors import (
+    CallerTooFast,
+    StoreBusy,
+    StoreContended,
+    StoreError,
+    StoreUnavailable,
+)
 from tierline.runtime import aws
 
 _BUSY = {
@@ -46,8 +52,14 @@ class TableClient:
             )
         message = f"A call to DynamoDB failed: {error}"
         if codes & _BUSY:
-            return StoreBusy(message)
+            return CallerTooFast(message) if _is_hot_key(error.response) else StoreBusy(message)
         if codes & _CONTENDED:
             return StoreContended(message)
         is_theirs = isinstance(error, aws.AwsUnavailable)
         return StoreUnavailable(message) if is_theirs else StoreError(message)
+
+
+def _is_hot_key(response: dict[str, Any]) -> bool:
+    """Any other cause of throttling is the whole table's, or the account's."""
+    causes = response.get("ThrottlingReasons") or response.get("throttlingReasons") or ()
+    return any(each.get("reason", "").endswith("KeyRangeThroughputExceeded") for each in causes)

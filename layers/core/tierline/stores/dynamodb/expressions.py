@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from tierline.counting.counter import Allowance, CounterKey
-from tierline.counting.history import SPAN, bucket_width
+from tierline.counting.counter import Allowance
+from tierline.counting.recent import SPAN, bucket_width
 from tierline.counting.writes import Adjust, Spend
 from tierline.runtime.clock import SECOND
 from tierline.stores.base import FORMAT
@@ -15,8 +15,8 @@ Parameters = dict[str, Any]
 class _Update:
     """Collects one UpdateItem. Placeholders are short because an expression may be 4 KB at most."""
 
-    def __init__(self, key: CounterKey, write_id: str) -> None:
-        self._key = key
+    def __init__(self, write: Spend | Adjust) -> None:
+        key = self._key = write.key
         self._names: dict[str, str] = {}
         self._values: dict[str, Value] = {}
         self._numbers: dict[int, str] = {}
@@ -25,10 +25,16 @@ class _Update:
         if key.expiry:
             self.sets.append(f"expires={self.number(key.expiry.at // SECOND)}")
         self.adds = [f"rev {self.number(1)}"]
-        ours = self.value(text(write_id))
+        ours = self.value(text(write.write_id))
         self.shift("t", key.write_ids_kept, ours, filler=text(""))
         self.conditions = [f"t{place}<>{ours}" for place in range(key.write_ids_kept)]
         self.conditions.append(_unless_absent("fmt", our_format))
+        if write.serial:
+            self.conditions.append(_unless_absent("voided", f"voided<{self.number(write.serial)}"))
+        if write.drawn:
+            self.adds.append(f"drawn {self.number(write.drawn)}")
+        if write.pending:
+            self.adds.append(f"pending {self.number(write.pending)}")
 
     def name(self, name: str) -> str:
         return self._names.setdefault(name, f"#{len(self._names)}")
@@ -65,14 +71,17 @@ class _Update:
 
 
 def spend_parameters(spend: Spend) -> Parameters:
-    update = _Update(spend.key, spend.write_id)
+    update = _Update(spend)
     cost = update.number(spend.cost)
     update.adds += [f"used {cost}", f"net {cost}", f"requests {update.number(1)}"]
     update.conditions.append("attribute_not_exists(sealed)")
     if spend.needs_carry:
         update.conditions.append("attribute_exists(carried)")
     if renewal := spend.renewal:
-        update.conditions.append(f"plan_until={update.number(renewal.replaces)}")
+        unchanged = f"plan_until={update.number(renewal.replaces)}"
+        update.conditions.append(
+            unchanged if renewal.replaces else _unless_absent("plan_until", unchanged)
+        )
         update.sets.append(f"plan_until={update.number(renewal.terms.until)}")
         update.sets.append(f"terms={update.value(text(renewal.terms.extras))}")
     if spend.extras is None and (renewal or spend.plan is None):
@@ -91,7 +100,7 @@ def spend_parameters(spend: Spend) -> Parameters:
         update.sets.append(ours)
         update.conditions.append(ours if spend.spec.windows else _unless_absent("rev", ours))
     if spend.spec.stamps:
-        stamp = update.number(spend.at - spend.key.origin)
+        stamp = update.number(spend.stamp - spend.key.origin)
         update.shift("s", spend.spec.stamps, stamp, filler=number(NO_STAMP))
     for window in spend.spec.windows:
         _add_to_buckets(update, spend, window)
@@ -99,7 +108,7 @@ def spend_parameters(spend: Spend) -> Parameters:
 
 
 def adjust_parameters(adjust: Adjust) -> Parameters:
-    update = _Update(adjust.key, adjust.write_id)
+    update = _Update(adjust)
     changes = {"granted": adjust.grant, "requests": adjust.requests}
     if adjust.clear_use:
         zero = update.number(0)
@@ -108,14 +117,22 @@ def adjust_parameters(adjust: Adjust) -> Parameters:
     else:
         changes |= {"used": adjust.units, "net": adjust.units - adjust.grant}
     update.adds += (f"{name} {update.number(change)}" for name, change in changes.items())
-    lowered = (name for name in ("used", "requests") if changes.get(name, 0) < 0)
+    changes |= {"drawn": adjust.drawn, "pending": adjust.pending}
+    lowered = (n for n in ("used", "requests", "drawn", "pending") if changes.get(n, 0) < 0)
     update.conditions += (f"{name}>={update.number(-changes[name])}" for name in lowered)
+    if adjust.units < 0:
+        update.conditions.append(_at_most(update, "drawn", -adjust.drawn))
     if adjust.amends:
         update.conditions.append("attribute_exists(rev)")
     if adjust.within is not None:
-        update.conditions.append(
-            _net_at_most(update, adjust.within - adjust.units, may_be_new=True)
-        )
+        fills = adjust.within - adjust.units  # the `net` at which `units` leave nothing
+        if adjust.units > 0:
+            update.conditions.append(_at_most(update, "net", fills))
+        if adjust.drawn > 0:
+            is_full = f"net>={update.number(fills)}"
+            update.conditions.append(_unless_absent("net", is_full) if fills <= 0 else is_full)
+    if adjust.voids:
+        update.sets.append(f"voided={update.number(adjust.serial)}")
     if terms := adjust.shows:
         shown = {"plan_name": terms.plan, "terms": terms.extras}
         update.sets += (f"{name}={update.value(text(value))}" for name, value in shown.items())
@@ -156,13 +173,17 @@ def _room(update: _Update, spend: Spend, allowance: Allowance) -> list[str]:
     conditions = []
     if allowance.quota is not None:
         most = allowance.quota - spend.cost
-        if spend.empties:
-            conditions.append(f"net{'=' if spend.cost else '>='}{update.number(most)}")
+        may_be_new = spend.plan is not None
+        if spend.drawn:
+            empties = f"net{'=' if spend.cost else '>='}{update.number(most)}"
+            conditions.append(
+                _unless_absent("net", empties) if may_be_new and not most else empties
+            )
         else:
-            conditions.append(_net_at_most(update, most, may_be_new=spend.plan is not None))
+            conditions.append(_at_most(update, "net", most, may_be_new))
     if (rate := allowance.sliding) and rate.is_exact:
         oldest = f"s{rate.requests - 1}"
-        cutoff = update.number(spend.at - rate.window - spend.key.origin)
+        cutoff = update.number(spend.stamp - rate.window - spend.key.origin)
         conditions.append(_unless_absent(oldest, f"{oldest}<={cutoff}"))
     elif rate:
         layout = BucketLayout(rate.window, spend.key.origin)
@@ -170,25 +191,25 @@ def _room(update: _Update, spend: Spend, allowance: Allowance) -> list[str]:
         if _is_late(spend, rate.window):  # the latest bucket is the fullest, wherever it is by now
             conditions += (f"{update.name(layout.count(n))}<{full}" for n in range(SPAN))
         else:
-            count, live = _bucket_paths(update, layout, spend.at // bucket_width(rate.window))
+            count, live = _bucket_paths(update, layout, spend.stamp // bucket_width(rate.window))
             conditions.append(_unless_absent(live, f"{count}<{full}"))
     return conditions
 
 
-def _net_at_most(update: _Update, most: int, may_be_new: bool) -> str:
-    fits = f"net<={update.number(most)}"
-    return _unless_absent("net", fits) if may_be_new and most >= 0 else fits
+def _at_most(update: _Update, name: str, most: int, may_be_absent: bool = True) -> str:
+    fits = f"{name}<={update.number(most)}"
+    return _unless_absent(name, fits) if may_be_absent and most >= 0 else fits
 
 
 def _is_late(spend: Spend, window: int) -> bool:
     seen = spend.seen.buckets.get(window)
-    return seen is not None and seen.bucket > spend.at // bucket_width(window)
+    return seen is not None and seen.bucket > spend.stamp // bucket_width(window)
 
 
 def _add_to_buckets(update: _Update, spend: Spend, window: int) -> None:
     """See `BucketLayout` for how one expression both adds and restarts."""
     layout = BucketLayout(window, spend.key.origin)
-    bucket = spend.at // bucket_width(window)
+    bucket = spend.stamp // bucket_width(window)
     now = update.number(bucket)
     if _is_late(spend, window):  # it joins the latest bucket, so it weighs on the whole ring
         update.conditions.append(f"{layout.latest}>{now}")

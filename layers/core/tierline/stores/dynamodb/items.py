@@ -7,7 +7,7 @@ from itertools import count, takewhile
 from typing import Any
 
 from tierline.counting.counter import Counter, CounterKey
-from tierline.counting.history import SPAN, Buckets, History, bucket_width
+from tierline.counting.recent import SPAN, Buckets, Recent, bucket_width
 from tierline.policy.rates import EXACT_UP_TO
 from tierline.runtime.clock import SECOND, Expiry
 from tierline.stores.base import FORMAT, Document, check_format
@@ -21,10 +21,11 @@ TRUE: Value = {"BOOL": True}
 _WINDOW = re.compile(r"w([0-9]+)(_live|_[0-9]+)?")
 _MOST_WRITE_IDS = 32
 _OF_EVERY_ITEM = {"pk", "fmt", "rev", "expires"}
+_RARE_FIGURES = ("drawn", "pending", "voided")  # absent while they are 0
 _OF_A_COUNTER = {
     *_OF_EVERY_ITEM,
     *("used", "requests", "granted", "net", "plan_name", "plan_until", "carried", "sealed"),
-    *("spec", "terms"),
+    *("spec", "terms", *_RARE_FIGURES),
     *(f"t{place}" for place in range(_MOST_WRITE_IDS)),
     *(f"s{place}" for place in range(EXACT_UP_TO)),
 }
@@ -77,13 +78,16 @@ def counter_from(item: Mapping[str, Value] | None, origin: int = 0) -> Counter:
         requests=_integer(item, "requests"),
         granted=_integer(item, "granted"),
         plan=item.get("plan_name", {}).get("S"),
-        plan_until=_integer(item, "plan_until"),
+        terms_until=_integer(item, "plan_until"),
         extras=item.get("terms", {}).get("S"),
-        history=_history_from(item, windows, origin),
+        recent=_recent_from(item, windows, origin),
         carried="carried" in item,
         sealed="sealed" in item,
         write_ids=tuple(value["S"] for value in _series(item, "t") if value["S"]),
         revision=_integer(item, "rev"),
+        drawn=_integer(item, "drawn"),
+        pending=_integer(item, "pending"),
+        voided=_integer(item, "voided"),
         unknown={name: item[name] for name, is_window in others.items() if not is_window},
     )
 
@@ -95,19 +99,20 @@ def counter_item(key: CounterKey, counter: Counter) -> Item:
         "requests": number(counter.requests),
         "granted": number(counter.granted),
         "net": number(counter.used - counter.granted),  # a condition cannot subtract
-        "plan_until": number(counter.plan_until),
+        "plan_until": number(counter.terms_until),
     }
     if counter.plan is not None:
         item["plan_name"] = text(counter.plan)
     if counter.extras is not None:
         item["terms"] = text(counter.extras)
-    if counter.history.spec:
-        item["spec"] = text(counter.history.spec)
+    if counter.recent.spec:
+        item["spec"] = text(counter.recent.spec)
+    item |= {name: number(n) for name in _RARE_FIGURES if (n := getattr(counter, name))}
     item |= {flag: TRUE for flag in ("carried", "sealed") if getattr(counter, flag)}
     item |= {f"t{place}": text(each) for place, each in enumerate(counter.write_ids)}
-    for place, stamp in enumerate(counter.history.stamps):
+    for place, stamp in enumerate(counter.recent.stamps):
         item[f"s{place}"] = number(stamp - key.origin)
-    for window, (first, counts) in counter.history.buckets.items():
+    for window, (first, counts) in counter.recent.buckets.items():
         layout = BucketLayout(window, key.origin)
         item |= {layout.latest: number(first), layout.live: layout.live_from(first)}
         for bucket, requests in enumerate(counts, first):
@@ -134,7 +139,7 @@ def _item(key: str, revision: int, expiry: Expiry | None) -> Item:
     return item if expiry is None else item | {"expires": number(expiry.at // SECOND)}
 
 
-def _history_from(item: Mapping[str, Value], windows: set[int], origin: int) -> History:
+def _recent_from(item: Mapping[str, Value], windows: set[int], origin: int) -> Recent:
     stamps = (int(value["N"]) for value in _series(item, "s"))
     buckets = {}
     for window in windows:
@@ -143,7 +148,7 @@ def _history_from(item: Mapping[str, Value], windows: set[int], origin: int) -> 
         counts = (_integer(item, layout.count(first + ahead)) + 1 for ahead in range(SPAN))
         buckets[window] = Buckets(first, tuple(counts))
     spec = item.get("spec", {}).get("S", "")
-    return History(tuple(stamp + origin for stamp in stamps if stamp != NO_STAMP), buckets, spec)
+    return Recent(tuple(stamp + origin for stamp in stamps if stamp != NO_STAMP), buckets, spec)
 
 
 def _series(item: Mapping[str, Value], prefix: str) -> list[Value]:

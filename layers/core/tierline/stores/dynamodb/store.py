@@ -14,7 +14,8 @@ _SHOW_ON_FAILURE = {"ReturnValuesOnConditionCheckFailure": "ALL_OLD"}
 
 
 class DynamoDBStore:
-    kind = "dynamodb"
+    joins_writes = False  # transactions on one item cancel each other, and are billed twice
+    may_serve_a_stack = True
 
     def __init__(self, table: str, timeout: float) -> None:
         self._table = table

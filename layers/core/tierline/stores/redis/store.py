@@ -1,44 +1,43 @@
-"""The calls to Redis, and what its errors mean."""
+"""The store's work, as calls to Redis."""
 
-import queue
+import hashlib
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from importlib.resources import files
 from typing import Any
 
-import redis
-
 from tierline.counting.counter import Counter, CounterKey
-from tierline.errors import StoreBusy, StoreError, StoreUnavailable
+from tierline.counting.writes import Replace
 from tierline.stores.base import Document, Save, Step, Written
 from tierline.stores.redis import values
-from tierline.stores.redis.connecting import connect
+from tierline.stores.redis.client import RedisClient, ScriptUnknown
 
 _PAGE = 1000
 
 
 class RedisStore:
-    kind = "redis"
+    joins_writes = True
+    may_serve_a_stack = False
 
     def __init__(self, url: str, timeout: float) -> None:
-        self._redis, self._prefix = connect(url, timeout)
-        # redis-py loads the script again if the server has forgotten it.
-        source = files(__package__).joinpath("write.lua").read_text(encoding="utf-8")
-        self._script = self._redis.register_script(source)
+        self.client = RedisClient(url, timeout)
+        self._call, self._prefix = self.client.call, self.client.prefix
+        self._script = files(__package__).joinpath("write.lua").read_bytes()
+        self._script_id = hashlib.sha1(self._script, usedforsecurity=False).hexdigest()
 
     def write(self, writes: Sequence[Step]) -> Written:
         keys = [write.name if isinstance(write, Save) else write.key.name for write in writes]
-        applied, *stored = self._run(keys, [values.write_argument(write) for write in writes])
-        counters = {
-            key: values.counter_from(value)
-            for key, write, value in zip(keys, writes, stored, strict=True)
-            if not isinstance(write, Save)
-        }
+        applied, *stored = self._run(keys, list(map(values.write_argument, writes)))
+        counters = {}
+        for key, write, value in zip(keys, writes, stored, strict=True):
+            if applied and isinstance(write, Replace):
+                counters[key] = write.counter
+            elif not isinstance(write, Save):
+                counters[key] = values.counter_from(value)
         return Written(bool(applied), counters)
 
     def read(self, key: CounterKey) -> Counter:
-        return values.counter_from(self._get(key.name))
+        return values.counter_from(self._call("GET", self._prefix + key.name))
 
     def scan(
         self, prefixes: Sequence[str], segment: int = 0, segments: int = 1
@@ -47,50 +46,34 @@ class RedisStore:
             yield from self._pages(prefix)
 
     def load(self, key: str) -> Document:
-        return values.document_from(self._get(key))
+        return values.document_from(self._call("GET", self._prefix + key))
 
     def touch(self, key: str, now: int) -> Document:
         return values.document_from(self._run([key], [values.touch_argument(now)])[1])
 
     def delete(self, key: str) -> None:
-        with _translated():
-            self._redis.delete(self._prefix + key)
+        self._call("DEL", self._prefix + key)
 
     def _pages(self, prefix: str) -> Iterator[list[tuple[str, Counter]]]:
         pattern = re.sub(r"[\\*?\[\]]", r"\\\g<0>", self._prefix + prefix) + "*"
-        cursor = 0
+        cursor = b"0"
         seen: set[bytes] = set()  # SCAN may return a key twice
         while True:
-            with _translated():
-                cursor, found = self._redis.scan(cursor, pattern, _PAGE)
-                keys = list(set(found) - seen)
-                stored = self._redis.mget(keys) if keys else []
+            cursor, found = self._call("SCAN", cursor, "MATCH", pattern, "COUNT", _PAGE)
+            keys = list(set(found) - seen)
+            stored = self._call("MGET", *keys) if keys else []
             seen.update(keys)
             yield [
                 (key.decode().removeprefix(self._prefix), values.counter_from(value))
                 for key, value in zip(keys, stored, strict=True)
             ]
-            if cursor == 0:
+            if cursor == b"0":
                 return
 
-    def _run(self, keys: Sequence[str], arguments: Sequence[str]) -> list[Any]:
-        keys = [self._prefix + key for key in keys]
-        with _translated():
-            return list(self._script(keys, arguments))
-
-    def _get(self, key: str) -> bytes | None:
-        with _translated():
-            value: bytes | None = self._redis.get(self._prefix + key)
-        return value
-
-
-@contextmanager
-def _translated() -> Iterator[None]:
-    try:
-        yield
-    except (redis.ConnectionError, redis.TimeoutError, redis.ReadOnlyError) as error:
-        if isinstance(error.__context__, queue.Empty):
-            raise StoreBusy("every connection to Redis is in use") from error
-        raise StoreUnavailable(f"Redis did not answer: {error}") from error
-    except redis.RedisError as error:
-        raise StoreError(f"Redis refused the call: {error}") from error
+    def _run(self, keys: Sequence[str], writes: list[values.Fields]) -> Any:
+        arguments = str(len(keys)), *map(self._prefix.__add__, keys), values.script_argument(writes)
+        try:
+            return self._call("EVALSHA", self._script_id, *arguments)
+        except ScriptUnknown:
+            self._call("SCRIPT", "LOAD", self._script)
+            return self._call("EVALSHA", self._script_id, *arguments)

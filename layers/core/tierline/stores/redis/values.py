@@ -3,30 +3,42 @@
 import json
 from typing import Any
 
-from tierline.counting.counter import Allowance, Counter
-from tierline.counting.history import SPAN, Buckets, History, bucket_width
+from tierline.counting.counter import Counter
+from tierline.counting.recent import SPAN, Buckets, Recent, bucket_width
 from tierline.counting.writes import Adjust, Replace, Spend
 from tierline.stores.base import FORMAT, Document, Save, Step, check_format
 
-_compact = json.JSONEncoder(separators=(",", ":")).encode
-_PLAIN_FIELDS = ("used", "requests", "granted", "plan_until", "carried", "sealed")
+Fields = dict[str, Any]
+
+_compact = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+_OF_AN_ADJUST = (
+    *("units", "requests", "grant", "drawn", "pending"),
+    *("clear_use", "seal", "amends", "serial", "voids"),
+)
 
 
 def counter_from(value: bytes | None) -> Counter:
     if value is None:
         return Counter()
     stored = _decoded(value)
-    buckets = {
-        int(window): Buckets(each["bucket"], tuple(each["counts"]))
-        for window, each in dict(stored.pop("loads")).items()  # Lua has one kind of empty table
-    }
+    take = stored.pop
+    loads = take("loads") or {}  # Lua has one kind of empty table
+    buckets = loads and {int(w): Buckets(b["bucket"], tuple(b["counts"])) for w, b in loads.items()}
     return Counter(
-        **{name: stored.pop(name) for name in _PLAIN_FIELDS},
-        plan=stored.pop("plan", None),
-        extras=stored.pop("terms", None),
-        history=History(tuple(stored.pop("stamps")), buckets, stored.pop("spec", "")),
-        write_ids=tuple(stored.pop("tokens")),
-        revision=stored.pop("rev"),
+        used=take("used"),
+        requests=take("requests"),
+        granted=take("granted"),
+        plan=take("plan", None),
+        terms_until=take("plan_until"),
+        extras=take("terms", None),
+        recent=Recent(tuple(take("stamps")), buckets, take("spec", "")),
+        carried=take("carried"),
+        sealed=take("sealed"),
+        write_ids=tuple(take("tokens")),
+        revision=take("rev"),
+        drawn=take("drawn", 0),
+        pending=take("pending", 0),
+        voided=take("voided", 0),
         unknown=stored,
     )
 
@@ -38,89 +50,102 @@ def document_from(value: bytes | None) -> Document:
     return Document(stored.pop("body"), stored.pop("rev"), stored, stored.pop("touched", 0))
 
 
-def write_argument(write: Step) -> str:
-    if isinstance(write, Save):
-        _, document, expiry = write
-        fields = {**document.unknown, "body": document.body}
-        return _replacement(document.revision, expiry.ttl if expiry else None, fields)
-    ttl = write.key.expiry.ttl if write.key.expiry else None
-    if isinstance(write, Replace):
-        return _replacement(write.counter.revision, ttl, _counter_fields(write.counter))
-    fields = _spend_fields(write) if isinstance(write, Spend) else _adjust_fields(write)
-    return _argument(ttl, id=write.write_id, ids_kept=write.key.write_ids_kept, **fields)
+def write_argument(write: Step) -> Fields:
+    expiry = write.expiry if isinstance(write, Save) else write.key.expiry
+    if isinstance(write, Spend):
+        fields = _spend_fields(write)
+    elif isinstance(write, Adjust):
+        fields = _adjust_fields(write)
+    elif isinstance(write, Replace):
+        fields = _replacement(write.counter.revision, _counter_fields(write.counter))
+    else:
+        document = write.document
+        fields = _replacement(document.revision, {**document.unknown, "body": document.body})
+    if expiry:  # as text, because Lua would print a large number in a form that Redis refuses
+        fields["ttl"] = str(expiry.ttl)
+    return fields
 
 
-def touch_argument(now: int) -> str:
-    return _argument(None, kind="touch", at=now)
+def touch_argument(now: int) -> Fields:
+    return {"kind": "touch", "at": now}
 
 
-def _replacement(revision: int, ttl: int | None, fields: dict[str, Any]) -> str:
+def script_argument(writes: list[Fields]) -> str:
+    return _compact({"fmt": FORMAT, "writes": writes})
+
+
+def _replacement(revision: int, fields: Fields) -> Fields:
     value = _compact({"fmt": FORMAT, "rev": revision, **fields})
-    return _argument(ttl, kind="replace", rev=revision, value=value)
+    return {"kind": "replace", "rev": revision, "value": value}
 
 
-def _counter_fields(counter: Counter) -> dict[str, Any]:
-    return dict(counter.unknown) | _present(
-        **{name: getattr(counter, name) for name in _PLAIN_FIELDS},
+def _counter_fields(counter: Counter) -> Fields:
+    stamps, buckets, spec = counter.recent
+    fields = {
+        **counter.unknown,
+        "used": counter.used,
+        "requests": counter.requests,
+        "granted": counter.granted,
+        "plan_until": counter.terms_until,
+        "carried": counter.carried,
+        "sealed": counter.sealed,
+        "stamps": stamps,
+        "loads": buckets and {window: each._asdict() for window, each in buckets.items()},
+        "tokens": counter.write_ids,
+    }
+    return fields | _present(
         plan=counter.plan,
         terms=counter.extras,
-        stamps=counter.history.stamps,
-        loads={window: each._asdict() for window, each in counter.history.buckets.items()},
-        spec=counter.history.spec or None,
-        tokens=counter.write_ids,
+        spec=spec or None,
+        drawn=counter.drawn or None,
+        pending=counter.pending or None,
+        voided=counter.voided or None,
     )
 
 
-def _adjust_fields(adjust: Adjust) -> dict[str, Any]:
-    names = ("units", "requests", "grant", "clear_use", "seal", "amends", "within")
-    fields = {name: getattr(adjust, name) for name in names}
-    if terms := adjust.shows:
-        fields |= {"plan": terms.plan, "terms": terms.extras}
-    return fields | {
-        "kind": "adjust",
-        "plan_until": adjust.terms_mark if adjust.drop_terms else None,
-    }
+def _adjust_fields(adjust: Adjust) -> Fields:
+    return {name: getattr(adjust, name) for name in _OF_AN_ADJUST} | _present(
+        kind="adjust",
+        id=adjust.write_id,
+        ids_kept=adjust.key.write_ids_kept,
+        within=adjust.within,
+        plan=adjust.shows and adjust.shows.plan,
+        terms=adjust.shows and adjust.shows.extras,
+        plan_until=adjust.terms_mark if adjust.drop_terms else None,
+    )
 
 
-def _spend_fields(spend: Spend) -> dict[str, Any]:
-    return {
-        "kind": "spend",
-        "at": spend.at,
-        "cost": spend.cost,
-        "plan": spend.plan,
-        "needs_carry": spend.needs_carry,
-        "expects": spend.extras,
-        "empties": spend.empties,
-        "terms": spend.renewal and spend.renewal.terms.extras,
-        "replaces": spend.renewal and spend.renewal.replaces,
-        "plan_until": spend.renewal and spend.renewal.terms.until,
-        "allowances": {name: _limits(each, spend.at) for name, each in spend.allowances.items()},
-        "spec": spend.spec.label or None,
-        "stamps": spend.spec.stamps,
-        "span": SPAN,
-        "buckets": {window: spend.at // bucket_width(window) for window in spend.spec.windows},
-    }
+def _spend_fields(spend: Spend) -> Fields:
+    fields = _present(
+        kind="spend",
+        id=spend.write_id,
+        ids_kept=spend.key.write_ids_kept,
+        at=spend.at,
+        cost=spend.cost,
+        drawn=spend.drawn,
+        pending=spend.pending,
+        serial=spend.serial,
+        plan=spend.plan,
+        needs_carry=spend.needs_carry,
+        expects=spend.extras,
+        allowances=spend.allowances,  # each as [quota, [requests, window]], with null for none
+    )
+    if renewal := spend.renewal:
+        terms = renewal.terms
+        fields |= {"terms": terms.extras, "plan_until": terms.until, "replaces": renewal.replaces}
+    if (spec := spend.spec).label:
+        stamp = fields["stamp"] = spend.stamp
+        fields |= {"spec": spec.label, "stamps": spec.stamps, "span": SPAN}
+        fields["buckets"] = {window: stamp // bucket_width(window) for window in spec.windows}
+    return fields
 
 
-def _limits(allowance: Allowance, at: int) -> dict[str, Any]:
-    limits = _present(quota=allowance.quota)
-    if rate := allowance.sliding:
-        limits["requests"] = rate.requests
-        limits |= {"cutoff": at - rate.window} if rate.is_exact else {"window": str(rate.window)}
-    return limits
-
-
-def _argument(ttl: int | None, **fields: Any) -> str:
-    # As text, because Lua would print a large number in a form that Redis refuses.
-    return _compact(_present(fmt=FORMAT, ttl=ttl and str(ttl), **fields))
-
-
-def _present(**fields: Any) -> dict[str, Any]:
+def _present(**fields: Any) -> Fields:
     """JSON's null is true in Lua, so it is left out."""
     return {name: value for name, value in fields.items() if value is not None}
 
 
-def _decoded(value: bytes) -> dict[str, Any]:
-    stored: dict[str, Any] = json.loads(value)
+def _decoded(value: bytes) -> Fields:
+    stored: Fields = json.loads(value)
     check_format(stored.pop("fmt"))
     return stored

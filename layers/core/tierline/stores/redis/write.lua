@@ -1,5 +1,5 @@
 -- `apply` of Spend, Replace and Adjust (counting/writes.py), on every key or on none.
--- ARGV[i] is the write for KEYS[i], as JSON. Returns 1 or 0, then each key's value as it now is.
+-- ARGV[1] has the write for each key, as JSON. Returns 1 or 0, then each key's value as it now is.
 
 local function shift(list, newest, length)
   local shifted = { newest }
@@ -8,11 +8,17 @@ local function shift(list, newest, length)
 end
 
 local function written_by(counter, write)
+  if write.serial > 0 and write.serial <= (counter.voided or 0) then return false end
   for _, id in ipairs(counter.tokens) do
     if id == write.id then return false end
   end
   counter.tokens = shift(counter.tokens, write.id, write.ids_kept)
   counter.rev = counter.rev + 1
+  for _, name in ipairs({ "drawn", "pending" }) do
+    local sum = (counter[name] or 0) + write[name]
+    if sum < 0 then return false end
+    counter[name] = sum > 0 and sum or nil
+  end
   return true
 end
 
@@ -27,13 +33,15 @@ local function with_request(buckets, bucket, span)
 end
 
 local function has_room(counter, write, allowance, loads)
-  local left = math.max(0, (allowance.quota or math.huge) + counter.granted - counter.used)
-  if left < write.cost or (write.empties and left ~= write.cost) then return false end
-  if allowance.cutoff then
-    local oldest = counter.stamps[allowance.requests]
-    return not oldest or oldest <= allowance.cutoff
-  end
-  return not allowance.window or loads[allowance.window].counts[1] <= allowance.requests
+  local quota, rate = allowance[1], allowance[2]
+  local left = quota == cjson.null and math.huge
+    or math.max(0, quota + counter.granted - counter.used)
+  if left < write.cost or (write.drawn > 0 and left ~= write.cost) then return false end
+  if rate == cjson.null then return true end
+  local requests, window = rate[1], rate[2]
+  if requests > write.stamps then return loads[tostring(window)].counts[1] <= requests end
+  local oldest = counter.stamps[requests]
+  return not oldest or oldest + window <= write.stamp
 end
 
 local apply = {}
@@ -41,21 +49,21 @@ local apply = {}
 function apply.spend(counter, write)
   local plan = write.plan or (counter.plan_until > write.at and counter.plan)
   local allowance = plan and write.allowances[plan]
-  local starts_history = counter.rev == 0 and not next(write.buckets)
   local loads = {}
-  for window, bucket in pairs(write.buckets) do
+  for window, bucket in pairs(write.buckets or {}) do
     loads[window] = with_request(counter.loads[window], bucket, write.span)
   end
+  local starts_afresh = counter.rev == 0 and not next(loads)
   if not allowance or counter.sealed or (write.needs_carry and not counter.carried)
     or (write.replaces and write.replaces ~= counter.plan_until)
     or ((write.replaces or not write.plan) and write.expects ~= counter.terms)
-    or (write.spec and write.spec ~= counter.spec and not starts_history)
+    or (write.spec and write.spec ~= counter.spec and not starts_afresh)
     or not has_room(counter, write, allowance, loads) or not written_by(counter, write) then
     return nil
   end
   if write.spec then
     counter.spec, counter.loads = write.spec, loads
-    counter.stamps = write.stamps > 0 and shift(counter.stamps, write.at, write.stamps) or {}
+    counter.stamps = write.stamps > 0 and shift(counter.stamps, write.stamp, write.stamps) or {}
   end
   counter.used = counter.used + write.cost
   counter.requests = counter.requests + 1
@@ -67,16 +75,18 @@ end
 function apply.adjust(counter, write)
   counter.used = write.clear_use and 0 or counter.used + write.units
   counter.requests = counter.requests + write.requests
+  local room = write.within and write.within + counter.granted - counter.used
   if counter.used < 0 or counter.requests < 0 or (write.seal and counter.sealed)
     or (write.amends and counter.rev == 0)
-    or (write.within and counter.used > write.within + counter.granted)
-    or not written_by(counter, write) then
+    or (room and ((room < 0 and write.units > 0) or (room > 0 and write.drawn > 0)))
+    or not written_by(counter, write) or (write.units < 0 and counter.drawn) then
     return nil
   end
   counter.granted = counter.granted + write.grant
   counter.sealed = counter.sealed or write.seal
   counter.plan_until = write.plan_until or counter.plan_until
   counter.plan, counter.terms = write.plan or counter.plan, write.terms or counter.terms
+  counter.voided = write.voids and write.serial or counter.voided
   return counter
 end
 
@@ -85,16 +95,16 @@ function apply.touch(document, write)
   return document.body and document
 end
 
-local before, after, writes = { 0 }, { 1 }, {}
+local call = cjson.decode(ARGV[1])
+local before, after = { 0 }, { 1 }
 for i, key in ipairs(KEYS) do before[i + 1] = redis.call("GET", key) end
 
-for i = 1, #KEYS do
-  local write = cjson.decode(ARGV[i])
+for i, write in ipairs(call.writes) do
   local stored = before[i + 1] and cjson.decode(before[i + 1]) or {
-    fmt = write.fmt, rev = 0, used = 0, requests = 0, granted = 0, plan_until = 0,
+    fmt = call.fmt, rev = 0, used = 0, requests = 0, granted = 0, plan_until = 0,
     stamps = {}, loads = {}, tokens = {}, carried = false, sealed = false,
   }
-  if stored.fmt > write.fmt then return before end
+  if stored.fmt > call.fmt then return before end
   if write.kind == "replace" then
     if stored.rev ~= write.rev - 1 then return before end
     after[i + 1] = write.value
@@ -103,14 +113,13 @@ for i = 1, #KEYS do
     if not counter then return before end
     after[i + 1] = cjson.encode(counter)
   end
-  writes[i] = write
 end
 
-for i, key in ipairs(KEYS) do
-  if writes[i].ttl then
-    redis.call("SET", key, after[i + 1], "PX", writes[i].ttl)
+for i, write in ipairs(call.writes) do
+  if write.ttl then
+    redis.call("SET", KEYS[i], after[i + 1], "PX", write.ttl)
   else
-    redis.call("SET", key, after[i + 1])
+    redis.call("SET", KEYS[i], after[i + 1])
   end
 end
 return after

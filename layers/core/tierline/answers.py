@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from tierline.decision import Decision
@@ -18,6 +18,11 @@ QUOTA_HEADERS = {
     "token_error": "X-Token-Error",
 }
 EXPOSED_HEADERS = ", ".join([*QUOTA_HEADERS.values(), "Retry-After"])
+REFUSAL_HEADERS = {
+    "Access-Control-Expose-Headers": EXPOSED_HEADERS,
+    "Cache-Control": "no-store",
+    "Content-Type": "application/json",
+}
 
 _FIELDS = (
     *("user", "org", "key_id", "token_error", "reason", "retry_after"),
@@ -30,35 +35,43 @@ _FIXED_BODIES = {
 }
 
 
+class Answer(NamedTuple):
+    """One that tierline gives itself."""
+
+    status: int
+    headers: Mapping[str, str]
+    body: str = ""
+
+    def with_headers(self, headers: Mapping[str, str]) -> "Answer":
+        return self._replace(headers={**self.headers, **headers})
+
+
 def context_of(decision: "Decision") -> dict[str, str]:
-    fields = ((name, getattr(decision, name)) for name in _FIELDS)
+    values = vars(decision)
     return (
-        {name: str(value) for name, value in fields if value is not None}
-        | {name: "true" for name in _FLAGS if getattr(decision, name)}
+        {name: str(values[name]) for name in _FIELDS if values[name] is not None}
+        | {name: "true" for name in _FLAGS if values[name]}
         | {f"claim_{name}": value for name, value in decision.claims.items()}
     )
 
 
 def headers_from(context: Mapping[str, object]) -> dict[str, str]:
-    values = ((header, context.get(key)) for key, header in QUOTA_HEADERS.items())
-    headers = {header: str(value) for header, value in values if value not in (None, "")}
+    """From a context, or from a decision's attributes."""
+    headers = {
+        header: str(value)
+        for key, header in QUOTA_HEADERS.items()
+        if (value := context.get(key)) not in (None, "")
+    }
     return headers | {"Access-Control-Expose-Headers": EXPOSED_HEADERS} if headers else {}
 
 
-def refusal(
-    decision: "Decision", policy: "Policy", cors: dict[str, str]
-) -> tuple[int, dict[str, str], str]:
-    """The status, the headers and the body."""
+def refusal(decision: "Decision", policy: "Policy") -> Answer:
     body = json.dumps(refusal_body(decision, policy))
-    return decision.status, refusal_headers(decision) | cors, body
+    return Answer(decision.status, refusal_headers(decision), body)
 
 
 def refusal_headers(decision: "Decision") -> dict[str, str]:
-    headers = headers_from(context_of(decision)) | {
-        "Access-Control-Expose-Headers": EXPOSED_HEADERS,
-        "Cache-Control": "no-store",
-        "Content-Type": "application/json",
-    }
+    headers = headers_from(vars(decision)) | REFUSAL_HEADERS
     if decision.status == 401:
         headers["WWW-Authenticate"] = "Bearer"
     if decision.retry_after:

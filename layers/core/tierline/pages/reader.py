@@ -17,7 +17,7 @@ BLOCKED = "blocked"
 RENEWED = "renewed"  # they were stopped in a period that is over
 
 
-class Visit(NamedTuple):
+class Reader(NamedTuple):
     words: Wording
     links: Links
     view: str
@@ -29,7 +29,7 @@ class Visit(NamedTuple):
     query: Mapping[str, str]  # the parameters that were understood
 
 
-def read_visit(policy: Policy, query: Mapping[str, str], accept_language: str, now: int) -> Visit:
+def reader_of(policy: Policy, query: Mapping[str, str], accept_language: str, now: int) -> Reader:
     words = choose_wording(query.get("lang", ""), accept_language)
     checks = {
         "plan": lambda text: text in policy.plans,
@@ -45,7 +45,7 @@ def read_visit(policy: Policy, query: Mapping[str, str], accept_language: str, n
         known["lang"] = words.language
     reset = int(known["reset"]) * SECOND if "reset" in known else None
     view = known.get("view", STOPPED)
-    return Visit(
+    return Reader(
         words=words,
         links=Links(policy, {name: known[name] for name in ("lang", "return_to") if name in known}),
         view=RENEWED if reset and reset <= now and view != BLOCKED else view,

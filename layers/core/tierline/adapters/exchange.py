@@ -1,22 +1,23 @@
-"""From a backend's status and headers to a refund or a settlement, and to the quota's headers."""
+"""One request and its answer: the refund or settlement that it earns, and the quota's headers."""
 
 import logging
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from tierline.adapters import answers
-from tierline.adapters.redirects import Target, only_moves_the_slash
+from tierline import answers
 from tierline.decision import Decision
 from tierline.errors import InputError
 from tierline.limiter import Limiter
-from tierline.request import Headers
+from tierline.metering.tab import Tab
+from tierline.policy.routes import Rule
+from tierline.request import Headers, Request
 from tierline.runtime.occasional import OccasionalLog
 
 Lines = Sequence[tuple[str, str]]
 
 COST_HEADER = "X-Quota-Cost"
-RAISED = 500  # the status that a handler's error counts as
+CUT_SHORT = 500  # what a request counts as whose handler raised, or that the server ended
 
 _EXPOSE = "Access-Control-Expose-Headers"
 _OURS = frozenset(name.lower() for name in answers.QUOTA_HEADERS.values())
@@ -30,19 +31,22 @@ class HeaderChanges(NamedTuple):
     added: dict[str, str]
 
     def applied_to(self, lines: Lines) -> list[tuple[str, str]]:
-        kept = (line for line in lines if line[0].lower() not in self.dropped)
-        return [*kept, *self.added.items()]
+        return [
+            *[line for line in lines if line[0].lower() not in self.dropped],
+            *self.added.items(),
+        ]
 
 
-class Bill:
-    """What one allowed request is charged. `decision` follows its refund or settlement."""
+class Exchange:
+    """`decision` follows the request's refund or settlement."""
 
-    def __init__(self, limiter: Limiter, decision: Decision, target: Target) -> None:
+    def __init__(self, limiter: Limiter, request: Request, rule: Rule, decision: Decision) -> None:
+        self.request = request
         self.decision = decision
         self._limiter = limiter
-        self._target = target
+        self._rule = rule
 
-    def close(self, status: int, lines: Lines = ()) -> HeaderChanges:
+    def answer(self, status: int, lines: Lines = ()) -> HeaderChanges:
         """All the steps, for an adapter that may block and cannot know of a hang-up."""
         headers = Headers(lines)
         if correct := self.correction(headers, self.earns_refund(status, headers)):
@@ -50,43 +54,57 @@ class Bill:
         return self.header_changes(headers)
 
     def earns_refund(self, status: int, headers: Headers) -> bool:
-        if not self.decision._counted:
+        if not (isinstance(tab := self.decision.tab, Tab) and tab.true_cost is None):
             return False
         if self._limiter.policy.refunds(status):
             return True
-        return only_moves_the_slash(self._target, status, headers.last("location"))
+        if not 300 < status < 400:
+            return False
+        from tierline.adapters.redirects import only_moves_the_slash
+
+        return only_moves_the_slash(self.request, status, headers.last("location"))
 
     def correction(self, headers: Headers, is_refunded: bool) -> Callable[[], None] | None:
         """The call to the store that this answer needs, if any."""
         if is_refunded:
-            return self._refund
-        units = self._stated_cost(headers)
+            return self.refund
+        stated = headers.all(COST_HEADER)
+        units = self._units_in(stated) if stated and self.decision.tab else None
         return None if units is None else partial(self.settle, units)
+
+    def refund(self) -> None:
+        self.decision = self._limiter.refund(self.decision)
 
     def settle(self, units: int) -> None:
         self.decision = self._limiter.settle(self.decision, units)
 
+    @property
+    def needs_an_end(self) -> bool:
+        """Whether `end` has anything to do: notices wait for an estimate that nobody replaced."""
+        if not (self._rule.settles and isinstance(tab := self.decision.tab, Tab)):
+            return False
+        return tab.charge is None or tab.charge.pending > 0
+
+    def end(self) -> None:
+        if self._rule.settles:
+            self._limiter.corrections.end(self.decision)
+
     def header_changes(self, headers: Headers) -> HeaderChanges:
-        added = answers.headers_from(answers.context_of(self.decision))
-        dropped = {name.lower() for name in added}
+        added = answers.headers_from(vars(self.decision))
+        dropped = set(map(str.lower, added))
         if self.decision.plan:  # or the app's limit would stand beside an unlimited plan
             dropped |= _OURS
-        if headers.all(COST_HEADER) and self._route_settles():
+        if self._rule.settles:
             dropped.add(COST_HEADER.lower())
         if added and (theirs := headers.all(_EXPOSE)):
             names = ",".join([*theirs, added[_EXPOSE]]).split(",")
             added[_EXPOSE] = ", ".join(dict.fromkeys(filter(None, map(str.strip, names))))
         return HeaderChanges(dropped, added)
 
-    def _refund(self) -> None:
-        self.decision = self._limiter.refund(self.decision)
-
-    def _stated_cost(self, headers: Headers) -> int | None:
-        if not (self.decision._counted and (lines := headers.all(COST_HEADER))):
-            return None
-        if not self.decision.receipt:
+    def _units_in(self, lines: list[str]) -> int | None:
+        if not self._rule.settles:
             message = f"{COST_HEADER} was ignored, because its route lacks settle = true. Add that."
-            _occasional.warn("cost", message, self._limiter._now())
+            _occasional.warn("cost", message, self._limiter.core.now())
             return None
         from tierline.accounts import arguments
 
@@ -95,9 +113,5 @@ class Bill:
         try:
             return arguments.units(int(text) if is_number else text, COST_HEADER)
         except InputError as error:
-            log.error("%s The route's cost stands for %.200r.", error, self._target.request.path)
+            log.error("%s The route's cost stands for %.200r.", error, self.request.path)
             return None
-
-    def _route_settles(self) -> bool:
-        request = self._target.request
-        return self._limiter.policy.router.rule_for(request.method, request.path).settles

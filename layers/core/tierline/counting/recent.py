@@ -37,8 +37,8 @@ class Buckets(NamedTuple):
         return [(min(end, now), n) for end, n in zip(ends, made, strict=True) if n][::-1]
 
 
-class HistorySpec(NamedTuple):
-    """How much history some limits need between them."""
+class RecentSpec(NamedTuple):
+    """How much some limits need to remember between them."""
 
     stamps: int = 0
     windows: tuple[int, ...] = ()  # of the large limits
@@ -47,7 +47,7 @@ class HistorySpec(NamedTuple):
     label: str = ""  # tells this spec from another in a stored counter
 
     @classmethod
-    def for_rates(cls, rates: Iterable[Rate]) -> "HistorySpec":
+    def for_rates(cls, rates: Iterable[Rate]) -> "RecentSpec":
         if not (rates := list(rates)):
             return cls()
         stamps = max((rate.requests for rate in rates if rate.is_exact), default=0)
@@ -63,10 +63,16 @@ class HistorySpec(NamedTuple):
         return self.stamps + 30 * len(self.windows) <= EXACT_UP_TO
 
 
-class History(NamedTuple):
+class Recent(NamedTuple):
     stamps: tuple[int, ...] = ()  # the times of the latest requests, newest first
     buckets: Mapping[int, Buckets] = {}  # by the window's length
     spec: str = ""  # the label of the spec that it was kept for
+
+    @property
+    def newest(self) -> int:
+        """The latest moment that the clock of any of its writers is known to have shown."""
+        starts = (each.bucket * bucket_width(window) for window, each in self.buckets.items())
+        return max([*self.stamps, *starts], default=0)
 
     def has_room_from(self, rate: Rate) -> int:
         """The moment from which `rate` admits one more request."""
@@ -77,29 +83,28 @@ class History(NamedTuple):
         full_buckets = sum(count >= rate.requests for count in counts)
         return (first + full_buckets) * bucket_width(rate.window) if full_buckets else 0
 
-    def with_request(self, at: int, spec: HistorySpec) -> "History":
+    def with_request(self, at: int, spec: RecentSpec) -> "Recent":
         if not spec.label:
             return self
         buckets = {
             window: self.buckets.get(window, Buckets()).with_requests(at // bucket_width(window), 1)
             for window in spec.windows
         }
-        return History((at, *self.stamps)[: spec.stamps], buckets, spec.label)
+        return Recent((at, *self.stamps)[: spec.stamps], buckets, spec.label)
 
-    def fitted_to(self, spec: HistorySpec, now: int) -> "History":
+    def fitted_to(self, spec: RecentSpec, now: int) -> "Recent":
         """The same requests in the form that `spec` needs, so that a new limit forgets none."""
         if spec.label in ("", self.spec):
             return self
         # Format 1 lets stamps or buckets stay behind that no limit keeps up any more.
-        starts = {w: each.bucket * bucket_width(w) for w, each in self.buckets.items()}
-        newest = max([*self.stamps, *starts.values()], default=0)
+        newest = self.newest
         stamps = self.stamps if newest in self.stamps else ()
-        current = {w: b for w, b in self.buckets.items() if starts[w] + bucket_width(w) > newest}
+        current = {w: b for w, b in self.buckets.items() if b.bucket >= newest // bucket_width(w)}
 
         records = [[(at, 1) for at in stamps], *(b.arrivals(w, now) for w, b in current.items())]
         fullest = max(records, key=lambda arrivals: sum(requests for _, requests in arrivals))
         times = (at for at, requests in fullest for _ in range(requests))
-        return History(
+        return Recent(
             (*stamps, *islice(times, len(stamps), spec.stamps))[: spec.stamps],
             {w: current.get(w) or _bucketed(fullest, w, now) for w in spec.windows},
             spec.label,

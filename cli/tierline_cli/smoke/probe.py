@@ -20,7 +20,7 @@ def counted_paths(policy: Policy) -> list[str]:
     return counted[:_MAX_PATHS]
 
 
-class Visit:
+class Probe:
     """The policy only guides it: what is deployed may differ, so the replies decide."""
 
     def __init__(self, client: Client, policy: Policy, paths: Sequence[str], token: str) -> None:

@@ -1,0 +1,53 @@
+"""What an allowed request was charged, and what has been said of its cost since."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from tierline.counting import stored_keys
+from tierline.counting.counter import CounterKey
+from tierline.policy.periods import Period
+
+
+class Charge(NamedTuple):
+    """All that a refund or a settlement needs. A receipt has this order, so add at the end."""
+
+    id: str  # empty unless it has a receipt, with which any process can settle it
+    at: int
+    caller: str
+    quota: str | None
+    period: Period
+    plan_quota: int | None  # the plan's, at the time
+    from_quota: int
+    from_credits: int
+    settles: bool
+    drawn: int = 0  # its share of the counter's; in a receipt of release 1.1, none
+    pending: int = 0  # likewise
+    is_late: bool = False  # the backlog counted it, so credits never pay for it
+
+    @property
+    def cost(self) -> int:
+        return self.from_quota + self.from_credits
+
+    def counter_key(self, now: int) -> CounterKey:
+        return stored_keys.quota_key(self.period, self.caller, now, self.quota)
+
+
+class TrueCost(NamedTuple):
+    units: int
+    is_refund: bool = False  # so the request no longer counts as one
+
+
+REFUND = TrueCost(0, is_refund=True)
+
+
+@dataclass
+class Tab:
+    """Every copy of a decision shares this. Only `Corrections` changes it."""
+
+    charge: Charge | None  # None while the request waits in the backlog
+    settles: bool
+    # An adapter sees the answer end, so the estimate is this process's to take off `pending`.
+    is_watched: bool = False
+    has_ended: bool = False
+    true_cost: TrueCost | None = None  # the first settlement or refund
+    is_corrected: bool = False  # the store has been told of that, or the backlog will tell it
