@@ -288,7 +288,7 @@ Resources:
               Resource: !GetAtt Table.Arn
               Condition:
                 ForAllValues:StringLike:
-                  dynamodb:LeadingKeys: ["plan#*", "changes#*", "purchase#*", "payer#*", "once#*", "settled#*", "noticed#*", "secret#receipts"]
+                  dynamodb:LeadingKeys: ["plan#*", "changes#*", "purchase#*", "payer#*", "once#*", "settled#*", "noticed#*"]
             - Effect: Allow
               Action: dynamodb:UpdateItem
               Resource: !GetAtt Table.Arn

@@ -2,6 +2,7 @@ import logging
 import os
 import time
 import uuid
+from types import SimpleNamespace
 
 import pytest
 import redis
@@ -51,6 +52,20 @@ def _plain_logging():
     yield
     logger = logging.getLogger("tierline")
     logger.handlers, logger.propagate = [], True
+
+
+@pytest.fixture(autouse=True)
+def timers(monkeypatch):
+    """Those that are set. None goes off by itself: a test calls `timers.pop().ring()`."""
+    started = []
+
+    def timer(delay, ring):
+        assert delay < 10
+        this = SimpleNamespace(ring=ring, start=lambda: started.append(this))
+        return this
+
+    monkeypatch.setattr("tierline.runtime.background.Timer", timer)
+    return started
 
 
 @pytest.fixture

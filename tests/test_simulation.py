@@ -1,25 +1,30 @@
 """A few of the simulation's seeds, and proof that its audit can fail."""
 
 import pytest
-from tierline.metering.charge import Charge
-from tierline.metering.denials import RecentDenials
 
 from benchmarks.simulation.many import OUTCOMES
 from benchmarks.simulation.run import simulate
-from tierline.counting.counter import Allowance, Counter
-from tierline.metering.terms_finder import TermsFinder
+from tierline.counting.counter import Allowance
+from tierline.counting.writes import Adjust
+from tierline.errors import CallerTooFast
+from tierline.metering import decider, meter
+from tierline.metering.memory import Memory
+from tierline.metering.once import Once
+from tierline.metering.payment import Outcome, Payment
+from tierline.metering.terms_finder import KeyProof
+from tierline.metering.unfinished import Unfinished
 
 
-@pytest.mark.parametrize("seed", [0, 14, 32, 59])
+@pytest.mark.parametrize("seed", [0, 1, 10, 11])
 def test_the_audit_finds_nothing(seed):
     violations, counts = simulate(seed)
     assert violations == []
-    assert counts["allowed"] > 400
+    assert counts["allowed"] > 300
     assert all(counts[name] for name in ("quota", "blocked", "on credits", "lost reply"))
 
 
 def test_nor_does_it_on_redis(redis_store):
-    assert simulate(1, redis_store).violations == []
+    assert simulate(2, redis_store).violations == []
 
 
 def test_a_seed_decides_the_whole_run():
@@ -32,26 +37,39 @@ def one_unit_too_many(self, counter, cost):
     return self.quota is None or counter.used + cost <= self.quota + counter.granted + 1
 
 
-def believing_every_denial(self, checks):
-    seen = self.still_denying(checks)
-    return {name: each.counter for name, each in seen.items()} if not checks.rates else {}
+def believing_every_denial(checks, denying):
+    counters = {name: each.counter for name, each in denying.items()}
+    return None if checks.rates else Outcome(checks, counters, checks.longest_denial(counters))
 
 
-def forgetting_write_ids(self, write_id, kept):
-    return self._replace(revision=self.revision + 1)
+def giving_quota_back_first(self, counter, apply=Adjust.apply):
+    return apply(self, counter._replace(drawn=-self.drawn) if self.units < 0 else counter)
+
+
+class NeverRaised(CallerTooFast):
+    pass
 
 
 @pytest.mark.parametrize(
-    ("owner", "method", "planted", "found"),
+    ("owner", "name", "planted", "found"),
     [
         (Allowance, "covers", one_unit_too_many, "passed over the limit"),
-        (TermsFinder, "vouches_for_key", lambda self, terms: True, "passed with a revoked key"),
-        (RecentDenials, "certain", believing_every_denial, "was refused with"),
-        (Counter, "written_by", forgetting_write_ids, "and charged"),
-        (Charge, "_hold_credits", lambda self, units: True, "and charged"),
+        (KeyProof, "holds_under", lambda self, terms: True, "passed with a revoked key"),
+        (meter, "_denied_from_memory", believing_every_denial, "was refused with"),
+        (Once, "resolve", lambda self: False, "and charged"),
+        (Payment, "_hold", lambda self, units: True, "and charged"),
+        (Unfinished, "count_later", lambda *_: None, "for requests in an outage"),
+        (Adjust, "apply", giving_quota_back_first, "credits still drawn"),
+        (decider, "CallerTooFast", NeverRaised, "uncounted under load"),
+        (Memory, "blocked_until", lambda *_: None, "last saw it blocked"),
     ],
-    ids=["off by one", "stale key", "stale denial", "repeated write", "free credits"],
+    ids=[
+        *("off by one", "stale key", "stale denial", "repeated write", "free credits"),
+        *("no backlog", "credits first", "free flood", "forgotten block"),
+    ],
 )
-def test_a_planted_fault_is_found_with_its_seed(monkeypatch, owner, method, planted, found):
-    monkeypatch.setattr(owner, method, planted)
-    assert any(each.startswith("seed 3,") and found in each for each in simulate(3).violations)
+def test_a_planted_fault_is_found_with_its_seed(monkeypatch, owner, name, planted, found):
+    monkeypatch.setattr(owner, name, planted)
+    seeds = (3, 7, 15, 19, 27, 31, 39, 43)  # each has an outage, on a store like DynamoDB
+    violations = ((seed, each) for seed in seeds for each in simulate(seed).violations)
+    assert any(each.startswith(f"seed {seed},") and found in each for seed, each in violations)

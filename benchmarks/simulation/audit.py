@@ -67,7 +67,7 @@ class Audit:
             yield "passed while the account was blocked"
         if outcome == "blocked" and not any(each.is_blocked for each in terms):
             was_blocked = any(c.standing.is_blocked for c in self._changes_before(visit))
-            if not (was_blocked and visit.cause not in (None, "slow")):  # the store could not say
+            if not (was_blocked and (visit.met_fault or visit.cause == "no call")):
                 yield "was refused as blocked, with no block"
         if outcome == "allowed":
             told = visit.decision.plan, visit.decision.limit, visit.decision.reset * 1000

@@ -28,6 +28,7 @@ class Action:
     ended: float = math.inf
     moves: list[Move] = field(default_factory=list)
     last_fault: str | None = "no call"  # of its latest call
+    met_fault: bool = False
     met_load: bool = False  # a call of its was turned away for its caller's other calls
     has_doubt: bool = False  # the log says that a doubt went to the customer
 

@@ -72,6 +72,7 @@ class Network:
         action, wait, chance = self.action, self._scheduler.wait, self._chance
         fault = action.last_fault = self._fault(name, action)
         method = partial(self._write, action) if name == "write" else getattr(self._store, name)
+        action.met_fault |= fault not in (None, "slow")
         action.met_load |= fault in LOAD
         if fault:
             self.injected[fault] += 1
@@ -85,7 +86,7 @@ class Network:
         result = method(*arguments)
         wait(chance.randrange(1, 15))
         if fault == "lost reply" or self._scheduler.now in self.outage:
-            action.last_fault = "lost reply"
+            action.last_fault, action.met_fault = "lost reply", True
             raise StoreUnavailable("lost reply")
         return result
 

@@ -192,3 +192,12 @@ def test_a_record_that_has_had_keys_lasts_until_forget_removes_them(deploy, cloc
     assert limiter.core.plans.record(Account("user", "42")).expiry(clock.now) is None
     accounts.forget("user:42")
     assert accounts.owner_of_key(made.key) is None
+
+
+def test_made_up_keys_cost_one_write_between_them_and_hold_no_live_key_back(watched):
+    limiter, store = watched(**POLICY)
+    made = limiter.accounts.create_key("user:42")
+    calls = store.during(lambda: [use(limiter, new_key("acme")) for _ in range(9)])
+    assert calls == ["touch"] + ["load"] * 8
+    assert use(limiter, made.key).remaining == 199
+    assert limiter.accounts.keys("user:42")[0].last_used

@@ -112,9 +112,9 @@ def test_a_caller_can_forge_neither_the_address_nor_the_context(api):
     assert api.users == [None, None]
 
 
-def test_on_decision_sees_each_request_once(api, monkeypatch):
+def test_on_decision_sees_each_request_once(api):
     api, seen = api(plans={"anon": {"quota": "1/day"}}), []
-    monkeypatch.setattr(api.limiter, "_on_decision", seen.append)
+    api.limiter.decider.listeners.append(seen.append)
     for path in ("/api/search", "/api/search", "/free"):
         api.call(path)
 

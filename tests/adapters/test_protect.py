@@ -21,7 +21,7 @@ from tests.adapters.platforms import (
     reply_to,
     rest_event,
 )
-from tests.support.builders import ADDRESS, bearer
+from tests.support.builders import ADDRESS, bearer, request
 from tierline import InputError, Limiter, SettingsError
 from tierline.apigw import protect, quota_headers, settle
 from tierline.lambdas import settling
@@ -256,10 +256,17 @@ class TestBehindTheAuthorizer:
         assert quota_headers(event)["X-RateLimit-Remaining"] == "30"
         assert [notice["percent"] for notice in sent] == [80]
 
-    def test_an_outage_is_logged_and_fails_no_request(self, event, aws, logged):
+    def test_an_outage_fails_no_request_and_the_next_one_stores_it(
+        self, limiter, event, aws, logged, frozen
+    ):
         aws.outage = "error"
         settle(event, 3)
-        assert "A settlement at 3 units was lost" in logged()
+        assert "the backlog keeps it: a settlement at 3 units" in logged()
+        aws.outage = None
+        frozen.advance(10)
+        receipt = limiter.decide(request(user="7")).receipt
+        settle({"requestContext": {"authorizer": {"receipt": receipt}}}, 20)
+        assert limiter.accounts.usage("user:7").used == 23
 
     @pytest.mark.parametrize("units", [-1, 1.5, "3", True, None])
     def test_bad_units_are_refused_with_or_without_a_receipt(self, units):

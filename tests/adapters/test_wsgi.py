@@ -129,3 +129,29 @@ def test_two_workers_forked_from_a_used_limiter_admit_exactly_the_quota(
     allowed = [reply for reply in replies if reply.status_code != 429]
     assert sorted(int(each.headers["X-RateLimit-Remaining"]) for each in allowed) == [*range(30)]
     assert len({reply.headers["Worker"] for reply in allowed}) == 2
+
+
+@pytest.mark.parametrize("where", ["view", "body", "server", "after the answer"])
+def test_a_worker_that_times_out_refunds_its_request(deploy, where):
+    def body():
+        yield b"first"
+        if where == "body":
+            raise SystemExit(1)  # which is what gunicorn's handler of the signal does
+
+    def app(_environ, start_response):
+        if where == "view":
+            raise SystemExit(1)
+        start_response("200 OK", PLAIN)
+        return body()
+
+    def serve():
+        with closing(start(app, limiter)) as chunks:
+            for _ in chunks:
+                if where == "server":
+                    raise SystemExit(1)
+            raise SystemExit(1)
+
+    limiter = deploy()
+    with pytest.raises(SystemExit):
+        serve()
+    assert used(limiter) == (where == "after the answer")

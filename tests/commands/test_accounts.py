@@ -294,6 +294,7 @@ class GoesDown:
 
     def __init__(self, store, answered):
         self.store, self.calls = store, count(-answered)
+        self.joins_writes = store.joins_writes
 
     def __getattr__(self, name):
         if next(self.calls) >= 0:

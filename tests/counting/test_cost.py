@@ -63,7 +63,8 @@ def test_an_address_with_a_large_burst_takes_one_more_call_to_start(calls):
 @pytest.mark.parametrize("burst", BURSTS)
 def test_a_user_is_one_write_until_the_plan_is_renewed(calls, burst):
     make = calls(plans={"free": burst})
-    for renewal in ("PutItem", "UpdateItem"):
+    starts = "PutItem" if burst == BURSTS[2] else "UpdateItem"  # buckets have to be laid out
+    for renewal in (starts, "UpdateItem"):
         assert make(1, user="42", step=300) == ["UpdateItem", "GetItem", renewal]
         assert make(6, user="42") + make(3, user="42", step=90) == ["UpdateItem"] * 9
 
@@ -108,6 +109,7 @@ def test_a_full_monthly_counter_is_one_write_unit(clock, exact, large, plan, mos
     )
     if plan != "pro":
         every = Terms(plan, 0, most_used - 1, 999_999, clock.now, FOREVER, "k" * 10, "c" * 10)
+        counter = counter._replace(drawn=most_used - 1, pending=most_used - 1, voided=clock.now)
         counter, month = every.cached(counter), billing_month(clock.now + 10**6, clock.now)
     for number in range(61):
         recent = counter.recent.with_request(clock.now + 1010 * number, spec)

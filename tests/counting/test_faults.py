@@ -129,3 +129,10 @@ def test_a_read_that_fails_after_the_count_does_not_count_it_again(watched, depl
     own.once("before", "read", crowd_out_and_fail)  # the read of the balance
     assert not limiter.decide(request(user="42")).degraded
     assert limiter.accounts.usage("user:42").used == 11
+
+
+@pytest.mark.parametrize(("fault", "reason"), [("hot_key", "rate"), ("throttle", None)])
+def test_a_hot_key_is_its_callers_doing_and_other_throttling_the_tables(deploy, aws, fault, reason):
+    aws.outage = fault
+    decision = deploy().decide(request(user="42"))
+    assert (decision.reason, decision.degraded) == (reason, not reason)

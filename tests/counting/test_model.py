@@ -80,7 +80,7 @@ class Flaky:
     """The store, with the next write's reply lost or the write itself throttled when told to."""
 
     def __init__(self, store):
-        self._store = store
+        self._store, self.joins_writes = store, store.joins_writes
         self.fault = None
 
     def __getattr__(self, name):

@@ -6,10 +6,9 @@ import pytest
 
 from tests.support.builders import NO_WAITING, Clock, make_policy, request
 from tierline.accounts.sources import PlanSource
-from tierline.counting.counter import Counter, CounterKey
+from tierline.counting.counter import Counter
 from tierline.counting.limits import Limits, MeteredRequest
 from tierline.counting.terms import Terms
-from tierline.counting.writes import Replace
 from tierline.errors import StoreContended
 from tierline.identity.callers import Account
 from tierline.limiter import Limiter
@@ -143,7 +142,7 @@ def test_unknown_terms_are_an_error_and_not_room(clock):
     policy, account = make_policy(), Account("user", "42")
     rule = policy.router.rule_for("GET", "/api/search")
     checks = Limits(policy).checks(
-        MeteredRequest(rule, account, None, "", 0, "id", None), Terms("free"), clock.now
+        MeteredRequest(rule, account, None, "", 0, "id"), Terms("free"), clock.now
     )
     with pytest.raises(LookupError):
         checks.longest_denial({checks.quota.name: Counter()})
@@ -156,10 +155,18 @@ def test_instances_that_keep_another_history_deny_nobody(deploy, store, clock):
     assert allowed(Limiter(policy, busy, None, clock, NO_WAITING), 2, user="42") == 2
 
 
-def test_refunds_cannot_starve_a_renewal_after_release_1_0_dropped_the_plan(deploy, store, clock):
-    other = deploy()
-    pending = [other.decide(request(user="42")) for _ in range(9)]
-    key = CounterKey("quota#2030-01-15#user:42", None)
-    store.write([Replace(key, store.read(key)._replace(terms_until=0, revision=10))])
-    busy = Slow(store, lambda: other.refund(pending.pop()))
-    assert Limiter(other.policy, busy, None, clock, NO_WAITING).decide(request(user="42")).allowed
+@pytest.mark.parametrize("ahead", [4, 120, 1800])
+@pytest.mark.parametrize("burst", ["4/second", "80/20s"])
+def test_one_fast_clock_gets_hardly_anybody_refused_and_is_named(
+    memory, clock, caplog, ahead, burst
+):
+    policy = make_policy(plans={"free": {"quota": "999/day", "burst": burst}})
+    clocks = [lambda: clock() + ahead, clock, clock, clock]
+    instances = [Limiter(policy, memory, None, each, NO_WAITING) for each in clocks]
+    chance, served = random.Random(ahead), 0
+    for _ in range(400):
+        clock.advance(0.4)
+        served += allowed(chance.choice(instances), 1, user="42")
+    assert served >= 398  # each instance has to learn of it first
+    assert sum(allowed(each, 30, user="42") for each in instances) < 50
+    assert "Another instance's clock is at least" in caplog.text

@@ -23,8 +23,9 @@ class Customer:
     def call(self, method, path, body=b"", *, is_https=True, query=None, **headers):
         lines = {"Host": "api.example.com"} | {k.replace("_", "-"): v for k, v in headers.items()}
         request = builders.request(f"/tierline/{path}", method=method, headers=lines)
+        request.is_https = is_https
         body = body if isinstance(body, bytes) else json.dumps(body).encode()
-        answer = self.routes.find(path).answer(Call(request, query or {}, body, is_https))
+        answer = self.routes.find(path).answer(Call(request, query or {}, body))
         assert answer.headers["Cache-Control"] == "no-store"
         return answer
 

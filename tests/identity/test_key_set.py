@@ -86,3 +86,26 @@ def test_only_public_signing_keys_count(accepts, issuer):
     assert not accepts(JWT_SECRET, "HS256", "s")
     assert not accepts(JWT_SECRET, "HS256", "old")
     assert not accepts(NEW, "ES256", "new")
+
+
+@pytest.mark.parametrize("is_warm", [False, True])
+@pytest.mark.parametrize(("mode", "status"), [("enforce", 503), ("shadow", 200)])
+def test_a_token_that_cannot_be_checked_is_no_bad_token(
+    deploy, issuer, clock, is_warm, mode, status
+):
+    tokens = {"jwks_url": issuer.url, "issuer": ISSUER, "on_invalid": "reject"}
+    limiter = deploy(tokens=tokens, mode=mode)
+
+    def ask(key, algorithm, kid, path="/api/search"):
+        token = jwt.encode({"sub": "42", "iss": ISSUER}, key, algorithm, {"kid": kid})
+        return limiter.decide(request(path, headers={"Authorization": token}))
+
+    if is_warm:
+        ask(OLD, "RS256", "old")
+    issuer.reply = lambda _: (503, {})
+    counted, free = ask(NEW, "ES256", "new"), ask(NEW, "ES256", "new", "/api/health")
+    assert (counted.status, counted.token_error, free.status) == (status, None, 200)
+    assert limiter.decide(request()).allowed
+    issuer.reply = lambda _: (200, {"keys": [NEW_JWK]})
+    clock.advance(60)
+    assert ask(NEW, "ES256", "new").user == "42"

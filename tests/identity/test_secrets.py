@@ -1,3 +1,4 @@
+import os
 import uuid
 
 import boto3
@@ -50,3 +51,14 @@ def test_neither_an_outage_nor_bad_tokens_cause_a_call_a_request(
     assert all(accepts(limiter, JWT_SECRET) for _ in range(10))
     assert aws.calls.count("GetSecretValue") == 3
     assert "TIERLINE_JWT_SECRET_ARN could not be read" in caplog.text
+
+
+def test_a_cold_instance_without_its_secrets_takes_nobody_for_a_guest(
+    deploy, rotate, aws, monkeypatch
+):
+    monkeypatch.setenv("TIERLINE_PROXY_SECRET_ARN", os.environ["TIERLINE_JWT_SECRET_ARN"])
+    limiter = deploy(addresses={"proxy_secret_header": "x-secret"})
+    aws.outage = "error"
+    proxied = {"X-Secret": JWT_SECRET, "X-Forwarded-For": "198.51.100.1"}
+    asked = [request(user="42"), request(headers=proxied), request()]
+    assert [limiter.decide(each).status for each in asked] == [503, 503, 200]

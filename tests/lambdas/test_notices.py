@@ -14,7 +14,7 @@ from tierline.runtime.breaker import Breaker
 POLICY = {
     "notify_at": [50, 60],
     "plans": {"free": {"quota": "10/day"}},
-    "routes": [{"paths": ["/api/search"], "cost": 4, "settle": True}],
+    "routes": [{"paths": ["/api/search"], "cost": 4}],
 }
 SIGNED_IN = event(Authorization=bearer("42"))
 
@@ -47,10 +47,11 @@ def test_only_the_request_that_crosses_makes_a_client_and_calls(start, bus):
 
 
 def test_a_settlement_that_crosses_gives_one_notice(start, bus, clock):
-    receipt = start(**POLICY)(SIGNED_IN)["context"]["receipt"]
+    policy = POLICY | {"routes": [{"paths": ["/api/search"], "cost": 8, "settle": True}]}
+    receipt = start(**policy)(SIGNED_IN)["context"]["receipt"]
     headers, body = signed("standard", settled_event(receipt, 5), clock())
     delivery = {"pathParameters": {"provider": "standard"}, "headers": headers, "body": body}
-    receive = start("payment_webhook", **POLICY)
+    receive = start("payment_webhook", **policy)
     assert [receive(delivery)["statusCode"] for _ in range(2)] == [200, 200]
     assert notices(bus) == [("user:42", 50, 5)]
 

@@ -35,12 +35,13 @@ def test_credits_pay_what_the_quota_cannot_or_nothing_is_taken(deploy, clock):
     assert (ask(limiter).remaining, standing(limiter)) == (3, (10, -4))
 
 
-def test_two_calls_with_credits_and_one_when_they_are_spent(watched, clock):
+def test_two_calls_at_most_with_credits_and_one_when_they_are_spent(watched, clock):
     limiter, store = watched(plans={"free": {"quota": "2/day"}})
     limiter.accounts.add_credits("user:42", 2)
     ask(limiter)
     calls = [store.during(lambda: ask(limiter)) for _ in range(3)]
-    assert calls == [["write", "read"], ["write", "write"], ["write", "write"]]
+    on_credits = ["write"] if store.joins_writes else ["write", "write"]
+    assert calls == [["write", "read"], on_credits, on_credits]
     clock.advance(86400)
     ask(limiter)
     assert store.during(lambda: ask(limiter)) == ["write"]
@@ -74,20 +75,22 @@ def test_a_lost_reply_is_not_paid_twice_however_busy_the_account(deploy, watched
     assert standing(other) == (0, 65)
 
 
-def test_a_debit_that_never_landed_is_made_however_old_the_hint(deploy, watched, clock):
+@pytest.mark.parametrize("others", [3, 33])
+def test_a_debit_that_never_landed_is_made_unless_nothing_can_tell(deploy, watched, others, caplog):
     plans = {"free": {"quota": "0/day"}}
     (limiter, store), other = watched(plans=plans), deploy(plans=plans)
     other.accounts.add_credits("user:42", 100)
     ask(limiter)
-    assert all(ask(other).allowed for _ in range(33))
-    clock.advance(3)
+    assert all(ask(other).allowed for _ in range(others))
 
     def drop_it():
         raise StoreUnavailable
 
     store.once("before", "write", drop_it)
-    assert ask(limiter).credits == 65
-    assert standing(other) == (0, 65)
+    assert ask(limiter).allowed
+    is_free = others > 32 and not store.joins_writes
+    assert standing(other) == (0, 98 - others + is_free)
+    assert ("'user:42' may have gained 1 credits" in caplog.text) == is_free
 
 
 def test_a_denied_requests_late_debit_takes_nothing_from_a_top_up(deploy, watched):
@@ -109,7 +112,7 @@ def test_a_denied_requests_late_debit_takes_nothing_from_a_top_up(deploy, watche
     assert standing(other) == (0, 5)
 
 
-def test_credits_for_a_request_that_could_not_be_counted_go_back(watched, caplog):
+def test_credits_for_a_request_that_could_not_be_counted_go_back(watched):
     limiter, store = watched(plans={"free": {"quota": "0/day"}}, on_store_error="deny")
     limiter.accounts.add_credits("user:42", 5)
     ask(limiter)
@@ -118,13 +121,42 @@ def test_credits_for_a_request_that_could_not_be_counted_go_back(watched, caplog
         if "'quota#" in repr(args):
             raise StoreBusy
 
+    def go_down():
+        store.fail_from(0, StoreUnavailable)
+        raise StoreUnavailable
+
     store.before = throttle_the_counter
     assert ask(limiter).status == 503
-    store.fail_from(1, StoreUnavailable)
+    store.mend()
+    store.once("after", "write", go_down)
     assert ask(limiter).status == 503
-    assert "Up to 1 credits may have been taken from 'user:42'" in caplog.text
     store.mend()
     assert standing(limiter) == (0, 3)
+    limiter.flush()
+    assert standing(limiter) == (0, 4)
+
+
+@pytest.mark.parametrize(("cost", "left"), [(4, (24, 50)), (5, (25, 45)), (0, (0, 50))])
+@pytest.mark.parametrize("seed", range(2))
+def test_credits_pay_last_in_whatever_order_requests_settle(deploy, cost, left, seed):
+    routes = [{"paths": ["/api/search"], "cost": 10, "settle": True}]
+    limiter = deploy(plans={"free": {"quota": "25/day"}}, routes=routes)
+    limiter.accounts.add_credits("user:42", 50)
+    running = [ask(limiter) for _ in range(6)]
+    assert standing(limiter) == (25, 15)
+    for decision in random.Random(seed).sample(running, 6):
+        limiter.settle(decision.receipt if seed else decision, cost)
+    assert standing(limiter) == left
+
+
+def test_a_refund_returns_credits_that_another_request_drew_and_a_grant_returns_none(deploy):
+    limiter = deploy(plans={"free": {"quota": "10/day"}}, routes=TEN)
+    limiter.accounts.add_credits("user:42", 50)
+    on_the_quota, _ = ask(limiter), ask(limiter)
+    limiter.accounts.grant("user:42", 100)
+    assert standing(limiter) == (10, 40)
+    assert limiter.refund(on_the_quota).credits == 50
+    assert standing(limiter) == (10, 50)
 
 
 @pytest.mark.parametrize("seed", range(2))

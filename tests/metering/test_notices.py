@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.builders import request
+from tierline.errors import StoreUnavailable
 
 NOTIFYING = {"notify_at": [50, 80, 100], "plans": {"free": {"quota": "20/day"}}}
 
@@ -69,6 +70,64 @@ def test_100_is_noticed_once_when_a_dear_request_follows_cheap_ones(watched, by)
     ask(limiter, 12)
     if by == "settling":
         limiter.settle(early, 30)
+    else:
+        limiter.settle(early, 5)
     for _ in range(2):
-        limiter.decide(request("/api/chat", user="42"))
+        limiter.settle(limiter.decide(request("/api/chat", user="42")), 5)
     assert [each["percent"] for each in notices] == [50, 80, 100]
+
+
+CHATS = {
+    "notify_at": [80, 100],
+    "plans": {"free": {"quota": "20/day"}},
+    "routes": [{"paths": ["/api/search"], "cost": 5, "settle": True}],
+}
+
+
+def test_estimates_give_none_and_a_threshold_comes_once(watched):
+    notices = []
+    limiter, _ = watched(**CHATS, on_notice=notices.append)
+    running = [ask(limiter) for _ in range(4)]
+    assert ask(limiter).reason == "quota"
+    for decision in running:
+        limiter.settle(decision, 1)
+    assert notices == []
+    limiter.settle(ask(limiter), 12)
+    assert [(each["percent"], each["used"]) for each in notices] == [(80, 16), (100, 16)]
+
+
+def test_use_that_goes_back_and_forth_over_a_threshold_gives_one(watched):
+    notices = []
+    one, two = (watched(**NOTIFYING, on_notice=notices.append)[0] for _ in range(2))
+    ask(one, 9)
+    for limiter in (one, two, one):
+        limiter.refund(ask(limiter))
+    assert [each["percent"] for each in notices] == [50]
+
+
+def test_a_refusal_gives_100_when_no_estimate_is_in_the_way(watched):
+    notices, routes = [], [*CHATS["routes"], {"paths": ["/api/plain"], "cost": 8}]
+    limiter, _ = watched(**CHATS | {"routes": routes, "notify_at": [100]}, on_notice=notices.append)
+    limiter.settle(ask(limiter), 4)
+    limiter.decide(request("/api/plain", user="42"))
+    assert notices == []
+    limiter.accounts.set_plan("user:42", "free", limit=14)
+    assert [ask(limiter).reason for _ in range(2)] == ["quota"] * 2
+    assert [(each["percent"], each["used"]) for each in notices] == [(100, 12)]
+
+
+@pytest.mark.parametrize("fails", ["before", "after"])
+def test_a_notice_waits_out_an_outage_and_still_comes_once(watched, fails):
+    notices = []
+    limiter, store = watched(**NOTIFYING, on_notice=notices.append)
+    ask(limiter, 9)
+
+    def fail_on_the_marker(_name, args):
+        if "noticed#" in repr(args):
+            raise StoreUnavailable
+
+    setattr(store, fails, fail_on_the_marker)
+    assert ask(limiter).remaining == 10
+    store.mend()
+    limiter.flush()
+    assert [each["percent"] for each in notices] == [50]

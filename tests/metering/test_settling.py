@@ -1,9 +1,11 @@
+import pickle
+
 import pytest
 
 from tests.support.builders import request
-from tierline import InputError, StoreError
+from tierline import InputError
 from tierline.counting.counter import CounterKey
-from tierline.errors import StoreContended, StoreUnavailable
+from tierline.errors import StoreContended
 
 ROUTES = [{"paths": ["/api/search"], "cost": 10, "settle": True}, {"paths": ["/api/plain"]}]
 POLICY = {"plans": {"free": {"quota": "25/day"}}, "routes": ROUTES}
@@ -69,16 +71,33 @@ def test_two_calls_at_most_within_the_quota(watched):
         assert len(store.during(lambda: limiter.settle(decision, units))) <= 2  # noqa: B023
 
 
-def test_an_outage_leaves_the_estimate_and_it_can_be_tried_again(watched, caplog):
-    limiter, store = watched(**POLICY)
+def test_a_refund_counts_once_however_much_happens_in_between(deploy):
+    limiter = deploy(**POLICY)
+    served = [ask(limiter, "/api/plain") for _ in range(12)]
+    for decision in served[:10] * 3:
+        limiter.refund(decision)
+    assert limiter.accounts.usage("user:42").used == 2
+
+
+def test_a_decision_that_settles_can_travel_to_another_process(deploy):
+    limiter = deploy(**POLICY)
     decision = ask(limiter)
-    store.fail_from(0, StoreUnavailable)
-    assert limiter.settle(decision, 4).remaining == 15
-    assert "settlement at 4 units was lost, so 'user:42' pays 10" in caplog.text
-    with pytest.raises(StoreError):
-        limiter.settle(decision.receipt, 4)
-    store.mend()
-    assert limiter.settle(decision, 4).remaining == 21
+    copy = pickle.loads(pickle.dumps(decision))
+    assert deploy(**POLICY).settle(copy, 4).remaining == 21
+    limiter.refund(decision)
+    assert limiter.accounts.usage("user:42").used == 4
+
+
+def test_processes_accept_each_others_receipts_after_their_secret_was_lost(deploy, store, clock):
+    old, new = deploy(**POLICY), deploy(**POLICY)
+    before = ask(old).receipt
+    store.delete("secret#receipts")
+    after = ask(new).receipt
+    clock.advance(300)
+    old.settle(after, 1)
+    new.settle(ask(old).receipt, 3)
+    new.settle(before, 2)
+    assert new.accounts.usage("user:42").used == 1 + 3 + 2
 
 
 def test_a_request_waits_out_a_run_of_settlements(watched):

@@ -126,3 +126,38 @@ def test_a_path_past_the_limit_meets_only_the_slowest_rate_of_each_kind():
     ]
     rates = make_policy(routes=routes).router.rule_for("GET", "/" * (MAX_PATH + 1)).rates
     assert {rate.name for rate in rates} == {"/address/5", "/caller/5"}
+
+
+SUFFIXES = make_policy(
+    keys={"prefix": "acme"},
+    plans={"free": {"quotas": {"exports": "5/day"}}},
+    routes=[
+        {"paths": ["/api/search"], "cost": 2},
+        {"paths": ["/api/leads"], "cost": 0, "token_required": True},
+        {"paths": ["/api/search.txt"], "cost": 0},
+        {"paths": ["/v2"], "cost": 3},
+        {"paths": ["/v2/export"], "quota": "exports"},
+        {"paths": ["/v2/health"], "cost": 0},
+    ],
+).router
+
+
+@pytest.mark.parametrize(
+    ("path", "cost", "quota", "token_required", "takes_keys"),
+    [
+        ("/api/search.json", 2, None, False, True),
+        ("/api/SEARCH.CSV/", 2, None, False, True),
+        ("/api/search%2Ejson", 2, None, False, False),
+        ("/api/leads.json", 0, None, True, False),
+        ("/api/search.txt", 0, None, False, False),
+        ("/api/searches.json", 0, None, False, False),
+        ("/api/search.json/more", 0, None, False, False),
+        ("/api/.json", 0, None, False, False),
+        ("/v2/export.csv", 1, "exports", False, True),
+        ("/v2/health.json", 3, None, False, True),
+    ],
+)
+def test_a_format_suffix_does_not_escape_a_route(path, cost, quota, token_required, takes_keys):
+    rule = SUFFIXES.rule_for("GET", path)
+    assert (rule.cost, rule.quota, rule.token_required) == (cost, quota, token_required)
+    assert (rule.takes_keys, rule.is_ambiguous) == (takes_keys, False)

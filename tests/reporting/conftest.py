@@ -5,6 +5,7 @@ import pytest
 
 from tests.support.builders import NO_WAITING, bearer, request
 from tierline.accounts.changes import Change
+from tierline.accounts.editor import Editor
 from tierline.accounts.entitlements import ANY_PRICE, Entitlement
 from tierline.identity.callers import Account
 from tierline.reporting.ledger import Ledger

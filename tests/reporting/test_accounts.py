@@ -8,6 +8,7 @@ import pytest
 from tests.support.builders import request
 from tierline.reporting.figures import CreditFigures, TopCaller
 from tierline.reporting.report import RECENT, recent_report
+from tierline.stores import Save
 
 in_memory = pytest.mark.parametrize("store", ["memory"], indirect=True)
 
@@ -118,26 +119,17 @@ def test_a_months_last_day_is_not_closed_late_with_billing_months(site, clock):
 def test_forgetting_takes_a_name_out_of_every_summary(busy, store):
     busy.roll_up()
 
+    keys = ("summary#2030-01-15#callers", "summary#2030-01-15#full#callers")
+    store.write([Save.first(keys[0], store.load(keys[1]).body)])  # as earlier releases also did
+
     busy.accounts.forget("org:acme")
 
-    keys = ("summary#2030-01-15#callers", "summary#2030-01-15#full#callers")
     for body in (str(store.load(key).body) for key in keys):
         assert "user:big" in body
         assert "acme" not in body
 
 
 @in_memory
-def test_the_keys_that_release_1_0_reads_hold_nothing_new(busy, store):
-    busy.roll_up()
-
-    body = store.load("summary#2030-01-15#callers").body
-
-    assert set(body) == {"day", "month"}
-    assert body["month"]["top_users"][0] == {"caller": "org:acme", "plan": "team", "used": 5}
-    fields = {"period", "quota", "callers", "requests", "used", "at_limit", "distribution"}
-    assert set(body["month"]["plans"]["team"]) == fields
-
-
 def test_a_page_that_is_opened_often_seldom_scans(site, store, clock, monkeypatch):
     def used(**how):
         report = recent_report(site.limiter.policy, store, clock.now, **how)

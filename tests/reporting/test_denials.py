@@ -19,7 +19,6 @@ from tierline.lambdas.decision_metrics import report_decision
 from tierline.lambdas.telemetry import Telemetry
 from tierline.limiter import Limiter
 from tierline.policy import load_policy
-from tierline.reporting.denial_counter import DELAY
 from tierline.reporting.denials import Denials, stored_denials
 
 LIMITS = {
@@ -42,20 +41,6 @@ else:
 """
 
 in_memory = pytest.mark.parametrize("store", ["memory"], indirect=True)
-
-
-@pytest.fixture
-def timers(monkeypatch):
-    """Those that are set. A test makes one go off with `timers.pop().ring()`."""
-    started = []
-
-    def timer(delay, ring):
-        assert delay == DELAY < 10
-        this = SimpleNamespace(ring=ring, start=lambda: started.append(this))
-        return this
-
-    monkeypatch.setattr("tierline.reporting.denial_counter.Timer", timer)
-    return started
 
 
 @pytest.fixture
@@ -133,7 +118,7 @@ def test_a_write_that_fails_is_made_again_and_counts_once(
     with monkeypatch.context() as outage:
         outage.setattr(store, "write", failing)
         timers.pop().ring()
-    assert "429s could not be stored yet: no reply" in caplog.text
+    assert "429s could not be stored: no reply" in caplog.text
     assert len(timers) == 1
     visit(limiter, 2)
     timers.pop().ring()

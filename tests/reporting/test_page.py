@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.chromium import chromium
+from tierline import Decision
 from tierline.reporting.denial_counter import DenialCounter
 
 HOSTILE = ["<script>alert(1)</script>", '"><img src=x onerror=alert(1)>', "&lt;", "José 山田"]
@@ -73,7 +74,7 @@ def test_the_figures_and_their_charts(site_with, open_report, page, clock):
 def test_accounts_quotas_credits_and_429s(busy, open_report, page, store, clock):
     denials = DenialCounter(busy.limiter.policy.calendar, store, lambda: clock.now)
     for reason in ("quota", "quota", "blocked"):
-        denials.count(reason)
+        denials.count(Decision(caller="user:7", status=429, reason=reason))
     denials.flush()
 
     open_report()

@@ -29,7 +29,7 @@ def test_json_on_every_store(site_with, report, clock, store):
 
     plans, trend = figures.pop("plans"), figures.pop("trend")
     unknown, plain = figures.pop("unknown_days"), {"blocked": False, "moved": False}
-    is_known = store.kind != "dynamodb"  # where the 429s may be in the authorizer's metrics
+    is_known = not store.may_serve_a_stack  # where the 429s may be in the authorizer's metrics
     assert unknown == [f"2030-01-{day:02}" for day in range(3, 13)]
     assert figures == {
         "day": "2030-01-16",

@@ -178,27 +178,33 @@ def test_the_stored_format_names_callers_for_30_days_and_keeps_figures_for_400(
 
     nobody = {"callers": 0, "requests": 0, "used": 0, "at_limit": 0, "distribution": [0, 0, 0]}
     one = {"callers": 1, "requests": 3, "used": 3, "at_limit": 0, "distribution": [1, 0, 0]}
+    more = {"organisations": 0, "own_limits": 0, "blocked": 0, "seats": None}
+    more |= {"billing_months": False, "period": "day"}
     plans = {"anon": one | {"quota": 50}, "free": nobody | {"quota": 200}}
     plans["pro"] = nobody | {"quota": 5000}
     reading = {
         "as_of": clock.now,
         "complete": True,
-        "plans": {name: plan | {"period": "day"} for name, plan in plans.items()},
+        "plans": {name: plan | more for name, plan in plans.items()},
         "top_addresses": [],
         "top_users": [],
+        "quotas": {},
+        "credits": {},
     }
-    top = {"top_addresses": [{"caller": "ip:203.0.113.7", "plan": "anon", "used": 3}]}
-    assert store.load("summary#2030-01-15").body == {"day": reading}
-    assert store.load("summary#2030-01-15#callers").body == {"day": reading | top}
+    address = {"caller": "ip:203.0.113.7", "plan": "anon", "used": 3, "limit": 50}
+    top = {"top_addresses": [address | {"blocked": False, "moved": False}]}
+    assert store.load("summary#2030-01-15#full").body["day"] == reading
+    assert store.load("summary#2030-01-15#full#callers").body["day"] == reading | top
 
     clock.set("2030-01-16T00:00:00Z")
     written = (body["Item"] for body in aws.bodies if "Item" in body)
     kept = {item["pk"]["S"]: (int(item["expires"]["N"]) * 1000 - clock.now) for item in written}
-    assert (kept["summary#2030-01-15"], kept["summary#2030-01-15#callers"]) == (400 * DAY, 30 * DAY)
+    assert kept["summary#2030-01-15#full"] == 400 * DAY
+    assert kept["summary#2030-01-15#full#callers"] == 30 * DAY
 
 
 def test_a_summary_keeps_what_a_later_release_added(site_with, store, clock):
-    site, key = site_with(), "summary#2030-01-15#callers"
+    site, key = site_with(), "summary#2030-01-15#full#callers"
     site.visit()
     site.roll_up()
     body = store.load(key).body

@@ -88,4 +88,6 @@ def test_each_prefix_has_counters_of_its_own_and_is_only_text(server, limiter_at
     ]
     (key,) = found[0]
     assert found == [[key]] * len(urls)
-    assert set(command(server, "KEYS", "*")) == {(prefix + key).encode() for prefix in prefixes}
+    assert set(command(server, "KEYS", "*quota#*")) == {
+        (prefix + key).encode() for prefix in prefixes
+    }

@@ -38,6 +38,13 @@ ADJUSTMENTS = [
     {"units": 2, "within": 12},
     {"units": 1, "amends": True},
     {"seal": True},
+    {"drawn": 2, "pending": 1},
+    {"drawn": 1, "units": 1, "within": 12},
+    {"drawn": 1, "within": 2},
+    {"drawn": -2, "units": -1},
+    {"drawn": -1, "pending": -1},
+    {"serial": 2, "voids": True},
+    {"serial": 2, "units": 1},
 ]
 
 
@@ -59,15 +66,16 @@ def random_write(chance, counter, at):
     spec = SPEC if chance.random() < 0.95 else SPEC._replace(label="another")
     request = Spend(slot(), write_id, at, cost, plan, PLANS, spec, roll < 0.05)
     extras = chance.choice([counter.extras] * 8 + ["", "kk"])
-    request = request._replace(seen=counter.recent, extras=extras)
+    request = request._replace(seen=counter.recent, extras=extras, pending=chance.choice([0, cost]))
+    request = request._replace(serial=chance.choice([0] * 9 + [2, 3]), lead=chance.choice([0, 9]))
     if request.plan_in(counter) == "small" and counter.revision and chance.random() < 0.5:
         left, small = PLANS["small"].remaining(counter), {"small": PLANS["small"]}
-        request = request._replace(allowances=small, empties=True, cost=chance.choice([0, 1, left]))
+        request = request._replace(allowances=small, drawn=1, cost=chance.choice([0, 1, left]))
     if roll < 0.6:
         return request
     if roll < 0.7:
-        renewal = Renewal(terms, counter.terms_until + (roll < 0.62) or 1)
-        whole = request._replace(cost=cost, allowances=PLANS, empties=False)
+        renewal = Renewal(terms, counter.terms_until + (roll < 0.62))
+        whole = request._replace(cost=cost, allowances=PLANS, drawn=0)
         return whole._replace(plan=terms.plan, renewal=renewal)
     if roll < 0.85:
         recent = counter.recent.fitted_to(SPEC, at)
@@ -91,8 +99,10 @@ def play(seed, steps, check):
             and write.plan_in(counter) == "large"
             and counter.recent.buckets
         ):
-            is_late = at // 1000 < max(each.bucket for each in counter.recent.buckets.values())
-            is_full = counter.recent.has_room_from(LARGE) > at
+            is_late = write.stamp // 1000 < max(
+                each.bucket for each in counter.recent.buckets.values()
+            )
+            is_full = counter.recent.has_room_from(LARGE) > write.stamp
             seen["late" if is_late else "on time", is_full] += is_full or bool(after)
         counter = after or counter
     assert len(+seen) == 10, seen  # each kind of write, applied and refused

@@ -50,7 +50,7 @@ def free_port():
 class FaultyAws:
     """moto with a log of calls. `faults` is used up one a call; then `outage` holds, if set.
 
-    A fault is "error", "throttle", "conflict", "hang", "lose_reply" (once applied) or None.
+    A fault is "error", "throttle", "hot_key", "conflict", "hang", "lose_reply" or None.
     """
 
     def __init__(self):
@@ -70,6 +70,9 @@ class FaultyAws:
             return _refusal(500, "InternalServerError")
         if fault == "throttle":
             return _refusal(400, "ProvisionedThroughputExceededException")
+        if fault == "hot_key":
+            reasons = [{"reason": "TableWriteKeyRangeThroughputExceeded"}]
+            return _refusal(400, "ThrottlingException", throttlingReasons=reasons)
         if fault == "conflict":
             return _refusal(400, "TransactionConflictException")
         if fault == "hang":
@@ -81,8 +84,9 @@ class FaultyAws:
         return response
 
 
-def _refusal(status, code):
-    body = json.dumps({"__type": f"com.amazonaws.dynamodb.v20120810#{code}", "message": "a fault"})
+def _refusal(status, code, **more):
+    error = {"__type": f"com.amazonaws.dynamodb.v20120810#{code}", "message": "a fault"}
+    body = json.dumps(error | more)
     return HttpResponse(status, {"Content-Type": "application/x-amz-json-1.0"}, body.encode())
 
 

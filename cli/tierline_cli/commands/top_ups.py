@@ -1,9 +1,9 @@
 """The commands that change how much a caller has left: for this period, or as credits."""
 
 import click
-from tierline.metering.memory import DENIAL_TRUSTED_FOR
 
 from tierline.identity.callers import ADDRESS
+from tierline.metering.memory import DENIAL_TRUSTED_FOR
 from tierline.runtime.clock import SECOND
 from tierline_cli.case import Case, Units, changes_a_caller
 from tierline_cli.output import warn

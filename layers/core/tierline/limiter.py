@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 class Limiter:
     """Safe to share between threads. Make one with `from_file`.
 
-    The constructor is not public, and neither are the parts `core`, `decider` and `corrections`.
+    The constructor is not public, and neither are the parts that it puts together.
     """
 
     def __init__(
@@ -45,12 +45,12 @@ class Limiter:
         self.core = Core(policy, store, source, clock, retries or Retries())
         self.decider = Decider(self.core, has_timer)
         self.corrections = self.decider.corrections
-        self._denials = None
+        self.denials = None
         if counts_denials:
             from tierline.reporting.denial_counter import DenialCounter
 
-            self._denials = DenialCounter(policy.calendar, store, self.core.now)
-            self.decider.listeners.append(self._denials.count)
+            self.denials = DenialCounter(policy.calendar, store, self.core.now)
+            self.decider.listeners.append(self.denials.count)
         if on_decision:
             self.decider.listeners.append(on_decision)
         if on_notice:
@@ -134,11 +134,5 @@ class Limiter:
     def flush(self) -> None:
         """Stores the backlog and the count of 429s now, rather than within seconds or at exit."""
         self.decider.backlog.flush()
-        if self._denials:
-            self._denials.flush()
-
-    def leave_denials_to_metrics(self) -> None:
-        """Not public. A report takes a stack's 429s from its metrics, so they are not stored."""
-        if self._denials:
-            self.decider.listeners.remove(self._denials.count)
-            self._denials = None
+        if self.denials:
+            self.denials.flush()

@@ -1,7 +1,7 @@
 """What a sliding limit remembers of recent requests."""
 
 from collections.abc import Iterable, Mapping
-from itertools import islice, pairwise
+from itertools import accumulate, islice, pairwise
 from typing import NamedTuple
 
 from tierline.policy.rates import EXACT_UP_TO, Rate
@@ -73,6 +73,10 @@ class Recent(NamedTuple):
         """The latest moment that the clock of any of its writers is known to have shown."""
         starts = (each.bucket * bucket_width(window) for window, each in self.buckets.items())
         return max([*self.stamps, *starts], default=0)
+
+    def in_order(self) -> "Recent":
+        """With no request later than one that came after it, as differing clocks can make it."""
+        return self._replace(stamps=tuple(accumulate(self.stamps, min)))
 
     def has_room_from(self, rate: Rate) -> int:
         """The moment from which `rate` admits one more request."""

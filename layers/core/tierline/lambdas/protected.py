@@ -30,8 +30,8 @@ class Protection:
             named = map(os.environ.get, (settings.ALLOWED_ORIGIN, "ALLOWED_ORIGIN"))
             allowed_origins = next(filter(None, named), None) or ()
         self._front = Front(limiter, account, webhooks, allowed_origins)
-        if settings.is_in_lambda() and "POWERTOOLS_SERVICE_NAME" in os.environ:
-            limiter.leave_denials_to_metrics()
+        if settings.is_in_lambda() and "POWERTOOLS_SERVICE_NAME" in os.environ and limiter.denials:
+            limiter.denials.is_on = False  # a report takes a stack's 429s from its metrics
         # Not elsewhere, or an app's own tests would send events.
         if settings.is_in_lambda() and limiter.policy.notify_at:
             from tierline.runtime.eventbridge import send_notice

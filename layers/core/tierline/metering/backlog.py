@@ -55,7 +55,8 @@ class Backlog:
         try:
             return self._guard.run(run, self._core.now())
         except StoreError:
-            self.add(run, what)
+            if self.add(run, what):  # in Lambda, a process can end without a word
+                log.warning("The store did not take this, so the backlog keeps it: %s.", what)
             return None
 
     def add(self, run: Callable[[], object], what: object) -> Task | None:

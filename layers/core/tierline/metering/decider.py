@@ -95,7 +95,7 @@ class Decider:
                 listener(decision)
             except Exception:
                 log.exception("on_decision failed.")
-        if rule.is_limited and not overload:
+        if rule.is_limited and decision.allowed and not (overload or decision.degraded):
             self.backlog.catch_up(now)
         return decision
 

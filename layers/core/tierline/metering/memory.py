@@ -13,7 +13,7 @@ from tierline.runtime.clock import SECOND
 from tierline.runtime.occasional import OccasionalLog
 
 DENIAL_TRUSTED_FOR = 10 * SECOND
-_LEAD_WORTH_A_WARNING = 2 * SECOND
+WRONG_CLOCK = SECOND  # synchronised machines differ by far less
 
 
 class Hint(NamedTuple):
@@ -110,7 +110,7 @@ class Memory:
             return
         with self._lock:
             self._leads[check.name] = lead
-        if lead >= _LEAD_WORTH_A_WARNING:
+        if lead >= WRONG_CLOCK:
             message = (
                 f"Another instance's clock is at least {lead // SECOND:,} s ahead of this one's. "
                 "Bursts and sliding rates follow the faster clock, but periods and tokens do not. "

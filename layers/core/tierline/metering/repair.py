@@ -8,7 +8,7 @@ from tierline.counting.terms import Terms
 from tierline.counting.writes import Adjust, Replace, Write, new_write_id
 from tierline.errors import StoreContended, StoreError
 from tierline.identity.callers import Account
-from tierline.metering.memory import Memory
+from tierline.metering.memory import WRONG_CLOCK, Memory
 from tierline.metering.payment import Outcome, Payment
 from tierline.metering.terms_finder import KeyProof, TermsFinder
 from tierline.runtime.clock import MAX_SKEW
@@ -66,6 +66,7 @@ class Repair:
             counter = self._payment.read(check)
             if counter.recent.newest > check.spend.stamp:
                 self._memory.learn_lead(check, counter)
+            if max(counter.recent.stamps, default=0) > check.spend.stamp:
                 moments.append(self._core.now())  # or it would be overtaken again
             if counter.sealed and check.period.end <= self._at + MAX_SKEW:
                 moments.append(check.period.end)
@@ -96,7 +97,7 @@ class Repair:
         counter = self._payment.read(check)._replace(sealed=False)  # if so, the zone moved west
         if self._finder and check is self._checks.quota:
             counter = self._checks.terms.cached(counter)
-        recent = counter.recent
+        recent = counter.recent.in_order() if check.spend.lead >= WRONG_CLOCK else counter.recent
         if check.spend.needs_carry and not counter.carried:
             recent = recent if recent != Recent() else self._take_over_recent(check)[0]
             counter = counter._replace(carried=True)

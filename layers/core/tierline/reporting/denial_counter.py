@@ -19,6 +19,7 @@ log = logging.getLogger("tierline")
 
 class DenialCounter:
     def __init__(self, calendar: Calendar, store: Store, clock: Callable[[], int]) -> None:
+        self.is_on = True
         self._calendar = calendar
         self._store = store
         self._clock = clock
@@ -32,7 +33,7 @@ class DenialCounter:
 
     def count(self, decision: Decision) -> None:
         """Never waits for the store."""
-        if not decision.reason:
+        if not (decision.reason and self.is_on):
             return
         day = self._calendar.date_at(self._clock())
         with self._counting:

@@ -120,3 +120,13 @@ def test_our_headers_replace_an_apps_own_and_the_rest_stay(api):
     assert (counted.get_list("X-RateLimit-Limit"), counted["X-Mine"]) == (["50"], "1")
     assert counted["Access-Control-Expose-Headers"].startswith("X-Mine, X-RateLimit-Limit")
     assert (free["X-RateLimit-Limit"], unlimited.get("X-RateLimit-Limit")) == ("7", None)
+
+
+@pytest.mark.parametrize("states_its_cost", [False, True])
+def test_an_estimate_that_the_answer_leaves_standing_gives_its_notices(api, states_its_cost):
+    api = api(routes=ESTIMATED, notify_at=[50], plans={"free": {"quota": "30/day"}})
+    notices, headers = [], {"Authorization": bearer("42")}
+    api.limiter.corrections.notify_by_default(notices.append)
+    for _ in range(2):
+        api.call(headers=headers, answer={"X-Quota-Cost": "1"} if states_its_cost else {})
+    assert [each["used"] for each in notices] == ([] if states_its_cost else [20])
