@@ -11,7 +11,7 @@ from benchmarks.table.wire import operation_of, reply, serving
 from tests.support.builders import JWT_SECRET
 from tierline_cli.local.http import HttpRequest, HttpResponse
 
-TARGETS = {PLAIN: 0.45, PEER: 0.60}
+TARGETS = {PLAIN: 0.30, PEER: 0.60}
 STARTS = 15
 
 

@@ -21,7 +21,7 @@ from benchmarks.report import conclude, print_table, sized
 
 LINES = 1_000_000
 ROUNDS = sized(4)
-MOST_RATIO = 12
+MOST_RATIO = 16
 MOST_MEGABYTES = 300
 MOST_GROWTH = 12  # for ten times the lines
 

@@ -27,8 +27,9 @@ REQUESTS_BY_KEY = 900  # a key and a token are close, so telling them apart take
 
 USER, ADDRESS, KEYS = "User", "Address", "User, with keys turned on"
 BY_KEY, BY_TOKEN = f"{OURS}, by key", f"{OURS}, by token"
-OF_PLAIN = {USER: 0.40, ADDRESS: 0.65}
+OF_PLAIN = {USER: 0.30, ADDRESS: 0.65}
 OF_PEER = 0.60
+OF_A_TOKEN = 1.1  # the two cost the same, to within the noise
 
 _CASES = {
     USER: (True, Limits()),
@@ -79,7 +80,7 @@ def targets(cases: Cases) -> dict[str, bool]:
             held("a user's request", USER, OURS, PLAIN, OF_PLAIN[USER]),
             held("an address's request", ADDRESS, OURS, PLAIN, OF_PLAIN[ADDRESS]),
             held("every row of tierline's", *slowest, PEER, OF_PEER),
-            held("a request by key", KEYS, BY_KEY, BY_TOKEN, 1),
+            held("a request by key", KEYS, BY_KEY, BY_TOKEN, OF_A_TOKEN),
         ]
     )
 

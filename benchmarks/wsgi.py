@@ -13,7 +13,7 @@ import flask_limiter
 import jwt
 from werkzeug.test import create_environ
 
-from benchmarks.report import conclude, print_table, sized
+from benchmarks.report import at_most, conclude, print_table, sized
 from tests.support.builders import ADDRESS, JWT_SECRET, bearer, policy_text
 from tests.support.servers import RedisServer
 from tierline import Limiter
@@ -45,8 +45,7 @@ def main() -> None:
     )
     ratio = columns[0].pop(OURS) / min(columns[0].values())
     print(f"Flask-Limiter {version('flask-limiter')}, Flask {version('flask')}.\n")
-    target = "no slower than Flask-Limiter's quickest mode for an anonymous caller"
-    conclude({f"{target} ({ratio:.2f} of it)": ratio <= 1})
+    conclude(dict([at_most("an anonymous request", ratio, 0.8, "Flask-Limiter's quickest mode")]))
 
 
 def _app(decorate: Callable[[Callable], Callable] = lambda view: view) -> flask.Flask:

@@ -14,12 +14,12 @@ WIDE_APART = 1000 // STEP  # a second: no burst limit minds
 
 def record(number, path="/api/search", outcome="allowed", **changes):
     visit = Visit("10.0.0.1", "anon", path)
-    plain = Record(number, number, true_time(number), visit, outcome, DAY, True, False, False)
+    plain = Record(number, number, true_time(number), visit, outcome, DAY)
     return plain._replace(**changes)
 
 
-def audit(records, stored):
-    return " ".join(violations(records, {DAY: stored}))
+def audit(records, stored, doubt=0):
+    return " ".join(violations(records, {DAY: stored}, doubt))
 
 
 def test_a_quota_may_be_used_up_but_not_passed():
@@ -37,9 +37,9 @@ def test_one_request_too_many_in_a_window_is_found(path):
     assert audit([*full, record(1500 + rate.seconds * WIDE_APART, path)], stored) == ""
 
 
-def test_a_lost_reply_does_not_excuse_a_second_count_but_a_time_out_does():
-    assert "2 units are stored for 1 allowed" in audit([record(0, lost_reply=True)], 2)
-    assert audit([record(0, lost_reply=True, timed_out=True)], 2) == ""
+def test_a_doubt_excuses_a_count_too_few_and_never_one_too_many():
+    assert "2 units are stored for 1 allowed" in audit([record(0, lost_reply=True)], 2, doubt=1)
+    assert audit([record(0, lost_reply=True)], 0, doubt=1) == ""
 
 
 def test_a_lost_count_and_a_needless_denial_are_found():

@@ -8,7 +8,6 @@ from tierline.counting.counter import Allowance
 from tierline.counting.writes import Adjust
 from tierline.errors import CallerTooFast
 from tierline.metering import decider, meter
-from tierline.metering.memory import Memory
 from tierline.metering.once import Once
 from tierline.metering.payment import Outcome, Payment
 from tierline.metering.terms_finder import KeyProof
@@ -61,11 +60,10 @@ class NeverRaised(CallerTooFast):
         (Unfinished, "count_later", lambda *_: None, "for requests in an outage"),
         (Adjust, "apply", giving_quota_back_first, "credits still drawn"),
         (decider, "CallerTooFast", NeverRaised, "uncounted under load"),
-        (Memory, "blocked_until", lambda *_: None, "last saw it blocked"),
     ],
     ids=[
         *("off by one", "stale key", "stale denial", "repeated write", "free credits"),
-        *("no backlog", "credits first", "free flood", "forgotten block"),
+        *("no backlog", "credits first", "free flood"),
     ],
 )
 def test_a_planted_fault_is_found_with_its_seed(monkeypatch, owner, name, planted, found):

@@ -6,14 +6,12 @@ While a change is under way, the terms before it and those after it are both rig
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 from benchmarks.simulation.journal import Action, Change, Journal, Move, Standing, Visit
 from benchmarks.simulation.network import LOAD
 from benchmarks.simulation.offer import BILLING_DATE, DAY, PLANS, ROUTES, Conditions, Rate
 
-_LONGEST_REQUEST = 3000
 _ADDRESS_REMEMBERED = 10_000  # an instance may repeat its denial of an address for this long
 
 
@@ -75,21 +73,8 @@ class Audit:
                 yield f"was counted under terms that the caller did not have: {told}"
 
     def _let_through(self, visit: Visit) -> Iterator[str]:
-        if not visit.decision.degraded:
-            return
-        if visit.cause in LOAD:
+        if visit.decision.degraded and visit.cause in LOAD:
             yield "passed uncounted under load"
-        heard = [
-            other
-            for other in self._journal.visits
-            if other.instance is visit.instance and other.decided < visit.decided
-            if _outcome(other) not in ("undecided", "unauthorized") and other.cause not in LOAD
-        ]
-        last = max(heard, key=lambda other: other.decided, default=None)
-        if last and _outcome(last) == "blocked":
-            since = replace(visit, began=last.began - _LONGEST_REQUEST)
-            if all(each.is_blocked for each in self._terms(since, visit.ended)):
-                yield "passed in an outage, although its instance last saw it blocked"
 
     def _changes_before(self, visit: Visit) -> Iterator[Change]:
         return (change for change in self._journal.changes if change.began <= visit.ended)

@@ -17,14 +17,11 @@ def visit(world: World, caller: str, path: str | None = None) -> None:
     path = path or chance.choices(list(ROUTES), _SHARES)[0]
     keys = world.keys[caller][-3:]  # revoked ones among them
     key = chance.choice(keys) if keys and chance.random() < 0.4 else None
-    instance = world.any_instance()
-    record = Visit(
-        caller=caller, began=world.now, path=path, key_id=key and key.id, instance=instance
-    )
+    record = Visit(caller=caller, began=world.now, path=path, key_id=key and key.id)
     world.begin(record).visits.append(record)
     headers = {"X-API-Key": key.key} if key else _signed_in(caller)
     address = caller.removeprefix("ip:") if caller.startswith("ip:") else "192.0.2.99"
-    record.decision = instance.decide(request(path, address=address, headers=headers))
+    record.decision = world.any_instance().decide(request(path, address=address, headers=headers))
     record.ended = world.now
     if record.decision.allowed:
         for _ in range(chance.choice([0, 1, 1, 2]) if ROUTES[path].settles else 0):

@@ -68,9 +68,7 @@ class LateUse(Action):
 class Visit(Action):
     path: str
     key_id: str | None
-    instance: object
-    decided: float = math.inf  # it may then go on to help with the backlog
-    cause: str | None = None  # its `last_fault` at that moment
+    cause: str | None = None  # its `last_fault` when it was decided
     decision: Decision | None = None
     corrections: list[Correction] = field(default_factory=list)
 

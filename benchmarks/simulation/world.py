@@ -104,7 +104,7 @@ class World:
 
     def _note_decision(self, _decision: Decision) -> None:
         visit = self.network.action
-        visit.decided, visit.cause = self.now, visit.last_fault
+        visit.cause = visit.last_fault
 
     def _note_notice(self, notice: dict) -> None:
         self.network.journals[notice["caller"]].notices.append(notice["id"])

@@ -6,13 +6,13 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from benchmarks.soak.instance import SKEWS, Record
 from benchmarks.soak.traffic import CREDITS, PLANS, ROUTES, Rate, true_time
-from tierline.counting.counter import WRITE_IDS_KEPT
 from tierline.runtime.clock import SECOND
 
 UnitsByDay = Mapping[int, int]  # a day is named by its end, in epoch seconds
 
 
-def violations(records: Sequence[Record], stored: UnitsByDay) -> Iterator[str]:
+def violations(records: Sequence[Record], stored: UnitsByDay, doubt: int = 0) -> Iterator[str]:
+    """`doubt` is what the log says may have been given away. Nothing excuses an overcharge."""
     plan = PLANS[records[0].visit.plan]
     allowed = [record for record in records if record.outcome == "allowed"]
     yield from _over_sliding("burst", plan.burst, [r for r in allowed if r.visit.cost])
@@ -21,32 +21,36 @@ def violations(records: Sequence[Record], stored: UnitsByDay) -> Iterator[str]:
             check = _over_fixed if route.window == "fixed" else _over_sliding
             yield from check(path, route.rate, [r for r in allowed if r.visit.path == path])
 
-    granted, doubtful = units_allowed(records), units_in_doubt(records)
+    granted, late = units_allowed(records), units_let_through(records)
     for day in granted.keys() | stored.keys():
         used = stored.get(day, 0)
-        if granted[day] > plan.quota:
+        if granted[day] > plan.quota + doubt:
             yield f"{granted[day]} units were allowed on a quota of {plan.quota}"
-        if not granted[day] <= used <= granted[day] + doubtful:
-            yield f"{used} units are stored for {granted[day]} allowed and {doubtful} in doubt"
+        if not granted[day] - doubt <= used <= granted[day] + late:
+            yield f"{used} units are stored for {granted[day]} allowed and {late} let through"
+    if records[0].visit.user and sum(stored.values()) < granted.total() + late - doubt:
+        yield f"the {late} units that were let through were not all counted afterwards"
+    refunded = sum(record.visit.cost for record in records if record.outcome == "503")
     for record in records:
         if (
             record.outcome == "quota"
-            and stored.get(record.reset, 0) + record.visit.cost <= plan.quota
+            and stored.get(record.reset, 0) + record.visit.cost + doubt + refunded <= plan.quota
         ):
             yield f"request {record.number} was denied with quota to spare"
 
 
 def metered_violations(
-    records: Sequence[Record], stored: UnitsByDay, credits: int
+    records: Sequence[Record], stored: UnitsByDay, credits: int, doubt: int = 0
 ) -> Iterator[str]:
     """For a customer with keys, credits and settled costs. `credits` is their final balance."""
     plan, allowed = PLANS[records[0].visit.plan], [r for r in records if r.outcome == "allowed"]
     yield from _over_sliding("burst", plan.burst, allowed)
-    owed, paid = units_allowed(records).total(), sum(stored.values()) + CREDITS - credits
-    if not owed <= paid <= owed + units_in_doubt(records):
+    late = units_let_through(records)
+    owed, paid = units_allowed(records).total() + late, sum(stored.values()) + CREDITS - credits
+    if not owed - doubt <= paid <= owed:
         yield f"{paid} units of quota and credits were taken for {owed} that were used"
     raised = sum(max(0, record.cost - record.visit.cost) for record in allowed)
-    if credits < -raised or max(stored.values(), default=0) > plan.quota + raised:
+    if credits < -raised or max(stored.values(), default=0) > plan.quota + raised + late:
         yield "more was spent than the quota and the credits hold, and settlements added"
 
     revocations = [record for record in records if record.visit.revokes]
@@ -67,21 +71,8 @@ def units_allowed(records: Sequence[Record]) -> Counter[int]:
     return units
 
 
-def units_in_doubt(records: Sequence[Record]) -> int:
-    """What the table may hold beyond what was allowed. A plain lost reply is no excuse."""
-
-    def is_in_doubt(record: Record) -> bool:
-        gave_up = record.wrote and record.outcome == "degraded"
-        return gave_up or record.timed_out or (record.lost_reply and was_crowded_out(record))
-
-    def was_crowded_out(record: Record) -> bool:
-        """Enough other writes came before its retry to push its id out of the counter."""
-        others = (r for r in records if r.wrote and r.visit.cost and r is not record)
-        overlapping = (r for r in others if r.number <= record.latest and record.number <= r.latest)
-        writes = (1 + (r.visit.true_cost is not None) + r.visit.revokes for r in overlapping)
-        return sum(writes) >= WRITE_IDS_KEPT
-
-    return sum(record.visit.cost for record in records if is_in_doubt(record))
+def units_let_through(records: Sequence[Record]) -> int:
+    return sum(record.cost for record in records if record.outcome == "degraded")
 
 
 def _over_sliding(name: str, rate: Rate, allowed: Sequence[Record]) -> Iterator[str]:

@@ -2,7 +2,9 @@
 
 import logging
 import random
+import re
 import time
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
@@ -18,6 +20,7 @@ from tierline.errors import NotFoundError, StoreError
 from tierline.runtime.clock import SECOND
 
 SKEWS = (-150, -40, 0, 150)  # milliseconds, one for each process
+_FLUSHES = 5  # at the end, to outlast the faults
 
 Keys = Mapping[str, Sequence[NewKey]]  # by user
 
@@ -27,11 +30,9 @@ class Record(NamedTuple):
     latest: int  # the last request that anyone had begun when this one ended
     clock: int  # the instance's own, as it began
     visit: traffic.Visit
-    outcome: str  # "allowed", "degraded", "key" for a 401, or the reason for a denial
+    outcome: str  # "allowed", "degraded", "503", "key" for a 401, or the reason for a denial
     reset: int | None  # names the day that it was counted in
-    wrote: bool  # a write was sent, whatever came of it
-    lost_reply: bool
-    timed_out: bool
+    lost_reply: bool = False
 
     @property
     def cost(self) -> int:
@@ -40,25 +41,45 @@ class Record(NamedTuple):
 
 def run(
     url: str, keys: Keys, skew: int, begun: Synchronized, total: int, seconds: float
-) -> list[Record]:
-    """Takes the next request that nobody has begun, until there are none or time is up."""
-    logging.getLogger("tierline").disabled = True  # every fault here is meant
+) -> tuple[list[Record], Counter[str]]:
+    """Takes the next request that nobody has begun, until there are none or time is up.
+
+    With the units that the log says may have been given away, by caller.
+    """
+    doubts = Counter[str]()
+    logging.getLogger("tierline").addFilter(partial(_note_doubt, doubts))
     deadline = time.monotonic() + seconds
-    store, clock, records = WatchedStore(url, random.Random(skew)), 0, []
-    limiter = Limiter(make_policy(**traffic.policy_changes()), store, clock=lambda: clock / SECOND)
+    store, records, readings = WatchedStore(url, random.Random(skew)), [], []
+
+    def seconds_now() -> float:
+        """It moves with the others' requests, also while one of this process's is held up."""
+        readings.append(traffic.true_time(begun.value - 1) + skew)
+        return readings[-1] / SECOND
+
+    limiter = Limiter(make_policy(**traffic.policy_changes()), store, clock=seconds_now)
     while time.monotonic() < deadline:
         with begun.get_lock():
             if (number := begun.value) == total:
                 break
             begun.value += 1
-        visit, clock = traffic.visit(number), traffic.true_time(number) + skew
-        store.endings.clear()
+        visit, store.unanswered = traffic.visit(number), 0
+        readings.clear()
         decision = _decide(limiter, visit, keys)
-        doubts = bool(store.endings), store.has_lost_a_reply, store.has_timed_out
+        lost_reply = store.unanswered > 0
         _follow_up(limiter, visit, decision, keys)
         told = _outcome(decision), decision.reset
-        records.append(Record(number, begun.value - 1, clock, visit, *told, *doubts))
-    return records
+        records.append(Record(number, begun.value - 1, readings[0], visit, *told, lost_reply))
+    for _ in range(_FLUSHES):
+        limiter.flush()
+    return records, doubts
+
+
+def _note_doubt(doubts: Counter[str], record: logging.LogRecord) -> bool:
+    """Lets nothing into the log, since every fault here is meant."""
+    if "othing can tell" in record.msg:
+        before, caller, after = record.getMessage().split("'")
+        doubts[caller] += sum(map(int, re.findall(r"[0-9]+", before + after)))
+    return False
 
 
 def _decide(limiter: Limiter, visit: traffic.Visit, keys: Keys) -> Decision:
@@ -71,6 +92,8 @@ def _decide(limiter: Limiter, visit: traffic.Visit, keys: Keys) -> Decision:
 def _follow_up(limiter: Limiter, visit: traffic.Visit, decision: Decision, keys: Keys) -> None:
     if decision.receipt:
         _insist(partial(limiter.settle, decision.receipt, visit.true_cost))
+    elif decision.degraded and visit.true_cost is not None:
+        limiter.settle(decision, visit.true_cost)
     if visit.revokes:
         with suppress(NotFoundError):  # it has been revoked before
             key = keys[visit.user][0]
@@ -86,5 +109,5 @@ def _insist(action: Callable[[], Any]) -> None:
 
 def _outcome(decision: Decision) -> str:
     if decision.degraded or decision.status == 503:
-        return "degraded"
+        return "degraded" if decision.degraded else "503"
     return decision.reason or ("allowed" if decision.allowed else "key")

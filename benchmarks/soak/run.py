@@ -36,9 +36,12 @@ _OUTCOMES = {
     "burst": "Denied by a burst limit",
     "rate": "Denied by a route's rate",
     "key": "Refused for a revoked key",
-    "degraded": "Left to `on_store_error`, or 503",
+    "degraded": "Let through by `on_store_error`",
+    "503": "Answered 503",
 }
+_UNDECIDED = ("degraded", "503")
 
+Raced = tuple[list[Record], Counter[str]]  # with the units in doubt, by caller
 Stored = dict[str, dict[int, int]]  # units, by the caller's address and the day's end
 
 _begun: Synchronized  # in a child: how many requests all of them have begun
@@ -76,10 +79,10 @@ def _on_dynamodb(total: int) -> Verdict:
         create_table(_TABLE)
         keys = _sell(url, total)
         table.is_on = True
-        records = _race(url, keys, total)
+        raced = _race(url, keys, total)
         table.is_on = False
         time.sleep(hang_seconds)  # for a write that is still hanging
-        return _judge(url, records, total)
+        return _judge(url, raced, total)
 
 
 def _on_redis(total: int) -> Verdict:
@@ -107,11 +110,12 @@ def _sell(url: str, total: int) -> Keys:
     return keys
 
 
-def _race(url: str, keys: Keys, total: int) -> list[Record]:
+def _race(url: str, keys: Keys, total: int) -> Raced:
     context = multiprocessing.get_context("spawn")
     with context.Pool(len(SKEWS), _share, (context.Value("i", 0),)) as pool:
         runs = pool.starmap_async(_run, [(url, keys, skew, total) for skew in SKEWS], chunksize=1)
-        return sorted(record for run in runs.get(MOST_SECONDS + 60) for record in run)
+        records, doubts = zip(*runs.get(MOST_SECONDS + 60), strict=True)
+    return sorted(record for each in records for record in each), sum(doubts, Counter())
 
 
 def _share(begun: Synchronized) -> None:
@@ -119,7 +123,7 @@ def _share(begun: Synchronized) -> None:
     _begun = begun
 
 
-def _run(url: str, keys: Keys, skew: int, total: int) -> list[Record]:
+def _run(url: str, keys: Keys, skew: int, total: int) -> Raced:
     return instance.run(url, keys, skew, _begun, total, MOST_SECONDS)
 
 
@@ -133,17 +137,19 @@ def _stored_units(url: str) -> Stored:
     return stored
 
 
-def _judge(url: str, records: list[Record], total: int) -> Verdict:
+def _judge(url: str, raced: Raced, total: int) -> Verdict:
+    records, doubts = raced
     stored, accounts, found, credits_spent = _stored_units(url), _accounts(url), [], 0
     callers: dict[str, list[Record]] = defaultdict(list)
     for record in records:
         callers[record.visit.address].append(record)
     for address, theirs in callers.items():
-        violations = audit.violations(theirs, stored[address])
+        doubt = doubts[f"ip:{address}"] + doubts[f"user:at-{address}"]
+        violations = audit.violations(theirs, stored[address], doubt)
         if (visit := theirs[0].visit).plan == traffic.METERED:
             credits = accounts.usage(f"user:{visit.user}").credits
             credits_spent += traffic.CREDITS - credits
-            violations = audit.metered_violations(theirs, stored[address], credits)
+            violations = audit.metered_violations(theirs, stored[address], credits, doubt)
         found += (f"{url}, {address}: {violation}" for violation in violations)
     print(*found[:_VIOLATIONS_SHOWN], sep="\n", file=sys.stderr)
 
@@ -155,11 +161,12 @@ def _judge(url: str, records: list[Record], total: int) -> Verdict:
         "Decisions with a write that got no answer": sum(each.lost_reply for each in records),
         "Settlements": sum(each.visit.true_cost is not None for each in allowed),
         "Units that allowed requests cost": audit.units_allowed(records).total(),
+        "Units that were let through": audit.units_let_through(records),
         "Units taken from quotas": sum(sum(days.values()) for days in stored.values()),
         "Units taken from credits": credits_spent,
-        "Units in doubt": sum(map(audit.units_in_doubt, callers.values())),
+        "Units in doubt, which went to the customer": doubts.total(),
         "**Violations**": len(found),
     }
-    limits_bit = all(outcomes[outcome] for outcome in _OUTCOMES if outcome != "degraded")
-    is_whole = outcomes["degraded"] < total / 10 and len(records) == total
+    limits_bit = all(outcomes[outcome] for outcome in _OUTCOMES if outcome not in _UNDECIDED)
+    is_whole = sum(outcomes[each] for each in _UNDECIDED) < total / 10 and len(records) == total
     return Verdict(figures, not found, limits_bit and is_whole and credits_spent > 0)

@@ -57,6 +57,15 @@ class Checks(NamedTuple):
         spend = self.quota.spend._replace(cost=self.quota.spend.cost - units, drawn=units)
         return self._replace(quota=self.quota._replace(spend=spend))
 
+    def led_by(self, leads: Mapping[str, int]) -> "Checks":
+        """The same, with at least these leads on the sliding limits, by the counter's name."""
+
+        def led(check: LimitCheck) -> LimitCheck:
+            lead = max(check.spend.lead, leads.get(check.name, 0))
+            return check._replace(spend=check.spend._replace(lead=lead))
+
+        return Checks(self.terms, self.quota and led(self.quota), tuple(map(led, self.rates)))
+
     def longest_denial(self, counters: Mapping[str, Counter]) -> Denial | None:
         """Of the limits that have no room, the one that lasts longest. The quota wins a tie."""
         denials = (denial for check in self.all for denial in check.denials(counters[check.name]))

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from aws_lambda_powertools import Logger
 
 
+_compact = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 _UNITS = {"Latency": "Milliseconds"}  # any other metric is a count
 _TRUE = ("1", "y", "yes", "t", "true", "on")  # as Powertools reads its settings
 
@@ -56,7 +57,7 @@ class Telemetry:
         record: dict[str, Any] = {"_aws": about}
         for values, dimensions in sets:
             record |= {**dimensions, **values}
-        print(json.dumps(record, separators=(",", ":")))
+        print(_compact(record))
 
 
 def _definition(metrics: Metrics) -> dict[str, Any]:

@@ -89,31 +89,26 @@ class Memory:
         return is_new
 
     def in_step(self, checks: Checks) -> Checks:
-        """The same, with each sliding limit on the fastest clock that has written to it.
+        """The same, with each sliding limit on any wrong clock that has written to it.
 
         On a slower clock, that one's requests would stay in the window for too long.
         """
         if not self._leads:
             return checks
-
-        def led(check: LimitCheck) -> LimitCheck:
-            with self._lock:
-                lead = self._leads.get(check.name, 0)
-            return check._replace(spend=check.spend._replace(lead=lead))
-
-        return Checks(checks.terms, checks.quota and led(checks.quota), (*map(led, checks.rates),))
-
-    def learn_lead(self, check: LimitCheck, counter: Counter) -> None:
-        """From a counter that holds a later time than the check's own."""
-        now = self._clock()  # afresh, or a request that was only overtaken would learn one
-        if (lead := counter.recent.newest - now) <= check.spend.lead:
-            return
         with self._lock:
-            self._leads[check.name] = lead
-        if lead >= WRONG_CLOCK:
+            return checks.led_by({c.name: self._leads.get(c.name, 0) for c in checks.all})
+
+    def learn_lead(self, check: LimitCheck, counter: Counter) -> int:
+        """How far the counter's latest time is ahead of the clock. It keeps a large figure."""
+        now = self._clock()  # afresh, or a request that was only overtaken would find one
+        lead = counter.recent.newest - now
+        if lead >= WRONG_CLOCK and lead > check.spend.lead:
+            with self._lock:
+                self._leads[check.name] = lead
             message = (
                 f"Another instance's clock is at least {lead // SECOND:,} s ahead of this one's. "
                 "Bursts and sliding rates follow the faster clock, but periods and tokens do not. "
                 "Synchronise the machines' clocks."
             )
             self._log.warn("clock", message, now)
+        return lead

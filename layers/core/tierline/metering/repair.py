@@ -29,6 +29,7 @@ class Repair:
         self._payment = payment
         self._checks = checks
         self._at = payment.request.now
+        self._leads: dict[str, int] = {}
         self._finder: TermsFinder | None = None
         self._has_stored_with_denial = False
         self._replaces_lost = 0
@@ -65,7 +66,7 @@ class Repair:
         for check in self._checks.all:
             counter = self._payment.read(check)
             if counter.recent.newest > check.spend.stamp:
-                self._memory.learn_lead(check, counter)
+                self._leads[check.name] = self._memory.learn_lead(check, counter)
             if max(counter.recent.stamps, default=0) > check.spend.stamp:
                 moments.append(self._core.now())  # or it would be overtaken again
             if counter.sealed and check.period.end <= self._at + MAX_SKEW:
@@ -90,7 +91,7 @@ class Repair:
 
     def _make_checks(self, terms: Terms) -> None:
         checks = self._core.limits.checks(self._payment.request, terms, self._at)
-        self._checks = self._memory.in_step(checks)
+        self._checks = self._memory.in_step(checks).led_by(self._leads)
 
     def _prepared(self, check: LimitCheck) -> Counter:
         """The counter as it should be before this request is judged. It is not yet stored."""

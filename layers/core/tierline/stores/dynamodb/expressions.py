@@ -1,5 +1,6 @@
 """`Spend.apply` and `Adjust.apply`, said in DynamoDB's expressions."""
 
+from functools import lru_cache
 from typing import Any
 
 from tierline.counting.counter import Allowance
@@ -27,7 +28,7 @@ class _Update:
         self.adds = [f"rev {self.number(1)}"]
         ours = self.value(text(write.write_id))
         self.shift("t", key.write_ids_kept, ours, filler=text(""))
-        self.conditions = [f"t{place}<>{ours}" for place in range(key.write_ids_kept)]
+        self.conditions = [_is_no_repeat(key.write_ids_kept, ours)]
         self.conditions.append(_unless_absent("fmt", our_format))
         if write.serial:
             self.conditions.append(_unless_absent("voided", f"voided<{self.number(write.serial)}"))
@@ -53,11 +54,7 @@ class _Update:
         """A shift register. Right-hand sides see the item as it was before the write."""
         self.sets.append(f"{prefix}0={newest}")
         if length > 1:
-            empty = self.value(filler)
-            self.sets += (
-                f"{prefix}{place}=if_not_exists({prefix}{place - 1},{empty})"
-                for place in range(1, length)
-            )
+            self.sets.append(_shifted(prefix, length, self.value(filler)))
 
     def parameters(self) -> Parameters:
         parameters = {
@@ -228,6 +225,17 @@ def _add_to_buckets(update: _Update, spend: Spend, window: int) -> None:
 def _bucket_paths(update: _Update, layout: BucketLayout, bucket: int) -> tuple[str, str]:
     live = f"{update.name(layout.live)}.{update.name(layout.live_key(bucket))}"
     return update.name(layout.count(bucket)), live
+
+
+@lru_cache(maxsize=256)
+def _shifted(prefix: str, length: int, empty: str) -> str:
+    moves = (f"{prefix}{n}=if_not_exists({prefix}{n - 1},{empty})" for n in range(1, length))
+    return ",".join(moves)
+
+
+@lru_cache(maxsize=16)
+def _is_no_repeat(ids_kept: int, write_id: str) -> str:
+    return " AND ".join(f"t{place}<>{write_id}" for place in range(ids_kept))
 
 
 def _unless_absent(path: str, condition: str) -> str:

@@ -19,14 +19,15 @@ NO_STAMP = -(10**15)  # fills the places that no request has reached yet
 TRUE: Value = {"BOOL": True}
 
 _WINDOW = re.compile(r"w([0-9]+)(_live|_[0-9]+)?")
-_MOST_WRITE_IDS = 32
+_WRITE_IDS = tuple(f"t{place}" for place in range(32))
+_NO_RECENT = Recent()
 _OF_EVERY_ITEM = {"pk", "fmt", "rev", "expires"}
 _RARE_FIGURES = ("drawn", "pending", "voided")  # absent while they are 0
 _OF_A_COUNTER = {
     *_OF_EVERY_ITEM,
     *("used", "requests", "granted", "net", "plan_name", "plan_until", "carried", "sealed"),
     *("spec", "terms", *_RARE_FIGURES),
-    *(f"t{place}" for place in range(_MOST_WRITE_IDS)),
+    *_WRITE_IDS,
     *(f"s{place}" for place in range(EXACT_UP_TO)),
 }
 
@@ -73,6 +74,7 @@ def counter_from(item: Mapping[str, Value] | None, origin: int = 0) -> Counter:
     check_format(_integer(item, "fmt"))
     others = {name: _WINDOW.fullmatch(name) for name in item.keys() - _OF_A_COUNTER}
     windows = {int(match[1]) * SECOND for match in others.values() if match}
+    has_recent = windows or "s0" in item or "spec" in item
     return Counter(
         used=_integer(item, "used"),
         requests=_integer(item, "requests"),
@@ -80,10 +82,10 @@ def counter_from(item: Mapping[str, Value] | None, origin: int = 0) -> Counter:
         plan=item.get("plan_name", {}).get("S"),
         terms_until=_integer(item, "plan_until"),
         extras=item.get("terms", {}).get("S"),
-        recent=_recent_from(item, windows, origin),
+        recent=_recent_from(item, windows, origin) if has_recent else _NO_RECENT,
         carried="carried" in item,
         sealed="sealed" in item,
-        write_ids=tuple(value["S"] for value in _series(item, "t") if value["S"]),
+        write_ids=tuple([item[t]["S"] for t in _WRITE_IDS if t in item and item[t]["S"]]),
         revision=_integer(item, "rev"),
         drawn=_integer(item, "drawn"),
         pending=_integer(item, "pending"),
