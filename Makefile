@@ -40,7 +40,7 @@ e2e: .venv/.test .venv-sam/.installed  ## The built artefacts, on emulators
 
 .venv/.test: .venv/.local
 	$(PIP) 'pip>=25.1'
-	$(PIP) --editable '.[local,redis]' --group test --group lint
+	$(PIP) --editable '.[local,postgres,redis]' --group test --group lint
 	@touch $@
 
 # The SAM CLI pins its dependencies, so it gets an environment of its own.

@@ -8,7 +8,7 @@ from typing import TypedDict
 
 import click
 
-from tierline.errors import StoreError, TierlineError
+from tierline.errors import StoreError, StoreForgets, TierlineError
 from tierline.limiter import Limiter
 from tierline.policy.rates import MAX_COUNT, parse_duration
 from tierline.runtime.clock import SECOND, parse_time
@@ -99,6 +99,8 @@ class Case:
         options.confirm_write()
         try:
             yield Signature(by=options.operator(), reason=reason)
+        except StoreForgets:
+            raise
         except StoreError as error:
             doubt = f"The change may or may not have been made. {if_it_fails}"
             raise StoreError(f"{str(error).rstrip('.')}. {doubt}") from error

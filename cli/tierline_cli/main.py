@@ -4,6 +4,7 @@ import io
 import logging
 import sys
 from importlib import import_module
+from keyword import iskeyword
 from typing import Any
 
 import click
@@ -29,6 +30,8 @@ _COMMANDS = {
     "block": "block",
     "unblock": "block",
     "forget": "forget",
+    "export": "transfer",
+    "import": "transfer",
     "admin": "admin",
     "report": "report",
     "rollup": "rollup",
@@ -45,7 +48,7 @@ class _Commands(click.Group):
         if cmd_name not in _COMMANDS:
             return None
         module = import_module(f"tierline_cli.commands.{_COMMANDS[cmd_name]}")
-        command: click.Command = getattr(module, cmd_name)
+        command: click.Command = getattr(module, cmd_name + "_" * iskeyword(cmd_name))
         return command
 
     def invoke(self, ctx: click.Context) -> Any:

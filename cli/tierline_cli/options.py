@@ -17,6 +17,7 @@ from tierline.runtime import settings
 from tierline.runtime.clock import millis
 from tierline.runtime.retries import Retries
 from tierline.stores import Store, configured_store
+from tierline.stores.opener import DEFAULT_FILE, default_url
 from tierline_cli import project
 
 if TYPE_CHECKING:
@@ -50,7 +51,7 @@ def policy_option(command: F) -> F:
 
 
 def store_option(command: F) -> F:
-    help = f"dynamodb://<table> or redis://<host>. Overrides {settings.STORE}."
+    help = f"A sqlite://, postgresql://, redis:// or dynamodb:// URL. Overrides {settings.STORE}."
     decorate: Callable[[F], F] = _overriding("--store", settings.STORE, "URL", help)
     return decorate(command)
 
@@ -98,13 +99,18 @@ def confirm_write() -> None:
         click.confirm("Go on with the shipped policy?", abort=True, err=True)
 
 
-def store_url() -> str:
+def store_url(may_be_new: bool = False) -> str:
+    """Unless one is named, the file beside the owner's policy, which an app makes."""
     stack = chosen_stack()
     settled = stack.settings if stack else os.environ
     if url := _flag(settings.STORE) or settled.get(settings.STORE):
         return url
+    policy = None if stack else _owners_policy()
+    if policy and (may_be_new or policy.with_name(DEFAULT_FILE).exists()):
+        return default_url(policy)
+    no_file = f", and there is no {DEFAULT_FILE} beside the policy" if policy else ""
     raise SettingsError(
-        f"No store is set. Pass --stack NAME or --store URL, or set {settings.STORE}. "
+        f"No store is set{no_file}. Pass --stack NAME or --store URL, or set {settings.STORE}. "
         "`tierline dev` prints its own."
     )
 

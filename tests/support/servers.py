@@ -95,7 +95,7 @@ class RedisServer:
         self.port = free_port()
         self.url = f"redis://127.0.0.1:{self.port}"
         self._command = [program("redis-server"), "--bind", "127.0.0.1", "--port", str(self.port)]
-        self._command += ["--dir", str(folder), "--save", "", *options]
+        self._command += ["--dir", str(folder), "--save", "", "--appendonly", "yes", *options]
 
     def start(self):
         self.process = subprocess.Popen(self._command, stdout=subprocess.PIPE, text=True)

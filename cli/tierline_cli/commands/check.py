@@ -65,7 +65,7 @@ def _warnings(policy: Policy) -> Iterator[str]:
             yield f"plans.{plan.name}.renews has no effect, as the plan has no monthly quota."
     if policy.keys and not any(route.rule.takes_keys for route in routes):
         yield "API keys are good on no route. Give one a cost, or keys = true."
-    if policy.keys and policy.keys.managers and not policy.tokens.org_claim:
+    if policy.keys and policy.keys.managers and not policy.organisations:
         yield "keys.managers has no effect without organisations. Set tokens.org_claim."
 
 

@@ -7,12 +7,12 @@ import click
 from tierline.policy import Policy
 from tierline_cli import options
 from tierline_cli.output import print_json, printable
+from tierline_cli.progress import progress
 from tierline_cli.replay.doubts import Whereabouts, doubts
 from tierline_cli.replay.logs.entries import Entries
 from tierline_cli.replay.logs.json_fields import KEYS
 from tierline_cli.replay.logs.reader import Reader
 from tierline_cli.replay.logs.source import STDIN, Source
-from tierline_cli.replay.progress import progress
 from tierline_cli.replay.simulation import simulate
 from tierline_cli.replay.summary import Result, Summary
 from tierline_cli.replay.traffic import Traffic
@@ -59,7 +59,12 @@ def replay(
     trials = [Trial((), policy), *(_trial(text, policy) for text in tries)]
     reader = Reader(policy.addresses.trusts_a_proxy, dict(map(_field, fields)))
     users = Whereabouts()
-    with progress(sources) as show:
+    sizes = [source.size for source in sources]
+    with progress(None if None in sizes else sum(filter(None, sizes))) as show_done:
+
+        def show(doing: str) -> None:
+            show_done(doing, sum(source.position for source in sources))
+
         traffic = Traffic(policy, _entries(reader, users, sources, show))
         show(f"Replaying {len(traffic):,} requests")
         results = [Result(trial, simulate(traffic, trial.policy)) for trial in trials]

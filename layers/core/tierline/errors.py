@@ -25,6 +25,10 @@ class StoreError(TierlineError):
     """The store refused a call, and would refuse it again."""
 
 
+class StoreForgets(StoreError):
+    """The store could lose a lasting change, so none was made."""
+
+
 class StoreUnavailable(StoreError):
     """The store did not answer. A write may or may not have landed."""
 

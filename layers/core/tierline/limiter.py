@@ -17,6 +17,7 @@ from tierline.request import Request
 from tierline.runtime import settings
 from tierline.runtime.retries import Retries
 from tierline.stores import Store, configured_store
+from tierline.stores.opener import default_url
 
 if TYPE_CHECKING:
     from tierline.accounts.api import Accounts
@@ -76,7 +77,7 @@ class Limiter:
             source = callback_source(plan_for)
         return cls(
             policy,
-            configured_store(url=store or os.environ.get(settings.STORE) or "memory://"),
+            configured_store(url=store or os.environ.get(settings.STORE) or default_url(path)),
             source,
             clock,
             on_decision=on_decision,

@@ -5,6 +5,7 @@ from ipaddress import ip_network
 from typing import NamedTuple
 
 from tierline.accounts.changes import Change, Commit, commit
+from tierline.accounts.keeping import LASTING, URGENT
 from tierline.counting.stored_keys import ADDRESS_BLOCKS
 from tierline.counting.terms import FOREVER
 from tierline.errors import InputError
@@ -69,6 +70,7 @@ def set_block(store: Store, network: Network, until: int | None, what: str, chan
         kept_until = (until or change.at) + ADDRESS_CHANGES_KEPT
         expiry = None if until == FOREVER else Expiry.of(kept_until, change.at)
         save = Save.over(ADDRESS_BLOCKS, stored, {**stored.body, "blocks": after})
-        return Commit(what, [save], expiry)
+        return Commit(what, [save], expiry, URGENT if until else LASTING)
 
     commit(store, range_name(network), change, prepare)
+    store.persist()

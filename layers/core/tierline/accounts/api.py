@@ -12,6 +12,7 @@ from tierline.accounts.credits import change_credits
 from tierline.accounts.editor import Edit, Editor
 from tierline.accounts.entitlements import HAND, Entitlement
 from tierline.accounts.forgetting import forget
+from tierline.accounts.keeping import PASSING
 from tierline.accounts.record import AccountRecord, Block
 from tierline.accounts.usage import RecordedChange, Usage, UsageReader
 from tierline.counting.terms import FOREVER
@@ -229,7 +230,7 @@ class Accounts:
         def prepare() -> Commit:
             key = self._limits.quota_key(who, self._reader.terms(who, quota, now), quota, now)
             adjustment = Adjust(key, new_write_id(), grant=grant, clear_use=clear)
-            return Commit(f"{what} of {quota}" if quota else what, [adjustment], expiry)
+            return Commit(f"{what} of {quota}" if quota else what, [adjustment], expiry, PASSING)
 
         self._retries.run(lambda: commit(self._store, who.name, change, prepare))
 

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from tierline.accounts.keeping import LASTING, Keeping, check_keeping
 from tierline.counting import stored_keys
 from tierline.errors import StoreBusy
 from tierline.runtime.clock import Expiry
@@ -29,6 +30,7 @@ class Commit(NamedTuple):
     what: str
     writes: Sequence[Step]
     expiry: Expiry | None = None  # of the record of changes
+    keeping: Keeping = LASTING
 
 
 def new_revision() -> str:
@@ -55,6 +57,7 @@ def commit(store: Store, caller: str, change: Change, prepare: Callable[[], Comm
             return
         entries = [change._replace(what=prepared.what)._asdict(), *entries][:CHANGES_KEPT]
         log = Save.over(key, stored, {**stored.body, "changes": entries}, prepared.expiry)
+        check_keeping(store, prepared.keeping)
         if store.write([log, *prepared.writes]).applied:
             return
     raise StoreBusy("a record kept changing while it was being written")

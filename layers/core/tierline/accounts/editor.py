@@ -7,12 +7,14 @@ from typing import NamedTuple
 from tierline.accounts.changes import Change, Commit, commit
 from tierline.accounts.core import Core
 from tierline.accounts.entitlements import Entitlement, with_event
+from tierline.accounts.keeping import LASTING, URGENT
 from tierline.accounts.record import AccountRecord, body_of, record_from
 from tierline.counting import stored_keys
 from tierline.counting.counter import CounterKey
 from tierline.counting.terms import Terms
 from tierline.counting.writes import Adjust, new_write_id
 from tierline.identity.callers import Account
+from tierline.policy import FREE
 from tierline.runtime.clock import MAX_SKEW
 from tierline.stores import Save, Step
 
@@ -50,12 +52,14 @@ class Editor:
             versions[:] = before, after
             expiry = after.expiry(change.at)
             save = Save.over(key, stored, body_of(after, stored.body), expiry)
-            return Commit(edit.what, [save, *edit.writes], expiry)
+            is_urgent = _only_takes_away(before, edit, change.at)
+            return Commit(edit.what, [save, *edit.writes], expiry, URGENT if is_urgent else LASTING)
 
         commit(self.store, account.name, change, prepare)
         before, after = versions or [self.plans.record(account)] * 2
         # Also when nothing changed: an earlier attempt may have failed between the two steps.
         self.drop_terms(account, change.at, after)
+        self.store.persist()
         return before, after
 
     def record_event(
@@ -111,3 +115,14 @@ class Editor:
         former = {anchor: at for anchor, at in before.former_anchors if at > lately}
         former |= dict.fromkeys(self._anchors(before) - self._anchors(after), now)
         return after._replace(former_anchors=tuple(sorted(former.items())))
+
+
+def _only_takes_away(before: AccountRecord, edit: Edit, now: int) -> bool:
+    """As revoking, blocking, ending a plan and forgetting do."""
+    after = edit.record
+    gives_a_plan = any(
+        each.may_count(now) and each.plan != FREE and each != before.entitlements.get(source)
+        for source, each in after.entitlements.items()
+    )
+    unblocks = before.live_block(now) and not after.block
+    return not (gives_a_plan or unblocks or edit.writes)

@@ -34,3 +34,4 @@ def forget(editor: Editor, archive: Archive, account: Account, change: Change) -
     store.delete(stored_keys.changes_key(account.name))
     if not record.block:
         store.delete(stored_keys.plan_key(account.name))
+    store.persist()

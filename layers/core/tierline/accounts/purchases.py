@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from tierline.accounts.changes import Change, new_revision
 from tierline.accounts.credits import moving_credits
 from tierline.accounts.editor import Edit, Editor
+from tierline.accounts.keeping import LASTING, check_keeping
 from tierline.accounts.record import AccountRecord
 from tierline.counting import stored_keys
 from tierline.errors import PolicyError, StoreBusy
@@ -41,8 +42,10 @@ def record_payment(editor: Editor, news: PaymentNews, change: Change) -> None:
         editor.edit(buyer, change, lambda record: _settled(editor, buyer, record, key, news))
     else:
         expiry = Expiry.of(change.at + AWAITS_ITS_SESSION, change.at)
+        check_keeping(store, LASTING)
         if not store.write([Save.over(key, stored, _merged(stored, news), expiry)]).applied:
             raise StoreBusy("another event about the same payment was being stored")
+        store.persist()
 
 
 def _settled(

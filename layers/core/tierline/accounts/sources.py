@@ -108,13 +108,13 @@ class _OwnTable:
 
 def source_id(account: Account, policy: Policy) -> str:
     """What a source is asked for. A user's id has no prefix, unless it could be taken for one."""
-    is_ambiguous = policy.tokens.org_claim and account.id.startswith((ORG, USER))
+    is_ambiguous = policy.organisations and account.id.startswith((ORG, USER))
     return account.name if account.kind == "org" or is_ambiguous else account.id
 
 
 def accounts_called(name: str, policy: Policy) -> list[Account]:
-    """Those whose `source_id` it is. Without `org_claim`, "org:x" can be a user's id too."""
+    """Those whose `source_id` it is. Without organisations, "org:x" can be a user's id too."""
     named, user = account_named(name), Account("user", name)
-    if named and policy.tokens.org_claim:
+    if named and policy.organisations:
         return [named]
     return [named, user] if named and named.kind == "org" else [user]

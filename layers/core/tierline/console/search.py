@@ -37,7 +37,7 @@ def find(limiter: Limiter, text: str) -> str:
         text = ADDRESS + text
     if text.startswith(ADDRESS):
         return name_of(text, policy)
-    if not policy.tokens.org_claim:
+    if not policy.organisations:
         return name_of(USER + text, policy)
     names = [name_of(kind + text, policy) for kind in (USER, ORG)]
     return next((name for name in names if is_known(limiter.accounts.usage(name))), names[0])

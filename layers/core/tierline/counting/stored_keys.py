@@ -4,13 +4,14 @@ import hashlib
 import re
 
 from tierline.counting.counter import CounterKey
-from tierline.policy.periods import BILLING, Period
+from tierline.policy.periods import BILLING, Period, origin_of_label
 from tierline.runtime.clock import DAY, HOUR, MINUTE, Expiry
 
 COUNTER_RETENTION = 3 * DAY  # after its period, for the rollup and for support
 CORRECTABLE_FOR = DAY  # how long a receipt is good, and how long the backlog keeps trying
 PROOF_KEPT = CORRECTABLE_FOR + HOUR  # of a write that must not count twice
 NAMED_QUOTAS, CREDITS = "quota:", "credits#"  # how their counters' names start
+SLOTS = "slot#"
 COUNTER_PREFIXES = ("quota", "rate#", CREDITS)
 ADDRESS_BLOCKS = "blocks#addresses"
 RECEIPT_SECRET = "secret#receipts"
@@ -55,6 +56,12 @@ def parts_of(counter_name: str) -> tuple[str | None, str | None, str]:
     return kind.partition(":")[2] or None, middle, caller
 
 
+def origin_of(counter_name: str) -> int:
+    """As its `CounterKey` has it."""
+    label = parts_of(counter_name)[1] if counter_name.startswith("quota") else None
+    return origin_of_label(label) if label else 0
+
+
 def plan_key(account: str) -> str:
     return f"plan#{stored_name(account)}"
 
@@ -72,7 +79,7 @@ def payer_key(payer: str) -> str:
 
 
 def slot_key(slot: str, now: int) -> CounterKey:
-    return CounterKey(f"slot#{slot}", Expiry(now + PROOF_KEPT, PROOF_KEPT))
+    return CounterKey(SLOTS + slot, Expiry(now + PROOF_KEPT, PROOF_KEPT))
 
 
 def marker_key(kind: str, *parts: str) -> str:

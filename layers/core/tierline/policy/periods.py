@@ -105,5 +105,11 @@ def billing_month_labelled(label: str) -> Period | None:
     return Period(label, start, start + length, start)
 
 
+def origin_of_label(label: str) -> int:
+    """The `origin` of a quota's period."""
+    month = billing_month_labelled(label)
+    return month.origin if month else _midnight(date.fromisoformat(f"{label}-01"[:10]), UTC)
+
+
 def _midnight(day: date, zone: tzinfo) -> int:
     return millis(datetime.combine(day, time(), zone).timestamp())

@@ -16,6 +16,11 @@ class Forkable(Protocol):
         """Drops what is the parent's to finish, and makes its locks anew."""
 
 
+class Closable(Protocol):
+    def close(self) -> None: ...
+
+
+_closable = WeakSet[Closable]()
 _forkable = WeakSet[Forkable]()
 _at_exit = WeakSet["Later"]()
 
@@ -24,6 +29,11 @@ def start_afresh_after_a_fork(part: Forkable) -> None:
     """And now, too."""
     part.start_afresh()
     _forkable.add(part)
+
+
+def close_at_exit(part: Closable) -> None:
+    """After the last work, which may still need it."""
+    _closable.add(part)
 
 
 class Later:
@@ -58,6 +68,8 @@ class Later:
 def _finish_all() -> None:
     for later in list(_at_exit):
         later.last_work()
+    for part in list(_closable):
+        part.close()
 
 
 def _start_all_afresh() -> None:

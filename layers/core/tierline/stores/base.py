@@ -48,6 +48,14 @@ class Save(NamedTuple):
 Step = Write | Save
 
 
+class Record(NamedTuple):
+    """Anything that is stored, as it is listed or moved to another store."""
+
+    name: str
+    value: Counter | Document
+    expires: int | None
+
+
 class Store(Protocol):
     # Several writes in one step cost no more than one, and parallel steps wait their turn.
     joins_writes: bool
@@ -76,6 +84,45 @@ class Store(Protocol):
 
     def delete(self, key: str) -> None:
         """A counter or a document, whether or not it is there."""
+
+    def records(self, prefixes: Sequence[str], now: int) -> Iterator[list[Record]]:
+        """Pages, which may be empty, of all whose names start with a prefix. One may come twice."""
+
+    def restore(self, records: Sequence[Record], now: int) -> None:
+        """Stores each as it is, over whatever has its name. They need not land together."""
+
+    def why_it_may_forget(self) -> str:
+        """What keeps it from holding a lasting change, with the setting to mend; or ""."""
+
+    def persist(self) -> None:
+        """Makes all that has been written outlast a crash."""
+
+
+def apply_all(
+    writes: Sequence[Step], stored: Mapping[str, Counter | Document]
+) -> tuple[Written, list[Record]]:
+    """What `write` means, for a store that runs Python. With the records that it has to store."""
+    before, after, records = {}, {}, []
+    for write in writes:
+        value: Counter | Document | None
+        last = stored.get(name := name_of(write))
+        if isinstance(write, Save):
+            is_next = (last.revision if last else 0) == write.document.revision - 1
+            value, expiry = write.document if is_next else None, write.expiry
+        else:
+            expiry = write.key.expiry
+            counter = before[name] = last if isinstance(last, Counter) else Counter()
+            if value := write.apply(counter):
+                after[name] = value
+        if value:
+            records.append(Record(name, value, expiry.at if expiry else None))
+    if len(records) < len(writes):
+        return Written(False, before), []
+    return Written(True, after), records
+
+
+def name_of(write: Step) -> str:
+    return write.name if isinstance(write, Save) else write.key.name
 
 
 def update_document(

@@ -1,12 +1,20 @@
 """From a store's URL to the store, importing only the one that is asked for."""
 
+import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 
 from tierline.errors import SettingsError
 from tierline.runtime import settings
 from tierline.stores.base import Store
 
 REQUEST_TIMEOUT = 0.5  # seconds for one call to the store, in front of a request
+DEFAULT_FILE = "tierline.db"  # beside the policy
+
+_SQLITE = "sqlite:///"
+_PASSING_DISKS = {"AWS_LAMBDA_FUNCTION_NAME": "Lambda", "DYNO": "Heroku", "K_SERVICE": "Cloud Run"}
 
 
 def configured_store(timeout: float = REQUEST_TIMEOUT, url: str | None = None) -> Store:
@@ -14,18 +22,39 @@ def configured_store(timeout: float = REQUEST_TIMEOUT, url: str | None = None) -
     return open_store(url, settings.store_timeout(timeout))
 
 
+def default_url(policy_file: str | os.PathLike[str]) -> str:
+    """Raises SettingsError where the disk is known not to last, or cannot be written."""
+    file = Path(policy_file).absolute().with_name(DEFAULT_FILE)
+    fix = f"Set {settings.STORE} to a postgresql://, redis:// or dynamodb:// URL"
+    if host := next((name for mark, name in _PASSING_DISKS.items() if mark in os.environ), None):
+        raise SettingsError(f"There is no default store, as a file does not last on {host}. {fix}.")
+    if not os.access(file.parent, os.W_OK):
+        raise SettingsError(
+            f"There is no default store, as {file.parent} cannot be written. "
+            f"{fix}, or to sqlite:////<path to a file>."
+        )
+    return f"{_SQLITE}{file}"
+
+
 def open_store(url: str, timeout: float) -> Store:
     if url == "memory://":
         from tierline.stores.memory import MemoryStore
 
         return MemoryStore.with_warning()
-    if re.match(r"rediss?://|unix://(.*@)?/", url):
-        try:
-            from tierline.stores.redis import RedisStore
-        except ModuleNotFoundError:
-            from tierline.runtime.extras import missing_extra
+    if url.startswith(_SQLITE):
+        from tierline.stores.sql.sqlite import SqliteFile
+        from tierline.stores.sql.store import SqlStore
 
-            raise SettingsError(f"The store needs redis-py. {missing_extra('redis')}") from None
+        return SqlStore(SqliteFile(url.removeprefix(_SQLITE), timeout))
+    if is_postgres(url):
+        with needing("psycopg", "postgres"):
+            from tierline.stores.sql.postgres import Postgres
+        from tierline.stores.sql.store import SqlStore
+
+        return SqlStore(Postgres(url, timeout))
+    if re.match(r"rediss?://|unix://(.*@)?/", url):
+        with needing("redis-py", "redis"):
+            from tierline.stores.redis import RedisStore
         return RedisStore(url, timeout)
     if table := table_name(url):
         from tierline.stores.dynamodb import DynamoDBStore
@@ -33,9 +62,24 @@ def open_store(url: str, timeout: float) -> Store:
         return DynamoDBStore(table, timeout)
     # The URL stays out of the message: it may hold a password.
     raise SettingsError(
-        "The store (TIERLINE_STORE) must be dynamodb://<table>, redis://<host>, "
-        "unix:///<path to a Redis socket> or memory://."
+        "The store (TIERLINE_STORE) must be sqlite:///<file>, postgresql://<host>/<database>, "
+        "redis://<host>, unix:///<path to a Redis socket>, dynamodb://<table> or memory://."
     )
+
+
+@contextmanager
+def needing(library: str, extra: str) -> Iterator[None]:
+    try:
+        yield
+    except ImportError:
+        from tierline.runtime.extras import missing_extra
+
+        raise SettingsError(f"The store needs {library}. {missing_extra(extra)}") from None
+
+
+def is_postgres(url: str) -> bool:
+    """SQLAlchemy's spelling names a driver too."""
+    return bool(re.match(r"postgres(ql)?(\+\w+)?://", url))
 
 
 def table_name(url: str) -> str | None:

@@ -92,7 +92,7 @@ def _carries(delivery: Delivery, expected: str) -> bool:
 def _account(data: dict[str, Any], policy: Policy) -> Account | None:
     """Given both, it chooses as it does for a token that has both."""
     org, user = user_id(data.get("org")), user_id(data.get("user"))
-    if org and (policy.tokens.org_claim or not user):
+    if org and (policy.organisations or not user):
         return Account("org", org)
     return Account("user", user) if user else None
 

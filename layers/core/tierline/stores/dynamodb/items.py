@@ -8,9 +8,10 @@ from typing import Any
 
 from tierline.counting.counter import Counter, CounterKey
 from tierline.counting.recent import SPAN, Buckets, Recent, bucket_width
+from tierline.counting.stored_keys import origin_of
 from tierline.policy.rates import EXACT_UP_TO
 from tierline.runtime.clock import SECOND, Expiry
-from tierline.stores.base import FORMAT, Document, check_format
+from tierline.stores.base import FORMAT, Document, Record, check_format
 
 Value = dict[str, Any]
 Item = dict[str, Value]
@@ -134,6 +135,39 @@ def document_from(item: Mapping[str, Value] | None) -> Document:
 def document_item(key: str, document: Document, expiry: Expiry | None) -> Item:
     body = json.dumps(document.body, separators=(",", ":"))
     return _item(key, document.revision, expiry) | {**document.unknown, "body": text(body)}
+
+
+def record_from(item: Item) -> Record:
+    name = item["pk"]["S"]
+    value = document_from(item) if "body" in item else counter_from(item, origin_of(name))
+    if value.unknown:
+        from boto3.dynamodb.types import TypeDeserializer
+
+        plain = json.dumps(TypeDeserializer().deserialize({"M": value.unknown}), default=_plain)
+        value = value._replace(unknown=json.loads(plain))
+    return Record(name, value, _integer(item, "expires") * SECOND or None)
+
+
+def record_item(record: Record) -> Item:
+    name, value, expires = record
+    expiry = None if expires is None else Expiry(expires + SECOND - 1, 0)
+    if value.unknown:
+        from decimal import Decimal
+
+        from boto3.dynamodb.types import TypeSerializer
+
+        exact = json.loads(json.dumps(value.unknown), parse_float=Decimal)
+        value = value._replace(unknown=TypeSerializer().serialize(exact)["M"])
+    if isinstance(value, Counter):
+        return counter_item(CounterKey(name, expiry, origin_of(name)), value)
+    touched = {"touched": number(value.touched)} if value.touched else {}
+    return document_item(name, value, expiry) | touched
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, set):
+        return list(value)
+    return int(value) if value == int(value) else float(value)
 
 
 def _item(key: str, revision: int, expiry: Expiry | None) -> Item:

@@ -5,11 +5,12 @@ from typing import Any
 
 from tierline.counting.counter import Counter, CounterKey
 from tierline.counting.writes import Adjust, Replace, Spend
-from tierline.stores.base import Document, Save, Step, Written
+from tierline.stores.base import Document, Record, Save, Step, Written
 from tierline.stores.dynamodb import expressions, items
 from tierline.stores.dynamodb.client import Refused, TableClient
 
 _PAGE = 1000  # items; a full 1 MB page from each segment would set the rollup's memory
+_BATCH = 25
 _SHOW_ON_FAILURE = {"ReturnValuesOnConditionCheckFailure": "ALL_OLD"}
 
 
@@ -30,21 +31,10 @@ class DynamoDBStore:
     def scan(
         self, prefixes: Sequence[str], segment: int = 0, segments: int = 1
     ) -> Iterator[list[tuple[str, Counter]]]:
-        values = {f":p{number}": items.text(prefix) for number, prefix in enumerate(prefixes)}
-        parameters = {
-            "FilterExpression": " OR ".join(f"begins_with(pk,{name})" for name in values),
-            "ExpressionAttributeValues": values,
-            "ProjectionExpression": "pk,fmt,used,requests,granted,plan_name,plan_until,terms",
-            "Limit": _PAGE,
-            "Segment": segment,
-            "TotalSegments": segments,
-        }
-        while True:
-            page = self._call("scan", **parameters)
-            yield [(item["pk"]["S"], items.counter_from(item)) for item in page["Items"]]
-            if "LastEvaluatedKey" not in page:
-                return
-            parameters["ExclusiveStartKey"] = page["LastEvaluatedKey"]
+        figures = "pk,fmt,used,requests,granted,plan_name,plan_until,terms"
+        share = {"Segment": segment, "TotalSegments": segments}
+        for page in self._pages(prefixes, ProjectionExpression=figures, **share):
+            yield [(item["pk"]["S"], items.counter_from(item)) for item in page]
 
     def load(self, key: str) -> Document:
         return items.document_from(self._get(key))
@@ -59,6 +49,36 @@ class DynamoDBStore:
 
     def delete(self, key: str) -> None:
         self._call("delete_item", Key=items.key_of(key))
+
+    def records(self, prefixes: Sequence[str], now: int) -> Iterator[list[Record]]:
+        for page in self._pages(prefixes, ConsistentRead=True):
+            yield list(map(items.record_from, page))
+
+    def restore(self, records: Sequence[Record], now: int) -> None:
+        latest = {record.name: record for record in records}  # a batch may not name one twice
+        puts = [{"PutRequest": {"Item": items.record_item(each)}} for each in latest.values()]
+        while puts:
+            batch, puts = puts[:_BATCH], puts[_BATCH:]
+            reply = self._send("batch_write_item", RequestItems={self._table: batch})
+            puts += reply.get("UnprocessedItems", {}).get(self._table, ())
+
+    def why_it_may_forget(self) -> str:
+        return ""
+
+    def persist(self) -> None:
+        pass
+
+    def _pages(self, prefixes: Sequence[str], **parameters: Any) -> Iterator[list[items.Item]]:
+        if "" not in prefixes:
+            values = {f":p{number}": items.text(prefix) for number, prefix in enumerate(prefixes)}
+            parameters["FilterExpression"] = " OR ".join(f"begins_with(pk,{v})" for v in values)
+            parameters["ExpressionAttributeValues"] = values
+        while True:
+            page = self._call("scan", Limit=_PAGE, **parameters)
+            yield page["Items"]
+            if "LastEvaluatedKey" not in page:
+                return
+            parameters["ExclusiveStartKey"] = page["LastEvaluatedKey"]
 
     def _write_one(self, write: Step) -> Written:
         try:

@@ -34,8 +34,9 @@ class ScriptUnknown(StoreBusy):
 
 class RedisClient:
     def __init__(self, url: str, timeout: float) -> None:
-        self.pool, self.prefix = _connect(url, timeout)
-        self._timeout = timeout
+        self.pool, self.prefix, self.is_lossy = _pool_for(url, timeout)
+        self.was_up_at_first = _try_once(self.pool)
+        self.timeout = timeout
         self._last_answer = time.monotonic()
         self._used: set[Any] = set()
         self._suspect: set[Any] = set()  # connections from before the latest fault
@@ -64,7 +65,7 @@ class RedisClient:
     def _meaning_of(self, error: redis.RedisError) -> Exception:
         if isinstance(error, NoScriptError):
             return ScriptUnknown("Redis has forgotten the script")
-        is_answering = time.monotonic() - self._last_answer < self._timeout
+        is_answering = time.monotonic() - self._last_answer < self.timeout
         if isinstance(error.__context__, queue.Empty) and is_answering:
             return ProcessFull("every connection to Redis is in use")
         is_lost = isinstance(error, redis.ConnectionError | redis.TimeoutError)
@@ -76,11 +77,12 @@ class RedisClient:
         return StoreError(f"Redis refused the call: {error}")
 
 
-def _connect(url: str, timeout: float) -> tuple[Any, str]:
-    """The pool of connections, and the prefix of the keys."""
+def _pool_for(url: str, timeout: float) -> tuple[Any, str, bool]:
+    """With the prefix of the keys, and whether the owner accepts that the server forgets."""
     try:
         options = parse_url(url)  # type: ignore[no-untyped-call]
         prefix = options.pop("prefix", DEFAULT_PREFIX)
+        is_lossy = {"true": True, "false": False}[options.pop("lossy", "false").lower()]
         defaults: dict[str, Any] = {
             "max_connections": _CONNECTIONS,
             "timeout": timeout,
@@ -91,21 +93,26 @@ def _connect(url: str, timeout: float) -> tuple[Any, str]:
         }
         # A spike waits for a connection, where redis-py's usual pool would refuse it one.
         pool = redis.BlockingConnectionPool(**defaults | options)  # type: ignore[no-untyped-call]
-        trial = pool.connection_class(**pool.connection_kwargs)  # only this checks the options
-    except (ValueError, TypeError, redis.RedisError):
+        pool.connection_class(**pool.connection_kwargs)  # only this checks the options
+    except (KeyError, ValueError, TypeError, redis.RedisError):
         raise SettingsError(
             "The Redis URL must be redis://[:password@]host:port/db or unix:///path/to/socket, "
-            "with no options but prefix and those that redis-py knows."
+            "with no options but prefix, lossy=true and those that redis-py knows."
         ) from None
+    return pool, prefix, is_lossy
+
+
+def _try_once(pool: Any) -> bool:
+    trial = pool.connection_class(**pool.connection_kwargs)
     try:
         trial.connect()
     except _ClusterMode as error:
         raise SettingsError(str(error)) from None
     except redis.RedisError:
-        pass  # An app may start before its server. Each call reports what is still wrong then.
+        return False  # An app may start before its server. Each call reports what is still wrong.
     finally:
         trial.disconnect()
-    return pool, prefix
+    return True
 
 
 def _greet(connection: Any, prefix: str) -> None:

@@ -16,7 +16,7 @@ def metadata_of(holder: object) -> dict[str, Any]:
 
 
 def account_in(metadata: dict[str, Any], policy: Policy) -> Account | None:
-    if policy.tokens.org_claim and (org := user_id(metadata.get("org_id"))):
+    if policy.organisations and (org := user_id(metadata.get("org_id"))):
         return Account("org", org)
     return Account("user", user) if (user := user_id(metadata.get("user_id"))) else None
 

@@ -44,7 +44,7 @@ def _purchase(session: dict[str, Any], policy: Policy) -> Reading:
             "`tierline credits add`, and sell a pack in a session of its own."
         )
     buyer = account_in(metadata, policy)
-    if not (buyer or policy.tokens.org_claim):  # with organisations, it could be either's id
+    if not (buyer or policy.organisations):  # with organisations, it could be either's id
         buyer = account_in({"user_id": session.get("client_reference_id")}, policy)
     if buyer is None:
         return Reading(

@@ -1,0 +1,1 @@
+"""The SQLite and PostgreSQL stores, which share all but their calls."""
