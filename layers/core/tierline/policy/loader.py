@@ -10,7 +10,7 @@ from tierline.errors import PolicyError
 from tierline.policy import schema, values
 from tierline.policy.model import Policy, Text
 from tierline.policy.periods import Calendar
-from tierline.policy.plans import read_packs, read_plans, read_text
+from tierline.policy.plans import read_packs, read_plans, read_quota_labels, read_text
 from tierline.policy.routes import Rule
 from tierline.policy.section import Section
 from tierline.runtime import settings
@@ -52,8 +52,8 @@ def parse_policy(text: str, file: str = "tierline.toml") -> Policy:
     root.allow(
         *("timezone", "mode", "on_store_error", "message"),
         *("upgrade_url", "signup_url", "signin_url", "checkout_url"),
-        *("unit", "notify_at", "refund_on"),
-        *("plans", "packs", "routes", "tokens", "keys", "addresses", "plan_source"),
+        *("unit", "notify_at", "refund_on", "organisations", "history"),
+        *("plans", "packs", "quotas", "routes", "tokens", "keys", "addresses", "plan_source"),
     )
     plans = read_plans(root.section("plans"))
     tokens = schema.read_tokens(root.section("tokens"))
@@ -77,6 +77,9 @@ def parse_policy(text: str, file: str = "tierline.toml") -> Policy:
         else ("5xx",),
         plans=plans,
         packs=read_packs(root.section("packs"), plans),
+        quota_labels=read_quota_labels(root.section("quotas"), plans),
+        organisations=schema.read_organisations(root, tokens),
+        history_days=schema.read_history_days(root),
         keys=schema.read_keys(root.section("keys")) if "keys" in root else None,
         router=schema.read_routes(root.sections("routes"), unlisted, plans, "keys" in root),
         tokens=tokens,

@@ -53,6 +53,8 @@ class Plan(NamedTuple):
     renews: Literal["calendar", "billing"] = "calendar"
     per_seat: bool = False
     quotas: Mapping[str, Quota] = {}  # the named ones
+    label: Text = NO_TEXT  # empty: pages make one from the name
+    for_sale: bool = True
 
     def quota_named(self, name: str | None) -> Quota:
         """None names the main one. A plan has 0 of a quota that it lacks."""
@@ -67,18 +69,21 @@ class Plan(NamedTuple):
 
 
 class Pack(NamedTuple):
-    """Credits for sale."""
+    """Credits for sale, or else days on a plan."""
 
     name: str
     units: int
     price: Text
     quota: str | None
+    plan: str | None = None
+    days: int = 0
 
 
 class KeyPolicy(NamedTuple):
     prefix: str
     header: str
     managers: Mapping[str, tuple[str, ...]]  # by claim, the values that let a member manage keys
+    imported: bool = False  # keys that another system made are looked up too
 
 
 class TokenPolicy(NamedTuple):
@@ -129,6 +134,9 @@ class Policy(NamedTuple):
     checkout_url: str
     plans: Mapping[str, Plan]
     packs: Mapping[str, Pack]
+    quota_labels: Mapping[str, Text]
+    organisations: bool
+    history_days: int  # 0: none is kept
     keys: KeyPolicy | None
     router: Router
     tokens: TokenPolicy

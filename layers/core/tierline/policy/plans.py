@@ -1,4 +1,4 @@
-"""The keys of `[plans]` and `[packs]`, and the rules that hold between them."""
+"""The keys of `[plans]`, `[packs]` and `[quotas]`, and the rules that hold between them."""
 
 from collections.abc import Mapping
 
@@ -12,6 +12,7 @@ from tierline.runtime.clock import DAY
 MAX_PLANS = 30
 MAX_LARGE_BURST_WINDOWS = 4
 MAX_NAMED_QUOTAS = 10  # a change of plan writes to each one's counter
+MAX_PACK_DAYS = 3660
 
 
 def read_plans(section: Section) -> dict[str, Plan]:
@@ -27,7 +28,7 @@ def read_plans(section: Section) -> dict[str, Plan]:
     usual: PeriodKind = next((quota[1] for quota in quotas if quota), "day")
     plans = {n: _read_plan(n, table, "day" if n == ANON else usual) for n, table in tables.items()}
 
-    for key in ("stripe_prices", "per_seat", "renews"):
+    for key in ("stripe_prices", "per_seat", "renews", "for_sale"):
         if getattr(plans[ANON], key) != Plan._field_defaults[key]:
             tables[ANON].fail(key, "cannot be set: only a user can pay. Remove it.")
     _check_prices(plans, tables)
@@ -40,22 +41,59 @@ def read_packs(section: Section, plans: Mapping[str, Plan]) -> dict[str, Pack]:
     packs = {}
     for name in section:
         table = section.section(section.convert(name, name, values.plan_name))
-        table.allow("units", "price", "quota")
-        table.require("units", "Say how many credits it gives, such as units = 10000.")
-        units = table.number("units", 0, 1, MAX_COUNT)
-        packs[name] = Pack(name, units, read_text(table, "price"), read_quota_name(table, plans))
+        table.allow("units", "price", "quota", "plan", "days")
+        read = _read_pack_of_time if "plan" in table or "days" in table else _read_pack_of_credits
+        packs[name] = read(name, table, plans)
     return packs
+
+
+def _read_pack_of_credits(name: str, table: Section, plans: Mapping[str, Plan]) -> Pack:
+    fix = "Say how many credits it gives, such as units = 10000, or give it a plan and days."
+    table.require("units", fix)
+    units = table.number("units", 0, 1, MAX_COUNT)
+    return Pack(name, units, read_text(table, "price"), read_quota_name(table, plans))
+
+
+def _read_pack_of_time(name: str, table: Section, plans: Mapping[str, Plan]) -> Pack:
+    for key in ("units", "quota"):
+        if key in table:
+            table.fail(key, "cannot go with plan and days. A pack gives credits, or else time.")
+    table.require("plan", 'Name the plan that it gives, such as plan = "pro".')
+    table.require("days", "Say for how long it gives the plan, such as days = 30.")
+    paid = tuple(each for each in plans if each not in (ANON, FREE))
+    if (plan := table.text("plan")) not in paid:
+        fix = suggestion(plan, paid) if paid else "Add one to [plans]."
+        table.refuse("plan", plan, f"No paid plan has that name. {fix}")
+    days = table.number("days", 0, 1, MAX_PACK_DAYS)
+    return Pack(name, 0, read_text(table, "price"), None, plan, days)
+
+
+def read_quota_labels(section: Section, plans: Mapping[str, Plan]) -> dict[str, Text]:
+    labels = {}
+    for name in section:
+        if fix := _why_unknown(name, plans):
+            section.fail(name, f"is not known. {fix}")
+        table = section.section(name)
+        table.allow("label")
+        labels[name] = read_text(table, "label")
+    return labels
 
 
 def read_quota_name(section: Section, plans: Mapping[str, Plan]) -> str | None:
     """The named quota that a route or a pack belongs to; None for the main one."""
     if "quota" not in section:
         return None
-    known = tuple({name: None for plan in plans.values() for name in plan.quotas})
-    if (name := section.text("quota")) not in known:
-        fix = suggestion(name, known) if known else "Add it to a plan's `quotas`."
-        section.refuse("quota", name, f"No plan has a quota of that name. {fix}")
+    if fix := _why_unknown(name := section.text("quota"), plans):
+        section.refuse("quota", name, fix)
     return name
+
+
+def _why_unknown(quota: str, plans: Mapping[str, Plan]) -> str | None:
+    known = tuple({name: None for plan in plans.values() for name in plan.quotas})
+    if quota in known:
+        return None
+    fix = suggestion(quota, known) if known else "Add it to a plan's `quotas`."
+    return f"No plan has a quota of that name. {fix}"
 
 
 def read_text(section: Section, key: str, default: Text = NO_TEXT) -> Text:
@@ -74,7 +112,7 @@ def read_text(section: Section, key: str, default: Text = NO_TEXT) -> Text:
 
 
 def _read_plan(name: str, table: Section, period_if_unlimited: PeriodKind) -> Plan:
-    table.allow("quota", "burst", "price", "stripe_prices", "renews", "per_seat", "quotas")
+    table.allow(*(key for key in Plan._fields if key not in ("name", "period")))
     table.require("quota", 'Add one, such as quota = "200/day".')
     units, period = table.parsed("quota", parse_quota, None) or (None, period_if_unlimited)
     burst = table.parsed("burst", parse_rate, None)
@@ -90,6 +128,8 @@ def _read_plan(name: str, table: Section, period_if_unlimited: PeriodKind) -> Pl
         stripe_prices=table.each("stripe_prices", values.line_of_text),
         renews=table.choice("renews", ("calendar", "billing")),
         per_seat=table.flag("per_seat", False),
+        label=read_text(table, "label"),
+        for_sale=table.flag("for_sale", True),
         quotas={
             named.convert(key, key, values.plan_name): Quota(
                 *named.parsed(key, parse_quota, None) or (None, period)
@@ -107,8 +147,6 @@ def _check_named_quotas(plans: Mapping[str, Plan], tables: Mapping[str, Section]
 
 
 def _check_prices(plans: Mapping[str, Plan], tables: Mapping[str, Section]) -> None:
-    if plans[ANON].stripe_prices:
-        tables[ANON].fail("stripe_prices", "cannot be set: only a user can pay. Remove it.")
     owners: dict[str, str] = {}
     for name, plan in plans.items():
         for price in plan.stripe_prices:

@@ -36,6 +36,7 @@ class Rule(NamedTuple):
     is_ambiguous: bool = False  # the path's readings would be paid from different quotas
     is_preflight: bool = False
     shows_account: bool = False  # one of the customer's own routes
+    name: str = ""  # of the route, in history
 
     @property
     def is_limited(self) -> bool:
@@ -102,10 +103,13 @@ class Router:
     def _match(self, method: str, segments: Segments) -> Rule:
         """Frameworks serve `/search.json` from the view of `/search`, so it is read both ways."""
         rule, is_spelt_out = self._longest_match(method, segments)
-        stem = segments[-1].rpartition(".")[0] if segments else ""
-        if is_spelt_out or not stem:
+        if is_spelt_out or not segments or "." not in segments[-1]:
             return rule
-        plain, _ = self._longest_match(method, (*segments[:-1], stem))
+        plain, stem = rule, segments[-1][: self._enough + 1]
+        while stem := stem.rpartition(".")[0]:  # `search.csv.gz` loses one suffix at a time
+            plain, is_spelt_out = self._longest_match(method, (*segments[:-1], stem))
+            if is_spelt_out:
+                break
         return rule if plain is rule else _with_a_suffix(plain, rule, rule is not self.unlisted)
 
     def _longest_match(self, method: str, segments: Segments) -> tuple[Rule, bool]:
@@ -148,7 +152,11 @@ def _with_a_suffix(plain: Rule, suffixed: Rule, is_listed: bool) -> Rule:
     rule = _strictest([plain, suffixed])
     if rule.is_ambiguous:
         rule = rule._replace(
-            is_ambiguous=False, cost=plain.cost, quota=plain.quota, settles=plain.settles
+            is_ambiguous=False,
+            cost=plain.cost,
+            quota=plain.quota,
+            settles=plain.settles,
+            name=plain.name,
         )
     # A reading that asks for nothing takes no keys either, and that must not shut them out.
     readings = [plain, suffixed] if is_listed else [plain]
@@ -166,8 +174,10 @@ def _for_any_route(rules: Collection[Rule]) -> Rule:
 def _strictest(rules: Collection[Rule]) -> Rule:
     denies = any(rule.on_store_error == "deny" for rule in rules if rule.is_limited)
     quotas = {rule.quota for rule in rules if rule.cost}
+    dearest = max(rules, key=lambda rule: (rule.cost, rule.name))
     return Rule(
-        cost=max(rule.cost for rule in rules),
+        name=dearest.name,
+        cost=dearest.cost,
         rates=tuple(sorted({rate for rule in rules for rate in rule.rates})),
         token_required=any(rule.token_required for rule in rules),
         rejects_bad_tokens=any(rule.rejects_bad_tokens for rule in rules),

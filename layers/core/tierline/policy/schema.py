@@ -30,6 +30,7 @@ _WINDOW: tuple[Window, ...] = get_args(Window)
 _SOURCE_KIND: tuple[SourceKind, ...] = ("builtin", "dynamodb", "http")
 
 MAX_HOPS = 10
+MAX_HISTORY_DAYS = 3660
 
 
 def read_routes(
@@ -48,7 +49,7 @@ def read_routes(
 def _read_route(entry: Section, unlisted: Rule, plans: Mapping[str, Plan], has_keys: bool) -> Route:
     entry.allow(
         *("paths", "methods", "cost", "token_required", "on_store_error", "rate", "by", "window"),
-        *("quota", "settle", "keys"),
+        *("quota", "settle", "keys", "name"),
     )
     paths = entry.each("paths", values.route_path)
     methods = frozenset(entry.each("methods", values.method))
@@ -67,6 +68,7 @@ def _read_route(entry: Section, unlisted: Rule, plans: Mapping[str, Plan], has_k
 
     name = ",".join(sorted(methods)) + "/" + "/".join(split_path(paths[0]))
     rule = unlisted._replace(
+        name=entry.parsed("name", values.line_of_text, paths[0]),
         cost=cost,
         quota=read_quota_name(entry, plans),
         settles=entry.flag("settle", False),
@@ -104,6 +106,20 @@ def read_tokens(section: Section) -> TokenPolicy:
     )
 
 
+def read_organisations(root: Section, tokens: TokenPolicy) -> bool:
+    if not (are_on := root.flag("organisations", bool(tokens.org_claim))) and tokens.org_claim:
+        root.refuse(
+            "organisations", False, "tokens.org_claim turns them on. Remove one of the two."
+        )
+    return are_on
+
+
+def read_history_days(root: Section) -> int:
+    section = root.section("history")
+    section.allow("days")
+    return section.number("days", 400, 1, MAX_HISTORY_DAYS) if "history" in root else 0
+
+
 def read_addresses(section: Section, plans: Mapping[str, Plan]) -> AddressPolicy:
     section.allow(*AddressPolicy._fields)
     ranges = section.section("plans")
@@ -136,6 +152,7 @@ def read_keys(section: Section) -> KeyPolicy:
         prefix=section.parsed("prefix", values.key_prefix, ""),
         header=header,
         managers={claim: managers.each(claim, values.line_of_text) for claim in managers},
+        imported=section.flag("imported", False),
     )
 
 
