@@ -19,7 +19,7 @@ from benchmarks.worker import ROOT
 TIMED = ("warm", "cold", "middleware", "wsgi", "replay", "rollup", "bill")
 UNTIMED = ("calls", "accounts", "memory", "keys", "soak", "simulation")
 SECTIONS = TIMED + UNTIMED
-PAGE = ROOT / "docs/performance.md"
+PAGE = ROOT / "docs/how-it-works/performance.md"
 
 
 class Result(NamedTuple):

@@ -51,7 +51,7 @@ def api(aws, stack):
 
 @pytest.fixture(scope="module")
 def tierline(aws, stack):
-    """Runs a command with the stack's outputs, as docs/deploying.md has it."""
+    """Runs a command with the stack's outputs, as docs/guides/deploying.md has it."""
     env = still() | aws.settings
     env |= {
         "TIERLINE_POLICY": str(POLICY),

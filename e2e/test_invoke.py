@@ -67,7 +67,7 @@ def invoke(host_build, functions, tmp_path):
 
 
 def test_every_function_and_event_is_tried_and_has_its_command_in_the_docs(functions):
-    docs = (ROOT / "docs/deploying.md").read_text()
+    docs = (ROOT / "docs/guides/deploying.md").read_text()
     events = {file.stem for file in EVENTS.glob("*.json")} - {"settings", "notice"}
     tried = {(name, event) for name, event, _ in SAMPLES}
 

@@ -66,7 +66,8 @@ def test_every_command_and_option_exists(words):
 
 
 @pytest.mark.parametrize(
-    "page", ["docs/commands.md", "docs/troubleshooting.md", "docs/payments.md"]
+    "page",
+    ["docs/reference/commands.md", "docs/guides/troubleshooting.md", "docs/guides/payments.md"],
 )
 def test_the_support_commands_run(page, run, dynamodb_url):
     examples = [words for words in commands_in(page) if re.search("user:|ip:", " ".join(words))]
@@ -76,9 +77,9 @@ def test_the_support_commands_run(page, run, dynamodb_url):
         assert result.exit_code == 0, result.output
 
 
-@pytest.mark.parametrize("page", ["docs/keys-and-teams.md", "docs/operations.md"])
+@pytest.mark.parametrize("page", ["docs/guides/keys-and-teams.md", "docs/guides/operations.md"])
 def test_the_guides_commands_run_in_order(page, run, policy_file, redis_url):
-    policy_file(**tomllib.loads(blocks("docs/keys-and-teams.md", "toml")[0]))
+    policy_file(**tomllib.loads(blocks("docs/guides/keys-and-teams.md", "toml")[0]))
     examples = [words for words in commands_in(page) if re.search("user:|org|ip:", " ".join(words))]
     printed = {}
     for words in examples:
@@ -91,21 +92,23 @@ def test_the_guides_commands_run_in_order(page, run, policy_file, redis_url):
 
 def test_the_python_example_prints_what_it_says(policy_file, monkeypatch, capsys, frozen):
     monkeypatch.chdir(policy_file(keys={"prefix": "acme"}).parent)
-    example = blocks("docs/python.md", "python")[0]
+    example = blocks("docs/reference/python.md", "python")[0]
     exec(example, {})
     assert example.endswith(f"# {capsys.readouterr().out}")
 
 
 def test_the_reference_has_every_command_and_every_call():
-    listed = {words[0] for words in commands_in("docs/commands.md")}
+    listed = {words[0] for words in commands_in("docs/reference/commands.md")}
     assert set(cli.list_commands(None)) <= listed
     names = [*vars(Limiter), *vars(Accounts), *Decision.__annotations__.keys() - {"tab"}]
-    reference = text_of("docs/python.md")
+    reference = text_of("docs/reference/python.md")
     assert [n for n in names if n[0] != "_" and not re.search(rf"[`.]{n}[`(]", reference)] == []
 
 
 def test_the_billing_example_changes_a_plan(clock):
-    (example,) = (each for each in blocks("docs/payments.md", "python") if "announce_plan" in each)
+    (example,) = (
+        each for each in blocks("docs/guides/payments.md", "python") if "announce_plan" in each
+    )
     names = {}
     exec(example, names)
     with dev_server() as server, time_machine.travel(clock(), tick=False):

@@ -11,7 +11,7 @@ from tests.support.builders import JWT_SECRET, request
 from tests.support.servers import ROOT
 from tests.support.service import serving
 
-PAGE = (ROOT / "docs/tokens.md").read_text(encoding="utf-8")
+PAGE = (ROOT / "docs/guides/tokens.md").read_text(encoding="utf-8")
 RECIPES = {
     title: tomllib.loads(text)["tokens"]
     for title, text in re.findall(r"## ([^\n]+)\n\n```toml\n(.*?)```", PAGE, re.S)

@@ -1,4 +1,4 @@
-"""The examples in docs/metering.md run."""
+"""The examples in docs/guides/metering.md run."""
 
 import asyncio
 import json
@@ -16,7 +16,7 @@ from tierline import Limiter
 from tierline.answers import context_of
 from tierline.lambdas import settling
 
-GUIDE = "docs/metering.md"
+GUIDE = "docs/guides/metering.md"
 
 
 def example(holding, **names):

@@ -210,7 +210,7 @@ def test_e_mail_is_optional(template):
 
 
 def test_the_manual_lists_every_metric_and_no_caller_is_a_dimension(logs, stack_name):
-    manual = (ROOT / "docs/observability.md").read_text(encoding="utf-8")
+    manual = (ROOT / "docs/guides/observability.md").read_text(encoding="utf-8")
     for _, name, dimensions in map(str.split, emitted(logs)):
         assert f"`{name}`" in manual
         assert dimensions in (f"service={stack_name}", f"plan,service={stack_name}")

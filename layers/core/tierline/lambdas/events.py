@@ -18,7 +18,7 @@ def method_arn(event: Event) -> str:
     if "methodArn" not in event:
         raise SettingsError(
             "The authorizer takes only a REST API's REQUEST events, and this one has no methodArn. "
-            "In an HTTP API, use tierline.apigw.protect instead: see docs/http-api.md."
+            "In an HTTP API, use tierline.apigw.protect instead: see docs/guides/http-api.md."
         )
     return str(event["methodArn"])
 

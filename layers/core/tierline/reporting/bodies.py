@@ -1,4 +1,4 @@
-"""A reading as stored JSON, in the form that docs/stored-format.md describes."""
+"""A reading as stored JSON, in the form that docs/reference/stored-format.md describes."""
 
 from collections.abc import Mapping
 from typing import Any, get_args

@@ -1,4 +1,4 @@
-"""Counters and documents as DynamoDB items, in the format that docs/stored-format.md describes."""
+"""Records as DynamoDB items, and back. The manual has the stored format."""
 
 import json
 import re
