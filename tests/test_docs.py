@@ -37,6 +37,12 @@ def commands_in(page):
     return [shlex.split(line.replace("[", "").replace("]", ""), comments=True) for line in lines]
 
 
+def links_in(page):
+    """Each link within the repository, as its file and its anchor."""
+    found = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text_of(page))
+    return [((page.parent / target).resolve() if target else page, at) for target, at in found]
+
+
 def anchors(page):
     titles = re.findall(r"(?m)^#+ (.*)", text_of(page))
     return {re.sub(r"[^\w\- ]", "", title).lower().replace(" ", "-") for title in titles}
@@ -119,14 +125,18 @@ def test_the_billing_example_changes_a_plan(clock):
 
 @each_page
 def test_links_lead_somewhere(page):
-    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text_of(page)):
-        file = (page.parent / target).resolve() if target else page
-        assert file.exists(), target
-        assert not anchor or anchor in anchors(file), f"{target}#{anchor}"
+    for file, anchor in links_in(page):
+        assert file.exists(), file
+        assert not anchor or anchor in anchors(file), f"{file}#{anchor}"
 
 
-def test_the_readme_lists_every_page():
-    assert [page.name for page in PAGES[1:] if f"{page.name})" not in text_of(PAGES[0])] == []
+def test_links_lead_from_the_readme_to_every_page():
+    unseen, reached = set(PAGES), [ROOT / "README.md"]
+    for page in reached:
+        if page in unseen:
+            unseen.remove(page)
+            reached += [file for file, _ in links_in(page)]
+    assert unseen == set()
 
 
 @each_page
