@@ -11,6 +11,7 @@ from hypothesis import settings
 
 from tests.support import builders
 from tests.support.loopback import loopback
+from tests.support.postgres import PostgresServer
 from tests.support.servers import FaultyAws, RedisServer
 from tests.support.stores import Watched
 from tierline.limiter import Limiter
@@ -98,6 +99,23 @@ def redis_url(_redis):
     return _redis.url
 
 
+@pytest.fixture(scope="session")
+def postgres_server():
+    with PostgresServer() as server:
+        yield server
+
+
+@pytest.fixture
+def postgres_url(postgres_server):
+    postgres_server.empty()
+    return postgres_server.url
+
+
+@pytest.fixture
+def sqlite_url(tmp_path_factory):
+    return f"sqlite:///{tmp_path_factory.mktemp('sqlite')}/tierline.db"
+
+
 @pytest.fixture
 def memory():
     return MemoryStore()
@@ -113,7 +131,19 @@ def redis_store(redis_url):
     return open_store(redis_url, PATIENT)
 
 
-@pytest.fixture(params=["memory", "dynamodb", "redis_store"])
+@pytest.fixture
+def sqlite(sqlite_url):
+    return open_store(sqlite_url, PATIENT)
+
+
+@pytest.fixture
+def postgres(postgres_url):
+    store = open_store(postgres_url, PATIENT)
+    yield store
+    store.database.client.close()
+
+
+@pytest.fixture(params=["memory", "sqlite", "postgres", "redis_store", "dynamodb"])
 def store(request):
     """Each store in turn. A module that needs only one overrides this."""
     return request.getfixturevalue(request.param)

@@ -43,7 +43,7 @@ def race():
 
 
 @pytest.mark.parametrize("limit", LIMITS)
-@pytest.mark.parametrize("url", ["dynamodb_url", "redis_url"])
+@pytest.mark.parametrize("url", ["dynamodb_url", "redis_url", "sqlite_url", "postgres_url"])
 def test_exactly_the_limit_is_admitted(race, request, url, limit):
     admitted = race(request.getfixturevalue(url), LIMITS[limit])
     assert len(admitted) == LIMIT

@@ -27,7 +27,7 @@ def program(*names):
     """A program's path. Without it the test is skipped, but in CI it fails."""
     if found := next(filter(None, map(shutil.which, names)), None):
         return found
-    return not_installed(names[0])
+    return not_installed(Path(names[0]).name)
 
 
 def not_installed(name):
