@@ -4,9 +4,7 @@ import os
 import tomllib
 from pathlib import Path
 
-from charset_normalizer import from_bytes
-
-from tierline.errors import PolicyError
+from tierline.errors import InputError, PolicyError
 from tierline.policy import schema, values
 from tierline.policy.model import Policy, Text
 from tierline.policy.periods import Calendar
@@ -14,10 +12,10 @@ from tierline.policy.plans import read_packs, read_plans, read_quota_labels, rea
 from tierline.policy.routes import Rule
 from tierline.policy.section import Section
 from tierline.runtime import settings
+from tierline.runtime.text import decoded
 
 MAX_BYTES = 1024 * 1024
 
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _MESSAGE = Text({"en": "Request quota exceeded", "pt": "Cota de requisições esgotada"})
 
 
@@ -33,13 +31,11 @@ def load_policy(file: str | os.PathLike[str]) -> Policy:
         raise PolicyError(f"{file}: cannot be read ({error.strerror}). Check the path.") from None
     if len(content) > MAX_BYTES:
         raise PolicyError(f"{file}: is over 1 MB, the limit for a policy. Is it the right file?")
-    # With no sample to judge, an encoding only has to fit, and unusual text cannot mislead it.
-    text = from_bytes(
-        content, cp_isolation=_ENCODINGS, steps=1, chunk_size=0, preemptive_behaviour=False
-    ).best()
-    if text is None:
-        raise PolicyError(f"{file}: is not UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
-    return parse_policy(str(text), str(file))
+    try:
+        text = decoded(content)
+    except InputError as error:
+        raise PolicyError(f"{file}: {error}") from None
+    return parse_policy(text, str(file))
 
 
 def parse_policy(text: str, file: str = "tierline.toml") -> Policy:
