@@ -1,5 +1,6 @@
 """Each change is made once, is recorded, and says what is wrong with what was typed."""
 
+import itertools
 import re
 from concurrent.futures import ThreadPoolExecutor
 
@@ -205,3 +206,64 @@ def test_sending_a_form_again_finishes_a_revocation_that_failed_halfway(watched,
     store.mend()
     assert send(consent="yes").status_code == 409
     assert statuses(limiter, headers=headers) == [401]
+
+
+@pytest.mark.parametrize("moment", ["before", "after"])
+@pytest.mark.parametrize(
+    ("action", "typed"),
+    [
+        ("add-credits", {"units": "10"}),
+        ("add-credits", {"units": "10", "id": "order-7"}),
+        ("grant", {"units": "10"}),
+        ("set-plan", {"plan": "pro"}),
+        ("block", {}),
+        ("create-key", {}),
+        ("rotate-key", {"overlap": "0"}),
+        ("revoke-key", {}),
+    ],
+)
+def test_wherever_the_store_fails_sending_again_makes_the_change_once(
+    watched, open_console, action, typed, moment
+):
+    limiter, store = watched(**POLICY)
+    ana = open_console(limiter)
+    for good_calls in itertools.count():
+        user, calls = f"user:{good_calls}", itertools.count()
+        key = limiter.accounts.create_key(user)
+        assert with_key(limiter, key.key) == 200
+        send = ana.open_form(action, user, key=key.id)
+
+        def fail(_name, _args, calls=calls, good_calls=good_calls):
+            if next(calls) >= good_calls:
+                raise StoreUnavailable
+
+        setattr(store, moment, fail)
+        first = send(consent="on", **typed)
+        setattr(store, moment, lambda *_: None)
+        if "Send this form again" not in words(first):
+            break
+        again = send(consent="on", reason="a second try", **typed)
+
+        assert again.status_code in (200, 201, 409)
+        assert [change.by for change in limiter.accounts.changes(user)] == ["ana", "app"]
+        assert limiter.accounts.usage(user).credits == (10 if action == "add-credits" else 0)
+        expected = {"block": 429, "rotate-key": 401, "revoke-key": 401}.get(action, 200)
+        assert with_key(limiter, key.key) == expected
+    assert good_calls > 3
+
+
+def test_an_old_form_does_not_forget_an_account_that_has_come_back(ana, limiter):
+    limiter.accounts.add_credits(USER, 1)
+    send = ana.open_form("forget", USER)
+    assert send(consent="on").status_code == 200
+    limiter.accounts.add_credits(USER, 5)
+
+    assert (send(consent="on").status_code, limiter.accounts.usage(USER).credits) == (409, 5)
+
+
+def test_a_store_that_could_lose_the_change_leaves_no_doubt(ana, store, monkeypatch):
+    monkeypatch.setattr(store, "why_it_may_forget", lambda: "Set maxmemory-policy.")
+    page = words(ana.change("add-credits", USER, units="5"))
+
+    assert "Nothing was changed, because it could be lost. Set maxmemory-policy." in page
+    assert "may or may not" not in page

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from tierline.accounts import address_blocks, arguments
 from tierline.accounts.api_keys import ApiKeys, KeyInfo, NewKey
-from tierline.accounts.changes import Change, Commit, commit
+from tierline.accounts.changes import Change, Commit, Once, commit
 from tierline.accounts.core import Core
 from tierline.accounts.credits import change_credits
 from tierline.accounts.editor import Edit, Editor
@@ -37,7 +37,8 @@ class Accounts:
     grant, a new key, or credits without an `id` would then count twice.
     """
 
-    def __init__(self, core: Core) -> None:
+    def __init__(self, core: Core, once: Once | None = None) -> None:
+        self._once = once
         self._policy = core.policy
         self._limits = core.limits
         self._store = core.store
@@ -207,7 +208,7 @@ class Accounts:
     def _change(self, by: str, reason: str | None) -> Change:
         by = arguments.text(by, "by", arguments.MAX_NAME)
         reason = arguments.words(reason, "reason", arguments.MAX_REASON)
-        return Change.new(self._clock(), by, reason)
+        return Change.new(self._clock(), by, reason)._replace(once=self._once)
 
     def _new_secret(self) -> str:
         if self._policy.keys is None:

@@ -14,16 +14,32 @@ from tierline.stores.base import MAX_CONFLICTS
 CHANGES_KEPT = 50
 
 
+class Once:
+    """Makes a change once across calls, by a marker that is stored in the same step as it."""
+
+    def __init__(self, marker: str, expiry: Expiry) -> None:
+        self.save = Save.first(marker, {}, expiry)
+        self.is_repeat = False  # an earlier call made the change
+
+    def was_made(self, store: Store) -> bool:
+        self.is_repeat = bool(store.load(self.save.name).revision)
+        return self.is_repeat
+
+
 class Change(NamedTuple):
     id: str  # tells a retry from a second change
     at: int
     by: str
     reason: str = ""
     what: str = ""
+    once: Once | None = None
 
     @classmethod
     def new(cls, now: int, by: str, reason: str = "") -> "Change":
         return cls(new_revision(), now, by, reason)
+
+
+_STORED = ("id", "at", "by", "reason", "what")
 
 
 class Commit(NamedTuple):
@@ -40,7 +56,7 @@ def new_revision() -> str:
 def changes_of(store: Store, caller: str) -> list[Change]:
     """Newest first."""
     entries = store.load(stored_keys.changes_key(caller)).body.get("changes", ())
-    return [Change(*(entry[name] for name in Change._fields)) for entry in entries]
+    return [Change(*(entry[name] for name in _STORED)) for entry in entries]
 
 
 def commit(store: Store, caller: str, change: Change, prepare: Callable[[], Commit | None]) -> None:
@@ -53,11 +69,15 @@ def commit(store: Store, caller: str, change: Change, prepare: Callable[[], Comm
     for _ in range(MAX_CONFLICTS):
         stored = store.load(key)
         entries = stored.body.get("changes", [])
-        if any(entry["id"] == change.id for entry in entries) or not (prepared := prepare()):
+        if any(entry["id"] == change.id for entry in entries):
             return
-        entries = [change._replace(what=prepared.what)._asdict(), *entries][:CHANGES_KEPT]
+        if (change.once and change.once.was_made(store)) or not (prepared := prepare()):
+            return
+        made = {name: getattr(change, name) for name in _STORED} | {"what": prepared.what}
+        entries = [made, *entries][:CHANGES_KEPT]
         log = Save.over(key, stored, {**stored.body, "changes": entries}, prepared.expiry)
         check_keeping(store, prepared.keeping)
-        if store.write([log, *prepared.writes]).applied:
+        marker = [change.once.save] if change.once else []
+        if store.write([log, *prepared.writes, *marker]).applied:
             return
     raise StoreBusy("a record kept changing while it was being written")

@@ -3,25 +3,28 @@
 import logging
 import secrets
 from collections.abc import Mapping
+from typing import Any
 
 from starlette.responses import Response
 
+from tierline.accounts.api import Accounts
+from tierline.accounts.api_keys import NewKey
 from tierline.accounts.arguments import name_of
-from tierline.accounts.editor import Editor
+from tierline.accounts.changes import Once
 from tierline.accounts.wording import FORGETTING_LEAVES
 from tierline.console.actions import Action, actions, key_label
 from tierline.console.fields import read_fields
-from tierline.console.once import REFUSALS, AlreadySent, once
 from tierline.console.visit import Visit
-from tierline.errors import InputError, NotFoundError, StoreError
-from tierline.identity.callers import account_named
+from tierline.counting.stored_keys import marker_key
+from tierline.errors import InputError, NotFoundError, PolicyError, StoreError, StoreForgets
+from tierline.runtime.clock import DAY, Expiry
 
+_REMEMBERED_FOR = 7 * DAY  # a tab can stay open over a weekend
 _IN_DOUBT = (
-    "The store did not answer, so the change may or may not have been made. You can send this "
-    "form again as it is: it will not count twice."
+    "The store failed, so the change may or may not have been made. Send this form again: "
+    "that completes the change, and it will not count twice."
 )
-_LOOK_FIRST = "The record of changes shows whether its change was made."
-_UNSEEN_KEY = "If that shows a new key which nobody has seen, revoke it."
+_UNSEEN_KEY = "Its key cannot be shown again. If nobody has seen that key, revoke it."
 
 log = logging.getLogger("tierline")
 
@@ -32,7 +35,11 @@ class ChangeForm:
     def __init__(self, visit: Visit) -> None:
         self._visit, self._limiter = visit, visit.limiter
         self._name, self._key = visit.query.get("action", ""), visit.query.get("key", "")
-        offered = actions(self._limiter.accounts, self._limiter.policy, visit.now)
+        # Each form has a random serial, so the same change from a newly opened one counts anew.
+        marker = marker_key("form", visit.form.get("serial", ""), *sorted(visit.query.values()))
+        self._once = Once(marker, Expiry.of(visit.now + _REMEMBERED_FOR, visit.now))
+        accounts = Accounts(self._limiter.core, None if self._name == "forget" else self._once)
+        offered = actions(accounts, self._limiter.policy, visit.now)
         if self._name not in offered:
             raise NotFoundError("The console has no such action.")
         self._action: Action = offered[self._name]
@@ -43,7 +50,7 @@ class ChangeForm:
         return self._form(200, {"quota": self._visit.query.get("quota", ""), "key_label": key})
 
     def make(self) -> Response:
-        visit, action, limiter = self._visit, self._action, self._limiter
+        visit, action = self._visit, self._action
         values, problems = read_fields(action.fields, visit.form)
         if problems:
             return self._form(
@@ -54,17 +61,18 @@ class ChangeForm:
         try:
             if not visit.form.get("serial"):
                 raise InputError("The form arrived incomplete. Send it again.")
-            with once(
-                limiter.core.store, limiter.core.retries, {**visit.form, **visit.query}, visit.now
-            ):
-                new_key = action.call(self._caller, by=visit.operator, **values)
-        except REFUSALS as error:
+            new_key = self._call(values)
+        except (InputError, NotFoundError, PolicyError) as error:
+            if self._once.is_repeat:  # as when the key that it revoked is gone
+                return self._already_made()
             return self._form(400, visit.form, f"Nothing was changed. {error}")
-        except AlreadySent:
-            return self._already_sent()
+        except StoreForgets as error:
+            return self._form(503, visit.form, str(error))
         except StoreError as error:
             log.error("The console could not reach the store: %s", error)
             return self._form(503, visit.form, f"{_IN_DOUBT} The cause: {error}")
+        if self._once.is_repeat:
+            return self._already_made()
 
         # Neither of these reads the store: no failure may cost the operator the key, and asking
         # an outside plan source would put a forgotten account on record again.
@@ -77,6 +85,17 @@ class ChangeForm:
             )
             return visit.message(200, action.done, *lines, label="Go to today", href=visit.url())
         return visit.redirect("/caller", id=self._caller, done=self._name)
+
+    def _call(self, values: Mapping[str, Any]) -> NewKey | None:
+        """A repeat changes nothing, but finishes what a failure left, such as telling counters."""
+        core, by = self._limiter.core, self._visit.operator
+        if self._name != "forget":
+            return self._action.call(self._caller, by=by, **values)
+        # Forgetting takes many steps, and is safe to repeat until the last: so its marker follows.
+        if not core.retries.run(lambda: self._once.was_made(core.store)):
+            self._action.call(self._caller, by=by, **values)
+            core.retries.run(lambda: core.store.write([self._once.save]))
+        return None
 
     def _form(
         self, status: int, typed: Mapping[str, str], problem: str = "", at: Mapping[str, str] = {}
@@ -99,16 +118,10 @@ class ChangeForm:
                 return key_label(key)
         raise NotFoundError("That key has already ended, or belongs to another account.")
 
-    def _already_sent(self) -> Response:
-        limiter, account = self._limiter, account_named(self._caller)
-        if account and self._name != "forget":
-            # The first may have stored its change, and then failed to make the counters see it.
-            limiter.core.retries.run(
-                lambda: Editor(limiter.core).drop_terms(account, self._visit.now)
-            )
-        title, line = "This form was already sent", "It was not acted on a second time."
-        advice = [_LOOK_FIRST, *[_UNSEEN_KEY] * (self._name in ("create-key", "rotate-key"))]
+    def _already_made(self) -> Response:
+        lines = ["It was made when this form was first sent, and has not been made a second time."]
+        lines += [_UNSEEN_KEY] if self._name in ("create-key", "rotate-key") else []
         back = self._visit.url("/caller", id=self._caller) + "#changes"
         return self._visit.message(
-            409, title, line, " ".join(advice), label="See the record of changes", href=back
+            409, "This change is already made", *lines, label="See the record of changes", href=back
         )
