@@ -45,6 +45,16 @@ def botocores_url(service):
     return str(stopped.value)
 
 
+@pytest.mark.parametrize("trace", ["Root=1-5759e988-bd86;Sampled=1;Lineage=a87b:1|68fd:5\r\n", ""])
+def test_lambdas_trace_header_is_passed_on(server, on_lambda, trace):
+    on_lambda(AWS_LAMBDA_FUNCTION_NAME="Authorizer", _X_AMZN_TRACE_ID=trace)
+    operation, parameters = CALLS["events"]
+    connect("events", 30).call(operation, parameters)
+    getattr(sdk.client("events", 30), operation)(**parameters)
+    ours, expected = (each.headers.get("x-amzn-trace-id") for each in server.received)
+    assert (ours, bool(ours)) == (expected, bool(trace))
+
+
 @pytest.mark.parametrize("token", ["a/session+token==", ""])
 @pytest.mark.parametrize("service", CALLS)
 def test_the_same_request_has_the_same_signature(server, on_lambda, service, token):

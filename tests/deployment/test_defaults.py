@@ -64,12 +64,13 @@ def test_only_the_webhooks_and_the_limit_page_go_round_the_authorizer():
     assert auth["Authorizers"]["Quota"]["Identity"] == {"ReauthorizeEvery": 0}
 
 
-def test_paid_plans_outlive_the_stack_and_a_replaced_table():
-    table = TEMPLATE.source["Resources"]["Table"]
+@pytest.mark.parametrize("name", ["Table", "HistoryTable"])
+def test_the_data_outlives_the_stack_a_replaced_table_and_a_slip(name):
+    table = TEMPLATE.source["Resources"][name]
 
-    assert table["DeletionPolicy"] in ("Retain", "RetainExceptOnCreate")
-    assert table["UpdateReplacePolicy"] == "Retain"
+    assert (table["DeletionPolicy"], table["UpdateReplacePolicy"]) == ("Retain", "Retain")
     assert table["Properties"]["PointInTimeRecoverySpecification"]["PointInTimeRecoveryEnabled"]
+    assert table["Properties"]["DeletionProtectionEnabled"]
 
 
 def test_every_log_expires():

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from tierline.limiter import Limiter
     from tierline.request import Request
 
-__version__ = "1.1.0"
+__version__ = "1.2.0"
 
 __all__ = [
     "Decision",

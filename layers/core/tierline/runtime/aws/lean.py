@@ -1,11 +1,14 @@
 """Signed JSON over kept-alive connections, without botocore's time to load and to call."""
 
 import json
+import os
 import ssl
 import time
 from http.client import HTTPConnection, HTTPException
 from typing import Any
+from urllib.parse import quote
 
+from tierline.runtime import settings
 from tierline.runtime.aws.connections import Connections
 from tierline.runtime.aws.endpoints import Endpoint
 from tierline.runtime.aws.replies import CHECKSUM, AwsUnavailable, read_reply
@@ -23,7 +26,7 @@ class LeanClient:
 
     def call(self, operation: str, parameters: dict[str, Any]) -> dict[str, Any]:
         body, now = json.dumps(parameters).encode(), time.time()
-        headers = signed_headers(self._endpoint, operation, body, now)
+        headers = signed_headers(self._endpoint, operation, body, now) | _trace_header()
         try:
             if kept := self._connections.take(now):
                 try:
@@ -48,3 +51,10 @@ class LeanClient:
             raise
         self._connections.keep(connection, now)
         return read_reply(reply.status, answer, reply.getheader(CHECKSUM))
+
+
+def _trace_header() -> dict[str, str]:
+    """AWS stops a function that keeps invoking itself, as through a notice, only if it has this."""
+    if settings.is_in_lambda() and (trace := os.environ.get("_X_AMZN_TRACE_ID")):
+        return {"x-amzn-trace-id": quote(trace, safe="-=;:+&[]{}\"',")}
+    return {}
