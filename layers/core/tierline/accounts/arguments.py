@@ -5,7 +5,7 @@ from datetime import datetime
 from ipaddress import IPv6Network, ip_network
 
 from tierline.accounts.address_blocks import range_name
-from tierline.counting.stored_keys import is_shortened
+from tierline.counting.stored_keys import Shortened, is_shortened
 from tierline.errors import InputError
 from tierline.identity.addresses import UNKNOWN, caller_at, parse_address
 from tierline.identity.api_keys import is_well_formed, without_keys
@@ -21,11 +21,19 @@ MAX_REFERENCE = 255
 _SHORTEST_PREFIX = {4: 8, 6: 16}  # by IP version: anything wider is surely a slip
 
 
+class _ShortenedAccount(Account):
+    @property
+    def name(self) -> str:
+        return Shortened(super().name)
+
+
 def caller(text: object, policy: Policy) -> Caller:
     name = text if isinstance(text, str) else ""
     if is_well_formed(name.rpartition(":")[2]):
         raise InputError("That is an API key, not a caller. `tierline key find` names its account.")
     if account := account_named(name):
+        if isinstance(name, Shortened):
+            return _ShortenedAccount(*account)
         if is_shortened(name):
             raise InputError(f"{name!r} is how a report shortens a long name. Give the whole id.")
         return account

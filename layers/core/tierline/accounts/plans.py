@@ -74,6 +74,8 @@ class Plans:
         """The same, once the outside source has had its say."""
         if not self._source or known.current.source == HAND:
             return known
+        if isinstance(account.name, stored_keys.Shortened):  # the source knows only whole ids
+            return known
         try:
             name = self._ask(self._source, account, now)
         except RemoteError as error:

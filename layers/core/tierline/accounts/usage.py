@@ -118,18 +118,22 @@ class UsageReader:
     def _look_up(self, account: Account, now: int, always_asks: bool) -> tuple[Lookup, Lookup]:
         """As the sources have it, and as it is in force, which a cached plan may make differ."""
         lookup = self._plans.as_deployed(self._plans.record(account), now)
-        key = self._limits.quota_key(account, lookup.terms(None, now), None, now)
-        counter = self._store.read(key)
-        cached = (
-            self._policy.user_plans.get(counter.plan or "") if counter.terms_until > now else None
-        )
+        others = map(Terms, self._policy.user_plans if always_asks else ())
+        cached = self._cached_plan(account, [lookup.terms(None, now), *others], now)
         if always_asks or not cached:
             lookup = self._plans.confirmed(account, lookup, now)
-        moved = self._limits.quota_key(account, lookup.terms(None, now), None, now).name != key.name
-        if cached and cached != lookup.current.plan and not moved:
-            current = CurrentPlan(cached, CACHE, until=counter.terms_until)
-            return lookup, lookup._replace(current=current)
+        if cached and cached.plan != lookup.current.plan:
+            return lookup, lookup._replace(current=cached)
         return lookup, lookup
+
+    def _cached_plan(self, account: Account, terms: list[Terms], now: int) -> CurrentPlan | None:
+        """From the first of their counters that has one. Requests believe it, and ask nobody."""
+        for key in dict.fromkeys(self._limits.quota_key(account, t, None, now) for t in terms):
+            counter = self._store.read(key)
+            if counter.terms_until > now and counter.plan in self._policy.user_plans:
+                plan = self._policy.user_plans[counter.plan]
+                return CurrentPlan(plan, CACHE, until=counter.terms_until)
+        return None
 
     def _figures(self, caller: Caller, terms: Terms, quota: str | None, now: int) -> QuotaUsage:
         counter = self._store.read(self._limits.quota_key(caller, terms, quota, now))

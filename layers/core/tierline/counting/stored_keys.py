@@ -95,13 +95,20 @@ def denials_key(day: str, reason: str) -> str:
     return f"{summary_key(day)}#denied#{reason}"
 
 
+class Shortened(str):
+    """What `stored_name` made of a long name, for an operator who has no more than that.
+
+    No request's id is one, so an id that is spelt like it still gets records of its own.
+    """
+
+
 def stored_name(part: str) -> str:
     """Keeps a counter within one write unit.
 
     A shortened part is longer than any that is left whole, so the two kinds cannot collide.
     """
     encoded = part.encode()
-    if len(encoded) <= _MAX_PART_BYTES:
+    if len(encoded) <= _MAX_PART_BYTES or isinstance(part, Shortened):
         return part
     return f"{encoded[:24].decode(errors='ignore')}~{hashlib.sha256(encoded).hexdigest()}"
 
