@@ -8,6 +8,8 @@ import click
 import httpx
 import pytest
 import time_machine
+from fastapi import FastAPI
+from fastapi.testclient import TestClient
 
 from tests.support.builders import STANDARD_SECRET, bearer, make_policy
 from tests.support.servers import ROOT, dev_server
@@ -72,8 +74,7 @@ def test_every_command_and_option_exists(words):
 
 
 @pytest.mark.parametrize(
-    "page",
-    ["docs/reference/commands.md", "docs/guides/troubleshooting.md", "docs/guides/payments.md"],
+    "page", ["docs/reference/commands.md", "docs/guides/metering.md", "docs/guides/payments.md"]
 )
 def test_the_support_commands_run(page, run, dynamodb_url):
     examples = [words for words in commands_in(page) if re.search("user:|ip:", " ".join(words))]
@@ -101,6 +102,19 @@ def test_the_python_example_prints_what_it_says(policy_file, monkeypatch, capsys
     example = blocks("docs/reference/python.md", "python")[0]
     exec(example, {})
     assert example.endswith(f"# {capsys.readouterr().out}")
+
+
+def test_the_readmes_few_lines_protect_an_app(tmp_path, monkeypatch, frozen):
+    (tmp_path / "tierline.toml").write_text(blocks("README.md", "toml")[0])
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("TIERLINE_STORE", raising=False)
+    app = FastAPI()
+    app.get("/api/search")(lambda: "found")
+    exec(blocks("README.md", "python")[0], {"app": app})
+
+    client = TestClient(app, client=("203.0.113.7", 1))
+    assert [client.get("/api/search").status_code for _ in range(51)] == [200] * 50 + [429]
+    assert (tmp_path / "tierline.db").exists()
 
 
 def test_the_reference_has_every_command_and_every_call():
