@@ -120,7 +120,11 @@ def test_the_readmes_few_lines_protect_an_app(tmp_path, monkeypatch, frozen):
 def test_the_reference_has_every_command_and_every_call():
     listed = {words[0] for words in commands_in("docs/reference/commands.md")}
     assert set(cli.list_commands(None)) <= listed
-    names = [*vars(Limiter), *vars(Accounts), *Decision.__annotations__.keys() - {"tab"}]
+    names = [
+        *vars(Limiter),
+        *vars(Accounts),
+        *Decision.__annotations__.keys() - {"tab", "is_unasked"},
+    ]
     reference = text_of("docs/reference/python.md")
     assert [n for n in names if n[0] != "_" and not re.search(rf"[`.]{n}[`(]", reference)] == []
 

@@ -1,7 +1,7 @@
 """Freemium quotas for an API.
 
-Public are the names below and those in `tierline.asgi`, `tierline.wsgi`, `tierline.apigw` and
-`tierline.pages`. Other modules may change.
+Public are the names below and those in `tierline.asgi`, `tierline.wsgi`, `tierline.apigw`,
+`tierline.django`, `tierline.flask` and `tierline.pages`. Other modules may change.
 """
 
 from importlib import import_module
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from tierline.decision import Decision
     from tierline.limiter import Limiter
     from tierline.request import Request
+    from tierline.user import User
 
 __version__ = "1.2.0"
 
@@ -33,6 +34,7 @@ __all__ = [
     "SettingsError",
     "StoreError",
     "TierlineError",
+    "User",
 ]
 
 

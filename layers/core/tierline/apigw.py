@@ -11,6 +11,7 @@ from tierline.answers import headers_from
 
 if TYPE_CHECKING:
     from tierline.limiter import Limiter
+    from tierline.user import Identified
 
 __all__ = ["protect", "quota_headers", "settle"]
 
@@ -20,19 +21,29 @@ Handler = Callable[..., Any]
 def protect(
     limiter: "Limiter",
     *,
+    identify: "Callable[[Any], Identified] | None" = None,
     account: str | None = None,
     webhooks: str | None = None,
+    limit_page: str | None = None,
     allowed_origins: str | Iterable[str] | None = None,
 ) -> Callable[[Handler], Handler]:
     """Decorates a handler of a REST API, an HTTP API, a function URL or a load balancer.
 
     The handler finds the context in `event["requestContext"]["tierline"]`. Pages on
     `allowed_origins`, by default the setting TIERLINE_ALLOWED_ORIGIN, can read a refusal.
-    The customer's own routes are served under `account`, and payment webhooks under `webhooks`.
+    `identify` takes the event, and returns the app's own user or None. The customer's own
+    routes are served under `account`, webhooks under `webhooks` and the limit page at `limit_page`.
     """
     from tierline.lambdas.protected import Protection
 
-    protection = Protection(limiter, account, webhooks, allowed_origins)
+    protection = Protection(
+        limiter,
+        allowed_origins,
+        identify=identify,
+        account=account,
+        webhooks=webhooks,
+        limit_page=limit_page,
+    )
 
     def decorate(handler: Handler) -> Handler:
         @wraps(handler, updated=())

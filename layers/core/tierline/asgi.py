@@ -11,9 +11,11 @@ from tierline.adapters.front import Front
 from tierline.adapters.peers import set_asgi_peer
 from tierline.adapters.workers import Workers
 from tierline.answers import Answer
+from tierline.customer.calls import Endpoint
 from tierline.errors import SettingsError
 from tierline.limiter import Limiter
 from tierline.request import Request
+from tierline.user import Identified
 
 if TYPE_CHECKING:
     from tierline.console.access import Authorize
@@ -27,7 +29,8 @@ App = Callable[[Scope, Receive, Send], Awaitable[None]]
 class QuotaMiddleware:
     """Handlers find the decision in `request.state.tierline`.
 
-    It serves the customer's own routes under `account`, and the payment webhooks under `webhooks`.
+    `identify` takes the scope, and returns the app's own user or None. The customer's own
+    routes are served under `account`, webhooks under `webhooks` and the limit page at `limit_page`.
     Pages on `allowed_origins` can read those routes, and a refusal.
     """
 
@@ -36,12 +39,21 @@ class QuotaMiddleware:
         app: App,
         limiter: Limiter,
         *,
+        identify: Callable[[Scope], Identified | Awaitable[Identified]] | None = None,
         account: str | None = None,
         webhooks: str | None = None,
+        limit_page: str | None = None,
         allowed_origins: str | Iterable[str] | None = None,
     ) -> None:
         self._app = app
-        self._front = Front(limiter, account, webhooks, allowed_origins)
+        self._front = Front(
+            limiter,
+            identify=identify,
+            account=account,
+            webhooks=webhooks,
+            limit_page=limit_page,
+            allowed_origins=allowed_origins,
+        )
         self._workers = Workers(self._front)
         self._answering: dict[int, Answering] = {}  # by the id of each one's `state`
 
@@ -52,11 +64,12 @@ class QuotaMiddleware:
             await self._app(scope, receive, send)
             return
         request = self._request_from(scope)
-        if endpoint := self._front.endpoint_for(request):
-            if (body := await _body_from(receive, endpoint.max_body)) is not None:
-                await _send(await self._workers.answer(endpoint, request, body), send)
+        await self._workers.ask_for_user(request, route := self._front.route_for(request), scope)
+        if isinstance(route, Endpoint):
+            if (body := await _body_from(receive, route.max_body)) is not None:
+                await _send(await self._workers.answer(route, request, body), send)
             return
-        exchange = await self._workers.admit(request)
+        exchange = await self._workers.admit(request, route)
         if not exchange.decision.allowed:
             await _send(self._front.refusal(exchange), send)
             return

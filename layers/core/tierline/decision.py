@@ -30,6 +30,8 @@ class Decision:
     shadow: bool = False
     degraded: bool = False
     tab: object = field(default=None, repr=False, compare=False)  # not public: what it was charged
+    # Not public: its route did not need `identify`, so `caller` may not be who is calling.
+    is_unasked: bool = field(default=False, repr=False, compare=False)
 
     @property
     def allowed(self) -> bool:

@@ -8,8 +8,6 @@ from typing import TYPE_CHECKING, Self, overload
 from tierline.accounts.core import Core
 from tierline.accounts.sources import PlanSource, accounts_called
 from tierline.decision import Decision
-from tierline.errors import InputError
-from tierline.identity.callers import user_id
 from tierline.metering.corrections import OnNotice
 from tierline.metering.decider import Decider, OnDecision
 from tierline.policy import Policy, load_policy
@@ -22,6 +20,7 @@ from tierline.stores.opener import default_url
 if TYPE_CHECKING:
     from tierline.accounts.api import Accounts
     from tierline.accounts.callback import PlanFor
+    from tierline.user import Id
 
 
 class Limiter:
@@ -120,16 +119,15 @@ class Limiter:
         self.corrections.settle_receipt(decision, units)
         return None
 
-    def invalidate_plan(self, user: str | int) -> None:
+    def invalidate_plan(self, user: "Id") -> None:
         """Makes the account's next request, on every instance, look its plan up again.
 
         It takes the id that `plan_for` is given: a user's, or `org:<id>`.
         """
         from tierline.accounts.editor import Editor
+        from tierline.identity.own_users import own_id
 
-        if (name := user_id(user)) is None:
-            raise InputError(f"{user!r:.80} is not a user's id. Pass text or a whole number.")
-        for account in accounts_called(name, self.policy):
+        for account in accounts_called(own_id(user, "A user's id"), self.policy):
             self.core.retries.run(partial(Editor(self.core).drop_terms, account, self.core.now()))
 
     def flush(self) -> None:

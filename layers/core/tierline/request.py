@@ -1,6 +1,10 @@
 """A request, reduced to what a decision needs."""
 
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from tierline.user import Identified
 
 HeaderLines = Iterable[tuple[str, str]]
 
@@ -21,15 +25,27 @@ class Headers:
 
 
 class Request:
-    """`path` is as it was sent, still percent-encoded. `address` is the connection's own."""
+    """`path` is as it was sent, still percent-encoded. `address` is the connection's own.
 
-    def __init__(self, method: str, path: str, address: str, headers: HeaderLines = ()) -> None:
+    `user` is whom the app has signed in by its own means: a `User`, or just an id.
+    """
+
+    def __init__(
+        self,
+        method: str,
+        path: str,
+        address: str,
+        headers: HeaderLines = (),
+        user: "Identified" = None,
+    ) -> None:
         self.method = method
         self.path = path
         self.address = address
         self.address_is_copied = False  # from X-Forwarded-For, in place of a proxy's own
         self.headers = Headers(headers)
+        self.user = user
         # The rest are for adapters, and not public.
+        self.has_own_users = user is not None  # the app signs people in, if not this caller
         self.mount = ""  # what stands before the path in the URL, such as a stage
         self.query = ""
         self.is_https = False

@@ -10,8 +10,10 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 from tierline.adapters.exchange import CUT_SHORT, Exchange
 from tierline.adapters.front import Front
 from tierline.answers import Answer
+from tierline.customer.calls import Endpoint
 from tierline.limiter import Limiter
 from tierline.request import Request
+from tierline.user import Identified
 
 __all__ = ["QuotaMiddleware"]
 
@@ -21,7 +23,8 @@ _UNESCAPED = "/:@!$&'()*+,;="  # what clients leave as it is in a path
 class QuotaMiddleware:
     """Views find the decision in `environ["tierline"]`.
 
-    It serves the customer's own routes under `account`, and the payment webhooks under `webhooks`.
+    `identify` takes the environ, and returns the app's own user or None. The customer's own
+    routes are served under `account`, webhooks under `webhooks` and the limit page at `limit_page`.
     Pages on `allowed_origins` can read those routes, and a refusal.
     """
 
@@ -30,19 +33,29 @@ class QuotaMiddleware:
         app: WSGIApplication,
         limiter: Limiter,
         *,
+        identify: Callable[[WSGIEnvironment], Identified] | None = None,
         account: str | None = None,
         webhooks: str | None = None,
+        limit_page: str | None = None,
         allowed_origins: str | Iterable[str] | None = None,
     ) -> None:
         self._app = app
-        self._front = Front(limiter, account, webhooks, allowed_origins)
+        self._front = Front(
+            limiter,
+            identify=identify,
+            account=account,
+            webhooks=webhooks,
+            limit_page=limit_page,
+            allowed_origins=allowed_origins,
+        )
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         front, request = self._front, _request_from(environ)
-        if endpoint := front.endpoint_for(request):
-            answer = endpoint.answer_for(request, _body_from(environ, endpoint.max_body))
+        front.ask_for_user(request, route := front.route_for(request), environ)
+        if isinstance(route, Endpoint):
+            answer = route.answer_for(request, _body_from(environ, route.max_body))
             return _send(answer, environ, start_response)
-        exchange = front.admit(request, front.rule_for(request))
+        exchange = front.admit(request, route)
         environ["tierline"] = exchange.decision
         if not exchange.decision.allowed:
             return _send(front.refusal(exchange), environ, start_response)

@@ -1,7 +1,8 @@
 """What every adapter does before the app: its own routes, the decision, and a refusal."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import Any
 
 from tierline import answers
 from tierline.adapters.exchange import Exchange
@@ -13,34 +14,55 @@ from tierline.limiter import Limiter
 from tierline.policy.routes import Rule
 from tierline.request import Request
 
+_PERSONAL = Rule(takes_keys=True, shows_account=True)  # what the customer's routes ask, at least
+
 
 class Front:
     def __init__(
         self,
         limiter: Limiter,
-        account: str | None,
-        webhooks: str | None,
-        allowed_origins: str | Iterable[str] | None,
+        *,
+        identify: Callable[..., object] | None = None,
+        account: str | None = None,
+        webhooks: str | None = None,
+        limit_page: str | None = None,
+        allowed_origins: str | Iterable[str] | None = None,
     ) -> None:
         if not isinstance(limiter, Limiter):
             raise SettingsError(
                 "The middlewares and `protect` need a Limiter. Make one with Limiter.from_file, "
                 "and pass it as in @protect(limiter)."
             )
+        if not (identify is None or callable(identify)):
+            raise SettingsError(f"identify is {identify!r:.80}. Give a function.")
         self.limiter = limiter
+        self.identify: Callable[..., Any] | None = identify
         self._origins = Origins(allowed_origins)
         self._mounts = None
-        if account is not None or webhooks is not None:
+        if (account, webhooks, limit_page) != (None, None, None):
             from tierline.customer.mounts import Mounts
 
-            self._mounts = Mounts(limiter, account, webhooks, self._origins.named)
+            self._mounts = Mounts(limiter, account, webhooks, self._origins.named, limit_page)
 
-    def endpoint_for(self, request: Request) -> Endpoint | None:
-        """None for a path that is the app's, and so subject to the policy."""
-        return self._mounts.find(request.path) if self._mounts else None
+    def route_for(self, request: Request) -> Endpoint | Rule:
+        """One of tierline's own routes, or else the policy's rule for a path of the app's."""
+        request.has_own_users = self.identify is not None
+        endpoint = self._mounts and self._mounts.find(request.path)
+        return endpoint or self.limiter.policy.router.rule_for(request.method, request.path)
 
-    def rule_for(self, request: Request) -> Rule:
-        return self.limiter.policy.router.rule_for(request.method, request.path)
+    def needs_user(self, request: Request, route: Endpoint | Rule) -> bool:
+        if not self.identify:
+            return False
+        if isinstance(route, Endpoint):
+            if not route.is_personal or request.method == "OPTIONS":
+                return False
+            route = _PERSONAL
+        return self.limiter.decider.identifier.needs_user(request, route)
+
+    def ask_for_user(self, request: Request, route: Endpoint | Rule, *arguments: object) -> None:
+        """Calls `identify` on this thread, if the route needs it."""
+        if self.identify and self.needs_user(request, route):
+            request.user = self.identify(*arguments)
 
     def admit(self, request: Request, rule: Rule, overload: StoreBusy | None = None) -> Exchange:
         """Blocks on the store. The app is called only if the exchange's decision allows it."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextvars
+import inspect
 import threading
 from collections import Counter
 from collections.abc import Callable, Hashable
@@ -15,6 +16,7 @@ from tierline.adapters.front import Front
 from tierline.answers import Answer
 from tierline.customer.calls import Endpoint
 from tierline.errors import CallerTooFast, ProcessFull
+from tierline.policy.routes import Rule
 from tierline.request import Request
 from tierline.runtime.occasional import OccasionalLog
 
@@ -63,11 +65,21 @@ class Workers:
         self._customers = Queue(8, MAX_WAITING_APART)
         self._webhooks = Queue(8, MAX_WAITING_APART)
         self._for_tokens = ThreadPoolExecutor(8, "tierline")  # a key set may have to be fetched
+        self._for_users = ThreadPoolExecutor(32, "tierline")  # `identify` may wait on a database
         self._abandoned: set[Future[None]] = set()
         self._log = OccasionalLog()
 
-    async def admit(self, request: Request) -> Exchange:
-        rule, overload = self._front.rule_for(request), None
+    async def ask_for_user(self, request: Request, route: Endpoint | Rule, scope: object) -> None:
+        if not ((identify := self._front.identify) and self._front.needs_user(request, route)):
+            return
+        if inspect.iscoroutinefunction(identify):
+            named = identify(scope)
+        else:
+            named = await asyncio.wrap_future(_start(self._for_users, partial(identify, scope)))
+        request.user = await named if inspect.isawaitable(named) else named
+
+    async def admit(self, request: Request, rule: Rule) -> Exchange:
+        overload = None
         if rule.is_limited:
             caller = self._decider.identifier.claimed_by(request)
             if not (overload := self._decisions.enter(caller)):

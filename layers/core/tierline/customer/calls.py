@@ -19,6 +19,7 @@ class Endpoint(NamedTuple):
     answer: Callable[[Call], Answer]  # blocks on the store
     max_body: int  # bytes: an adapter stops reading once it has more, and `answer` refuses
     is_webhook: bool = False
+    is_personal: bool = True  # its answer depends on who is calling
 
     def answer_for(self, request: Request, body: bytes) -> Answer:
         return self.answer(Call(request, dict(parse_qsl(request.query)), body))

@@ -1,4 +1,4 @@
-"""The adapters' options `account` and `webhooks`: which paths tierline answers itself."""
+"""The adapters' options `account`, `webhooks` and `limit_page`: the paths that tierline answers."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -17,6 +17,7 @@ class Mounts:
         account: str | None,
         webhooks: str | None,
         allowed_origins: str | Iterable[str] | None,
+        limit_page: str | None = None,
     ) -> None:
         self._finders: list[tuple[str, Callable[[str], Endpoint | None]]] = []
         if account is not None:
@@ -29,11 +30,16 @@ class Mounts:
 
             prefix = _prefix("webhooks", webhooks, "/webhooks")
             self._finders.append((prefix, WebhookRoutes(limiter).find))
+        if limit_page is not None:
+            from tierline.customer.limit_page import LimitPageRoute
+
+            prefix = _prefix("limit_page", limit_page, "/limite")
+            self._finders.append((prefix, LimitPageRoute(limiter, account).find))
 
     def find(self, path: str) -> Endpoint | None:
         """None for a path that is the app's, and so subject to the policy."""
         for prefix, find in self._finders:
-            if path.startswith(prefix) and (route := find(path.removeprefix(prefix))):
+            if f"{path}/".startswith(prefix) and (route := find(path[len(prefix) :])):
                 return route
         return None
 

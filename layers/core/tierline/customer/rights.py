@@ -14,19 +14,21 @@ def manages_keys(limiter: Limiter, request: Request, decision: Decision) -> bool
         return False
     if decision.org is None:
         return True
-    identity = limiter.decider.identifier.identify(request, False, limiter.core.now())
+    sign_in = limiter.decider.identifier.sign_in(request, limiter.core.now())
     return any(
         value in wanted
         for claim, wanted in limiter.policy.keys.managers.items()
-        for value in _values(read_claim(identity.sign_in.verified, claim))
+        for value in _values(read_claim(sign_in.verified, claim))
     )
 
 
 def is_signed_in_by_cookie(limiter: Limiter, request: Request) -> bool:
-    """For a request that is signed in. A valid token in Authorization is always tried first."""
+    """For a request that is signed in. A valid token in Authorization is tried before a cookie."""
+    if request.user is not None:  # only the app knows how, so it may well be by a cookie
+        return True
     lines = [("authorization", line) for line in request.headers.all("authorization")]
     bare = Request(request.method, request.path, request.address, lines)
-    return limiter.decider.identifier.identify(bare, False, limiter.core.now()).sign_in.user is None
+    return limiter.decider.identifier.sign_in(bare, limiter.core.now()).user is None
 
 
 def _values(claim: object) -> list[str]:

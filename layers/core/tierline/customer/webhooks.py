@@ -18,7 +18,8 @@ class WebhookRoutes:
         """`path` is a provider's name. Any other is the app's, which may have webhooks too."""
         if not self._receiver.knows(provider := path.removesuffix("/")):
             return None
-        return Endpoint(partial(self._answer, provider), MAX_BODY_BYTES, is_webhook=True)
+        answer = partial(self._answer, provider)
+        return Endpoint(answer, MAX_BODY_BYTES, is_webhook=True, is_personal=False)
 
     def _answer(self, provider: str, call: Call) -> Answer:
         if call.request.method != "POST":

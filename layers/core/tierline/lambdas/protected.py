@@ -9,6 +9,7 @@ from typing import Any
 from tierline import answers
 from tierline.adapters.exchange import CUT_SHORT, Exchange
 from tierline.adapters.front import Front
+from tierline.customer.calls import Endpoint
 from tierline.lambdas import proxy_events
 from tierline.lambdas.decision_metrics import report_decision
 from tierline.lambdas.events import Event, body_of
@@ -20,16 +21,12 @@ from tierline.runtime import settings
 
 class Protection:
     def __init__(
-        self,
-        limiter: Limiter,
-        account: str | None,
-        webhooks: str | None,
-        allowed_origins: str | Iterable[str] | None,
+        self, limiter: Limiter, allowed_origins: str | Iterable[str] | None, **options: Any
     ) -> None:
         if allowed_origins is None:  # the second is the name that `init` gives a backend
             named = map(os.environ.get, (settings.ALLOWED_ORIGIN, "ALLOWED_ORIGIN"))
             allowed_origins = next(filter(None, named), None) or ()
-        self._front = Front(limiter, account, webhooks, allowed_origins)
+        self._front = Front(limiter, allowed_origins=allowed_origins, **options)
         if settings.is_in_lambda() and "POWERTOOLS_SERVICE_NAME" in os.environ and limiter.denials:
             limiter.denials.is_on = False  # a report takes a stack's 429s from its metrics
         # Not elsewhere, or an app's own tests would send events.
@@ -46,9 +43,10 @@ class Protection:
     def handle(self, event: Event, run_handler: Callable[[], Any]) -> Any:
         front, telemetry, started = self._front, self._telemetry, time.perf_counter()
         request = proxy_events.request_in(event, front.limiter.policy)
-        if endpoint := front.endpoint_for(request):
-            return proxy_events.new_answer(event, *endpoint.answer_for(request, body_of(event)))
-        exchange = front.admit(request, front.rule_for(request))
+        front.ask_for_user(request, route := front.route_for(request), event)
+        if isinstance(route, Endpoint):
+            return proxy_events.new_answer(event, *route.answer_for(request, body_of(event)))
+        exchange = front.admit(request, route)
         report_decision(telemetry, exchange.decision, time.perf_counter() - started)
         if not exchange.decision.allowed:
             return proxy_events.new_answer(event, *front.refusal(exchange))

@@ -14,6 +14,7 @@ from tierline.decision import Decision
 from tierline.errors import CallerTooFast, ProcessFull, StoreBusy, StoreError
 from tierline.identity.callers import Account
 from tierline.identity.proxies import ProxyWatch
+from tierline.identity.unread import UnreadWatch
 from tierline.metering.backlog import Backlog
 from tierline.metering.corrections import Corrections
 from tierline.metering.faults import StoreGuard
@@ -50,6 +51,7 @@ class Decider:
         self._memory = Memory(core.now)
         self._witness = witness_for(core.store)
         self._proxy_watch = ProxyWatch(policy.addresses)
+        self._unread_watch = UnreadWatch()
         guard = StoreGuard(core.retries)
         self._meter = Meter(core, guard, self._memory)
         self.identifier = Identifier(policy)
@@ -77,10 +79,12 @@ class Decider:
     ) -> Decision:
         """If it `is_watched`, an adapter says when its answer ends. `overload` spares the store."""
         now = self._core.now()
-        identity = self.identifier.identify(request, rule.takes_keys, now)
+        identity = self.identifier.identify(request, rule, now)
         if not (fields := self._turned_away(identity, rule, now)):
             identity, fields = self._admit(identity, rule, now, is_watched, overload)
         caller, sign_in = identity.caller, identity.sign_in
+        if rule.cost:
+            self._unread_watch.see(request, identity.is_unrecognised, now)
         decision = Decision(
             caller=caller.name,
             user=sign_in.user,
@@ -88,6 +92,7 @@ class Decider:
             key_id=identity.key_id,
             claims=sign_in.claims,
             token_error=sign_in.error,
+            is_unasked=identity.is_unasked,
             **fields,
         )
         for listener in self.listeners:
