@@ -1,18 +1,23 @@
 """Finding a caller, and learning why they get 429."""
 
-import pytest
+import asyncio
 
-from tests.support.console import POLICY, statuses, words
+import pytest
+from starlette.testclient import TestClient
+
+from tests.support.console import POLICY, Operator, statuses, words
+from tierline.accounts.callback import callback_source
 from tierline.accounts.changes import Change
 from tierline.accounts.editor import Editor
 from tierline.accounts.entitlements import Entitlement
 from tierline.identity.callers import Account
+from tierline_cli.local.admin import behind_a_secret
 
 
-def subscribe(limiter, clock, **details):
+def subscribe(limiter, clock, source="stripe:sub_1", **details):
     entitlement = Entitlement(clock.now, **{"prices": ("price_pro",)} | details)
     change = Change.new(clock.now, "stripe")
-    Editor(limiter.core).record_event(Account("user", "42"), "stripe:sub_1", entitlement, change)
+    Editor(limiter.core).record_event(Account("user", "42"), source, entitlement, change)
 
 
 @pytest.mark.parametrize(
@@ -97,14 +102,14 @@ def test_a_payment_that_never_arrived(ana, limiter):
 )
 def test_a_subscription_that_gives_no_plan(ana, limiter, clock, details, why):
     subscribe(limiter, clock, **details)
-    assert f"No plan comes from Stripe subscription sub_1 {why}" in ana.reads("user:42")
+    assert f"Stripe subscription sub_1 gives no plan {why}" in ana.reads("user:42")
 
 
 def test_a_plan_by_hand_that_hides_a_payment_is_found_and_mended(ana, limiter, clock):
     limiter.accounts.set_plan("user:42", "free")
     subscribe(limiter, clock)
     assert statuses(limiter, 4, user="42")[-1] == 429
-    assert "sub_1 A plan given by hand outranks it" in ana.reads("user:42")
+    assert "sub_1 gives pro, but the plan given by hand outranks it" in ana.reads("user:42")
 
     ana.change("clear-plan", "user:42")
     assert statuses(limiter, user="42") == [200]
@@ -146,3 +151,110 @@ def test_recent_use_follows_a_move_to_a_billing_month(deploy, open_console):
     limiter.accounts.set_plan("user:42", "team")
     statuses(limiter, 1, user="42")
     assert "15 Jan to 15 Feb 1 1 Today 2 2" in open_console(limiter).reads("user:42")
+
+
+def test_a_blocked_range_is_named_as_a_cause_for_a_customer(ana, limiter):
+    limiter.accounts.set_plan("user:42", "pro")
+    assert "A blocked address" not in ana.reads("user:42")
+    form = ana.get("/change", action="block", id="ip:203.0.113.0/24")
+    assert "also those of customers who are signed in" in words(form)
+    ana.change("block", "ip:203.0.113.0/24")
+
+    assert statuses(limiter, user="42") == [429]
+    page = ana.reads("user:42")
+    assert "A blocked address refuses customers too" in page
+    assert "not blocked" not in page.lower()
+
+
+def test_a_hidden_subscription_is_found_before_anything_is_refused(ana, limiter, clock):
+    limiter.accounts.set_plan("user:42", "free")
+    subscribe(limiter, clock)
+    assert "A plan given by hand hides another" in ana.reads("user:42")
+
+
+def test_an_unlisted_price_is_found_beside_a_subscription_that_counts(ana, limiter, clock):
+    subscribe(limiter, clock)
+    subscribe(limiter, clock, "stripe:sub_2", prices=("price_max",))
+    subscribe(limiter, clock, "stripe:sub_3")
+    page = ana.reads("user:42")
+
+    assert "sub_2 gives no plan No plan lists price_max" in page
+    assert page.count("gives no plan No") == 1
+
+
+MONTHLY_PRO = POLICY | {
+    "plans": POLICY["plans"] | {"pro": {"quota": "900/month"}},
+    "routes": [{"paths": ["/api/search"]}],
+}
+
+
+def test_under_plan_for_no_payment_is_blamed(deploy, open_console):
+    limiter = deploy(source=callback_source(lambda _: None), **POLICY)
+    statuses(limiter, 3, user="42")
+    page = open_console(limiter).reads("user:42")
+
+    assert "Your app's plan_for gives it no paid plan That was its answer just now" in page
+    assert "payment provider" not in page
+
+
+def test_the_page_shows_the_plan_that_requests_go_by(deploy, open_console):
+    plans = {}
+    limiter = deploy(source=callback_source(plans.get), **MONTHLY_PRO)
+    ana = open_console(limiter)
+    statuses(limiter, 3, user="42")
+    plans["42"] = "pro"
+    for _ in range(2):
+        assert "Requests still go by free" in ana.reads("user:42")
+        assert statuses(limiter, user="42") == [429]
+
+    ana.change("look-up-plan", "user:42")
+    assert statuses(limiter, user="42") == [200]
+    del plans["42"]
+    for _ in range(2):
+        page = ana.reads("user:42")
+        assert ("Requests still go by pro" in page, "used up" in page) == (True, False)
+        assert statuses(limiter, user="42") == [200]
+
+
+def test_a_coroutine_plan_for_runs_on_the_apps_own_loop(deploy, open_console):
+    loops = []
+
+    async def plan_for(_user):
+        loops.append(asyncio.get_running_loop())
+
+    async def authorize(_request):
+        loops.append(asyncio.get_running_loop())
+        return "ana"
+
+    open_console(deploy(source=callback_source(plan_for), **POLICY), authorize).reads("user:42")
+    assert (len(loops) > 1, len(set(loops))) == (True, 1)
+
+
+def test_a_plan_source_that_is_down_is_named(deploy, open_console):
+    limiter = deploy(source=callback_source(lambda _: 1 / 0), **POLICY)
+    statuses(limiter, 3, user="42")
+    page = open_console(limiter).reads("user:42")
+    assert "The plan source gave no answer that counts It is down" in page
+    assert "just now" not in page
+
+
+def test_a_console_apart_from_the_app_says_that_it_cannot_ask_plan_for(deploy):
+    app = deploy(source=callback_source({"paid": "pro"}.get), **POLICY)
+    console = behind_a_secret(deploy(**POLICY), "ana", "admin")
+    ana = Operator(TestClient(console, "http://localhost"))
+    statuses(app, 3, user="42")
+    statuses(app, user="paid")
+
+    assert "this console cannot ask it" in ana.reads("user:42")
+    assert "This is the last known plan" in ana.reads("user:paid")
+
+
+def test_labels_stand_beside_the_names_that_commands_take(deploy, open_console):
+    plans = POLICY["plans"] | {"pro": POLICY["plans"]["pro"] | {"label": "Studio"}}
+    limiter = deploy(**POLICY | {"plans": plans, "quotas": {"exports": {"label": "downloads"}}})
+    ana = open_console(limiter)
+    limiter.accounts.set_plan("user:42", "pro")
+
+    assert "user:42 Studio (pro)" in ana.reads("user:42")
+    assert "The quota downloads (exports)" in ana.reads("user:42")
+    assert "Studio (pro): 5,000" in words(ana.get("/change", action="set-plan", id="user:42"))

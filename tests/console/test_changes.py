@@ -267,3 +267,14 @@ def test_a_store_that_could_lose_the_change_leaves_no_doubt(ana, store, monkeypa
 
     assert "Nothing was changed, because it could be lost. Set maxmemory-policy." in page
     assert "may or may not" not in page
+
+
+@pytest.mark.parametrize("has_ended", [False, True])
+def test_extending_a_plan_keeps_the_rest_of_its_terms(ana, limiter, clock, has_ended):
+    ana.change("set-plan", USER, plan="pro", limit="12000", until="2030-01-15T13:00:05")
+    assert 'value="2030-01-15T13:00:05"' in ana.get("/change", action="set-plan", id=USER).text
+    clock.advance(7200 * has_ended)
+    ana.change("set-plan", USER, until="2030-01-16T12:00")
+
+    usage = limiter.accounts.usage(USER)
+    assert (usage.plan, usage.limit, usage.until) == ("pro", 12000, NOON + 86400)

@@ -53,8 +53,11 @@ class Operator:
             r'action="([^"]*/change[^"]*)".*?value="(\w+)"', page, re.S
         ).groups()
 
+        filled = re.findall(r'name="(\w+)"[^>]* value="([^"]+)"', page)
+        filled += re.findall(r'<select\s+id="(\w+)"(?:(?!</select).)*"(\w+)" selected', page, re.S)
+
         def send(headers=OWN_PAGE, **typed):
-            form = {"serial": serial, "reason": "ticket 7"} | typed
+            form = dict(filled) | {"serial": serial, "reason": "ticket 7"} | typed
             return self.client.post(html.unescape(target), data=form, headers=headers)
 
         return send

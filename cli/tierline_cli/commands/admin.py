@@ -35,7 +35,7 @@ def admin(port: int) -> None:
     operator, secret = options.operator(), secrets.token_urlsafe(24)
     stack = options.chosen_stack()
     metrics = partial(with_denials_of, stack.name, policy=limiter.policy) if stack else None
-    app = behind_a_secret(limiter, operator, secret, metrics)
+    app = behind_a_secret(limiter, operator, secret, metrics, may_miss_plan_for=not stack)
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.default_int_handler)
     with suppress(KeyboardInterrupt), serving(app, listen(port)) as url:

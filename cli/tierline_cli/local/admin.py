@@ -22,7 +22,11 @@ DEV_PATH = "/admin"
 
 
 def behind_a_secret(
-    limiter: Limiter, operator: str, secret: str, with_denials: WithDenials | None = None
+    limiter: Limiter,
+    operator: str,
+    secret: str,
+    with_denials: WithDenials | None = None,
+    may_miss_plan_for: bool = True,
 ) -> ASGIApp:
     """The secret is the first part of every path. A cookie would also go to every other port."""
 
@@ -33,7 +37,7 @@ def behind_a_secret(
         return operator if knows_it and names_loopback(request.headers.get("host", "")) else None
 
     refusal = "Open the whole link that `tierline admin` printed. It makes a new one at each start."
-    app = console(limiter, authorize, Today(with_denials), refusal)
+    app = console(limiter, authorize, Today(with_denials), refusal, may_miss_plan_for)
 
     async def serve(scope: Scope, receive: Receive, send: Send) -> None:
         first = scope["path"].removeprefix("/").partition("/")[0]

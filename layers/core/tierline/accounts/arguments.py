@@ -21,7 +21,7 @@ MAX_REFERENCE = 255
 _SHORTEST_PREFIX = {4: 8, 6: 16}  # by IP version: anything wider is surely a slip
 
 
-class _ShortenedAccount(Account):
+class ShortenedAccount(Account):
     @property
     def name(self) -> str:
         return Shortened(super().name)
@@ -33,7 +33,7 @@ def caller(text: object, policy: Policy) -> Caller:
         raise InputError("That is an API key, not a caller. `tierline key find` names its account.")
     if account := account_named(name):
         if isinstance(name, Shortened):
-            return _ShortenedAccount(*account)
+            return ShortenedAccount(*account)
         if is_shortened(name):
             raise InputError(f"{name!r} is how a report shortens a long name. Give the whole id.")
         return account

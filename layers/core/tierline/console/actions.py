@@ -1,18 +1,30 @@
 """Each change that the console can make: its words, its fields and its call."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
-from tierline.accounts import wording
+from tierline.accounts import arguments, wording
 from tierline.accounts.api import Accounts
 from tierline.accounts.api_keys import KeyInfo, NewKey
 from tierline.accounts.arguments import MAX_NAME, MAX_REFERENCE
+from tierline.accounts.changes import Once
+from tierline.accounts.core import Core
+from tierline.accounts.editor import Editor
+from tierline.accounts.entitlements import DEFAULT, HAND
 from tierline.console import fields
 from tierline.console.fields import Field
+from tierline.console.names import plan_name
+from tierline.counting.stored_keys import Shortened
 from tierline.errors import InputError
+from tierline.identity.callers import ADDRESS, Account
 from tierline.policy import Plan, Policy
 from tierline.runtime.clock import SECOND
+
+_REFUSES_CUSTOMERS = (
+    "This refuses every request from there, also those of customers who are signed in or send a "
+    "key. An office or a mobile network can put many of them behind one address."
+)
 
 
 class Action(NamedTuple):
@@ -24,6 +36,9 @@ class Action(NamedTuple):
     consent: str = ""  # what the operator confirms, where the change cannot be undone
     is_about_a_key: bool = False
     is_recorded: bool = True
+    needs_whole_id: bool = False
+    opens_with: Callable[[], Mapping[str, str]] = dict  # what its fields hold at first
+    warning: str = ""
 
     @property
     def fields(self) -> list[Field]:
@@ -31,14 +46,18 @@ class Action(NamedTuple):
         return [*self.own_fields, *[fields.REASON] * self.is_recorded, *consent]
 
 
-def actions(accounts: Accounts, policy: Policy, now: int) -> dict[str, Action]:
+def actions(core: Core, caller: str, now: int, once: Once | None = None) -> dict[str, Action]:
     """By the name that each has in a URL."""
-    return (
-        _on_plans(accounts, policy, now)
+    accounts, policy = Accounts(core, once), core.policy
+    every = (
+        _on_plans(accounts, core, caller, now)
         | _on_quotas(accounts, policy)
         | _on_keys(accounts, policy, now)
-        | _on_access(accounts, policy, now)
+        | _on_access(accounts, policy, caller, now)
+        | {"forget": _forgetting(core, once)}
     )
+    is_whole = not isinstance(caller, Shortened)
+    return {name: each for name, each in every.items() if is_whole or not each.needs_whole_id}
 
 
 def key_label(key: KeyInfo) -> str:
@@ -50,14 +69,41 @@ def quota_of(plan: Plan) -> str:
     return units + " for each seat" * plan.per_seat
 
 
-def _on_plans(accounts: Accounts, policy: Policy, now: int) -> dict[str, Action]:
-    plans = {name: f"{name}: {quota_of(plan)}" for name, plan in policy.user_plans.items()}
+def _on_plans(accounts: Accounts, core: Core, caller: str, now: int) -> dict[str, Action]:
+    policy = core.policy
+    plans = {n: f"{plan_name(policy, n)}: {quota_of(p)}" for n, p in policy.user_plans.items()}
     own_limit = "In place of the plan's main quota."
+
+    def account() -> Account:
+        return arguments.account(caller, policy, "be given a plan")
+
+    def present_terms() -> Mapping[str, str]:
+        """A plan by hand replaces the last one whole, so the form starts from what is there."""
+        record = core.retries.run(lambda: core.plans.record(account()))
+        current, by_hand = (
+            core.plans.as_deployed(record, now).current,
+            record.entitlements.get(HAND),
+        )
+        if by_hand and current.source in (HAND, DEFAULT):  # one that has ended can be renewed
+            plan, limit, until = by_hand.plan, by_hand.limit, by_hand.until
+        elif current.source != DEFAULT:
+            plan, limit, until = current.plan.name, current.limit, None
+        else:
+            return {}
+        return {
+            "plan": plan or "",
+            "limit": "" if limit is None else f"{limit:,}",
+            "until": fields.as_typed(until, policy) if until else "",
+        }
+
+    def look_up(_caller: str, by: str) -> None:
+        core.retries.run(lambda: Editor(core).drop_terms(account(), now))
+
     return {
         "set-plan": Action(
             "Give a plan",
-            "A plan given by hand outranks every subscription, also one that is bought or "
-            "cancelled later. It counts from the next request.",
+            "This replaces any plan given by hand before. It outranks every subscription, also "
+            "one that is bought or cancelled later, and counts from the next request.",
             "The plan is set.",
             accounts.set_plan,
             [
@@ -65,6 +111,14 @@ def _on_plans(accounts: Accounts, policy: Policy, now: int) -> dict[str, Action]
                 fields.until(policy, now, "Without an end, it lasts until you take it back."),
                 fields.number("limit", "A limit of its own", 0, own_limit, is_required=False),
             ],
+            opens_with=present_terms,
+        ),
+        "look-up-plan": Action(
+            "Look the plan up again",
+            "This drops the cached plan, so that the account's next request asks for it anew.",
+            "The account's next request looks its plan up again.",
+            look_up,
+            is_recorded=False,
         ),
         "clear-plan": Action(
             "Take the plan back",
@@ -106,6 +160,7 @@ def _on_quotas(accounts: Accounts, policy: Policy) -> dict[str, Action]:
             "The credits are added.",
             _refusing_repeats(accounts.add_credits),
             credits,
+            needs_whole_id=True,
         ),
         "remove-credits": Action(
             "Remove credits",
@@ -113,6 +168,7 @@ def _on_quotas(accounts: Accounts, policy: Policy) -> dict[str, Action]:
             "The credits are removed.",
             _refusing_repeats(accounts.remove_credits),
             credits,
+            needs_whole_id=True,
         ),
     }
 
@@ -142,6 +198,7 @@ def _on_keys(accounts: Accounts, policy: Policy, now: int) -> dict[str, Action]:
                 fields.text("name", "Name", MAX_NAME, "What the key is for."),
                 fields.until(policy, now, "Without an end, it works until it is revoked."),
             ],
+            needs_whole_id=True,
         ),
         "rotate-key": Action(
             "Rotate the key",
@@ -150,6 +207,7 @@ def _on_keys(accounts: Accounts, policy: Policy, now: int) -> dict[str, Action]:
             accounts.rotate_key,
             [overlap],
             consent="I understand that the old key cannot be brought back.",
+            needs_whole_id=True,
             is_about_a_key=True,
         ),
         "revoke-key": Action(
@@ -163,7 +221,7 @@ def _on_keys(accounts: Accounts, policy: Policy, now: int) -> dict[str, Action]:
     }
 
 
-def _on_access(accounts: Accounts, policy: Policy, now: int) -> dict[str, Action]:
+def _on_access(accounts: Accounts, policy: Policy, caller: str, now: int) -> dict[str, Action]:
     def block(caller: str, span: timedelta | None, until: datetime | None, **more: Any) -> None:
         if span and until:
             raise InputError("Give either a span or a time at which the block ends, not both.")
@@ -180,6 +238,7 @@ def _on_access(accounts: Accounts, policy: Policy, now: int) -> dict[str, Action
                 fields.span("span", "For", {"": "No set span"}),
                 fields.until(policy, now, "With no span and no end, it lasts until you lift it."),
             ],
+            warning=_REFUSES_CUSTOMERS if caller.startswith(ADDRESS) else "",
         ),
         "unblock": Action(
             "Unblock",
@@ -187,13 +246,23 @@ def _on_access(accounts: Accounts, policy: Policy, now: int) -> dict[str, Action
             "Its own block is lifted.",
             accounts.unblock,
         ),
-        "forget": Action(
-            "Forget the account",
-            "This removes its plans, keys, credits, counters and record of changes. "
-            + wording.FORGETTING_LEAVES,
-            "The account is forgotten.",
-            accounts.forget,
-            consent="I understand that this cannot be undone.",
-            is_recorded=False,  # the record goes too
-        ),
     }
+
+
+def _forgetting(core: Core, once: Once | None) -> Action:
+    def forget(caller: str, **values: Any) -> None:
+        """It takes many steps, and is safe to repeat until the last, so its marker follows it."""
+        if once and not core.retries.run(lambda: once.was_made(core.store)):
+            Accounts(core).forget(caller, **values)
+            core.retries.run(lambda: core.store.write([once.save]))
+
+    return Action(
+        "Forget the account",
+        "This removes its plans, keys, credits, counters and record of changes. "
+        + wording.FORGETTING_LEAVES,
+        "The account is forgotten.",
+        forget,
+        consent="I understand that this cannot be undone.",
+        is_recorded=False,  # the record goes too
+        needs_whole_id=True,
+    )

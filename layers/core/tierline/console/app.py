@@ -1,5 +1,6 @@
 """The console as an ASGI app: its routes, and the checks that every request passes first."""
 
+import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 from urllib.parse import parse_qsl
@@ -12,6 +13,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route, request_response
 
+from tierline.accounts.callback import app_loop
 from tierline.console import callers
 from tierline.console.access import Authorize, comes_from_own_page, operator_of
 from tierline.console.changes import ChangeForm
@@ -32,13 +34,13 @@ def console(
     authorize: Authorize,
     today: Today | None = None,
     refusal: str = "Sign in as an operator, and then open this page again.",
+    may_miss_plan_for: bool = False,
 ) -> Starlette:
     def guarded(view: View) -> Callable[[Request], Awaitable[Response]]:
         async def endpoint(request: Request) -> Response:
             operator, root = await operator_of(request, authorize), request.scope.get("root_path")
-            visit = Visit(
-                limiter, root or "", operator, request.query_params, {}, limiter.core.now()
-            )
+            query, now = request.query_params, limiter.core.now()
+            visit = Visit(limiter, root or "", operator, query, {}, now, may_miss_plan_for)
             if not operator:
                 return visit.message(403, "This console is for operators", refusal)
             if request.method == "POST":
@@ -47,6 +49,7 @@ def console(
                     return visit.message(403, "This form was refused", why)
                 body = (await request.body()).decode(errors="replace")
                 visit = visit._replace(form=dict(parse_qsl(body)))
+            app_loop.set(asyncio.get_running_loop())  # for a `plan_for` that is a coroutine
             return await run_in_threadpool(_answer, view, visit)
 
         return endpoint

@@ -7,12 +7,13 @@ from starlette.responses import Response
 from tierline.accounts import arguments
 from tierline.accounts.address_blocks import range_standing
 from tierline.accounts.entitlements import HAND
+from tierline.accounts.usage import Usage
 from tierline.console import search
 from tierline.console.actions import actions, quota_of
-from tierline.console.findings import findings
+from tierline.console.findings import Case, findings
 from tierline.console.recent import recent_use
 from tierline.console.visit import Visit
-from tierline.counting.stored_keys import COUNTER_RETENTION
+from tierline.counting.stored_keys import COUNTER_RETENTION, Shortened
 from tierline.errors import InputError, NotFoundError
 from tierline.identity.addresses import UNKNOWN
 from tierline.identity.callers import ADDRESS
@@ -34,15 +35,15 @@ def find(visit: Visit) -> Response:
 
 def caller(visit: Visit) -> Response:
     limiter, policy, accounts = visit.limiter, visit.limiter.policy, visit.limiter.accounts
-    name = arguments.name_of(visit.query.get("id", ""), policy)
+    name = search.caller_named(visit.query.get("id", ""), policy)
     is_account = not name.startswith(ADDRESS)
-    offered = actions(accounts, policy, visit.now)
+    offered = actions(limiter.core, name, visit.now)
     done = offered.get(visit.query.get("done", ""))
     shared: dict[str, Any] = {"name": name, "actions": offered, "notice": done and done.done}
     shared["is_account"] = is_account
+    ranges = accounts.blocked_ranges() if policy.addresses.blocks or not is_account else {}
     if not is_account and name != UNKNOWN:
         network = arguments.address_range(name, policy)
-        ranges = accounts.blocked_ranges()
         shared |= {"blocks": range_standing(network, ranges), "has_own_block": name in ranges}
     if done and not is_account:
         lag = max(READ_EVERY, DENIAL_TRUSTED_FOR) // SECOND
@@ -56,12 +57,27 @@ def caller(visit: Visit) -> Response:
         200,
         **shared,
         usage=usage,
-        findings=findings(usage, policy),
+        is_shortened=isinstance(name, Shortened),
+        findings=findings(_case(visit, usage, len(ranges))),
         plan_quota=quota_of(policy.plans[usage.plan]),
         has_plan_by_hand=any(record.source == HAND for record in usage.records),
         recent=limiter.core.retries.run(lambda: recent_use(limiter, name, visit.now)),
         days_kept=COUNTER_RETENTION // DAY,
         keys=accounts.keys(name) if is_account else [],
+    )
+
+
+def _case(visit: Visit, usage: Usage, blocked_ranges: int) -> Case:
+    own = visit.limiter.core.plans.source_kind
+    was_answered = any(record.source == "plan_for" for record in usage.records)
+    return Case(
+        usage,
+        visit.limiter.policy,
+        visit.now,
+        blocked_ranges,
+        plan_source=own if own != "builtin" else "plan_for" if was_answered else None,
+        can_ask_source=own != "builtin" and not isinstance(usage.caller, Shortened),
+        may_miss_plan_for=visit.may_miss_plan_for,
     )
 
 

@@ -3,17 +3,14 @@
 import logging
 import secrets
 from collections.abc import Mapping
-from typing import Any
 
 from starlette.responses import Response
 
-from tierline.accounts.api import Accounts
-from tierline.accounts.api_keys import NewKey
-from tierline.accounts.arguments import name_of
 from tierline.accounts.changes import Once
 from tierline.accounts.wording import FORGETTING_LEAVES
 from tierline.console.actions import Action, actions, key_label
 from tierline.console.fields import read_fields
+from tierline.console.search import caller_named
 from tierline.console.visit import Visit
 from tierline.counting.stored_keys import marker_key
 from tierline.errors import InputError, NotFoundError, PolicyError, StoreError, StoreForgets
@@ -38,16 +35,16 @@ class ChangeForm:
         # Each form has a random serial, so the same change from a newly opened one counts anew.
         marker = marker_key("form", visit.form.get("serial", ""), *sorted(visit.query.values()))
         self._once = Once(marker, Expiry.of(visit.now + _REMEMBERED_FOR, visit.now))
-        accounts = Accounts(self._limiter.core, None if self._name == "forget" else self._once)
-        offered = actions(accounts, self._limiter.policy, visit.now)
+        self._caller = caller_named(visit.query.get("id", ""), self._limiter.policy)
+        offered = actions(self._limiter.core, self._caller, visit.now, self._once)
         if self._name not in offered:
-            raise NotFoundError("The console has no such action.")
+            raise NotFoundError("The console has no such action for this caller.")
         self._action: Action = offered[self._name]
-        self._caller = name_of(visit.query.get("id", ""), self._limiter.policy)
 
     def form(self) -> Response:
         key = self._key_label() if self._action.is_about_a_key else ""
-        return self._form(200, {"quota": self._visit.query.get("quota", ""), "key_label": key})
+        given = {"quota": self._visit.query.get("quota", ""), "key_label": key}
+        return self._form(200, {**given, **self._action.opens_with()})
 
     def make(self) -> Response:
         visit, action = self._visit, self._action
@@ -61,7 +58,8 @@ class ChangeForm:
         try:
             if not visit.form.get("serial"):
                 raise InputError("The form arrived incomplete. Send it again.")
-            new_key = self._call(values)
+            # A repeat changes nothing, but finishes what a failure left, such as telling counters.
+            new_key = action.call(self._caller, by=visit.operator, **values)
         except (InputError, NotFoundError, PolicyError) as error:
             if self._once.is_repeat:  # as when the key that it revoked is gone
                 return self._already_made()
@@ -85,17 +83,6 @@ class ChangeForm:
             )
             return visit.message(200, action.done, *lines, label="Go to today", href=visit.url())
         return visit.redirect("/caller", id=self._caller, done=self._name)
-
-    def _call(self, values: Mapping[str, Any]) -> NewKey | None:
-        """A repeat changes nothing, but finishes what a failure left, such as telling counters."""
-        core, by = self._limiter.core, self._visit.operator
-        if self._name != "forget":
-            return self._action.call(self._caller, by=by, **values)
-        # Forgetting takes many steps, and is safe to repeat until the last: so its marker follows.
-        if not core.retries.run(lambda: self._once.was_made(core.store)):
-            self._action.call(self._caller, by=by, **values)
-            core.retries.run(lambda: core.store.write([self._once.save]))
-        return None
 
     def _form(
         self, status: int, typed: Mapping[str, str], problem: str = "", at: Mapping[str, str] = {}

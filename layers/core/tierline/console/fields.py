@@ -6,12 +6,14 @@ from datetime import datetime, timedelta
 from typing import Any, Literal, NamedTuple
 
 from tierline.accounts import arguments
+from tierline.console.names import quota_name
 from tierline.errors import InputError
 from tierline.policy import Policy
-from tierline.runtime.clock import SECOND, parse_time
+from tierline.runtime.clock import SECOND, local_time, parse_time
 
 _WHOLE_NUMBER = re.compile(r"[0-9]{1,15}|[0-9]{1,3}(,[0-9]{3}){1,5}")
 _SPANS = {"1": "1 hour", "24": "24 hours", "168": "7 days", "720": "30 days"}  # by hours
+_LAST_MOMENT = 253_402_214_400 * SECOND  # that is still in the year 9999 in every zone
 
 
 class Field(NamedTuple):
@@ -75,6 +77,12 @@ def until(policy: Policy, now: int, hint: str) -> Field:
     return Field("until", "Until", read, "time", f"{hint} The time zone is {zone}.")
 
 
+def as_typed(moment: int, policy: Policy) -> str:
+    """As the field `until` holds it."""
+    date, time = local_time(min(moment, _LAST_MOMENT), policy.calendar.zone).split()[:2]
+    return f"{date}T{time.removesuffix(':00')}"
+
+
 def span(name: str, label: str, first: Mapping[str, str], is_required: bool = False) -> Field:
     def read(hours: str) -> timedelta:
         return timedelta(hours=int(hours))
@@ -88,7 +96,9 @@ def choice(name: str, label: str, choices: Mapping[str, str], is_required: bool 
 
 def quota(policy: Policy) -> list[Field]:
     """No field where there is only the main quota."""
-    choices = {"": "The main quota"} | {name: name for name in policy.quota_names}
+    choices = {"": "The main quota"} | {
+        name: quota_name(policy, name) for name in policy.quota_names
+    }
     return [choice("quota", "Quota", choices, is_required=False)] if policy.quota_names else []
 
 

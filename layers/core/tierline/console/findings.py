@@ -4,12 +4,28 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from tierline.accounts import wording
-from tierline.accounts.entitlements import DEFAULT, HAND
+from tierline.accounts.entitlements import DEFAULT, HAND, is_heeded
+from tierline.accounts.explanations import PlanRecord
 from tierline.accounts.usage import CACHE, QuotaUsage, Usage
+from tierline.console.names import plan_name, quota_name
 from tierline.console.search import is_known
 from tierline.identity.callers import ADDRESS, USER
 from tierline.policy import Policy
 from tierline.runtime.clock import SECOND, local_time
+
+_MOST_RECORDS = 3  # the card on the plan lists them all
+
+
+class Case(NamedTuple):
+    """All that the findings are drawn from."""
+
+    usage: Usage
+    policy: Policy
+    now: int
+    blocked_ranges: int  # how many are honoured
+    plan_source: str | None  # the outside one that decides, as far as this console can tell
+    can_ask_source: bool
+    may_miss_plan_for: bool  # this console runs apart from an app that may have one
 
 
 class Finding(NamedTuple):
@@ -20,24 +36,40 @@ class Finding(NamedTuple):
     is_trouble: bool = True
 
 
-def findings(usage: Usage, policy: Policy) -> list[Finding]:
-    obstacles = [*_block(usage, policy), *_used_up(usage, policy)]
-    causes = _of_an_address if usage.caller.startswith(ADDRESS) else _of_an_account
-    return [*(obstacles or [_all_clear(usage, policy)]), *causes(usage, policy, bool(obstacles))]
+def findings(case: Case) -> list[Finding]:
+    used_up = [*_used_up(case)]
+    verdict = [*_block(case), *used_up] or [_all_clear(case)]
+    if case.usage.caller.startswith(ADDRESS):
+        return verdict + [_ANONYMOUS] * (bool(used_up) and not case.usage.blocked)
+    about_the_plan = [*_stale_plan(case), *_idle_records(case)]
+    if used_up and not about_the_plan and case.usage.source == DEFAULT:
+        about_the_plan = [_why_free(case)]
+    return [*verdict, *about_the_plan, *_unseen_causes(case, bool(used_up))]
 
 
-def _block(usage: Usage, policy: Policy) -> Iterator[Finding]:
+_ANONYMOUS = Finding(
+    "These requests came without a valid token or key",
+    "If this is a paying customer, their requests do not say who they are. The field "
+    "token_error of their 429 tells whether a token was sent, and why it was refused.",
+    is_trouble=False,
+)
+
+
+def _block(case: Case) -> Iterator[Finding]:
+    usage = case.usage
     if usage.blocked:
-        lasts = wording.block_lasts(usage.blocked_until, policy.calendar.zone)
-        reason = f" The reason given: {usage.block_reason}" if usage.block_reason else ""
-        detail = f"It gets 429 whatever its plan, {lasts}.{reason}"
+        lasts = wording.block_lasts(usage.blocked_until, case.policy.calendar.zone)
         if usage.caller.startswith(ADDRESS):  # the block may be on a range around it
+            detail = f"Every request from it gets 429, even a signed-in customer's, {lasts}."
             yield Finding("Blocked", f"{detail} Lift the block under Access, below.")
         else:
+            reason = f" The reason given: {usage.block_reason}" if usage.block_reason else ""
+            detail = f"It gets 429 whatever its plan, {lasts}.{reason}"
             yield Finding("Blocked", detail, ("unblock",))
 
 
-def _used_up(usage: Usage, policy: Policy) -> Iterator[Finding]:
+def _used_up(case: Case) -> Iterator[Finding]:
+    usage, policy = case.usage, case.policy
     quotas: dict[str | None, QuotaUsage] = {None: usage}
     for name, quota in (quotas | dict(usage.quotas)).items():
         if quota.remaining is None or (name and not quota.limit and not quota.credits):
@@ -45,12 +77,13 @@ def _used_up(usage: Usage, policy: Policy) -> Iterator[Finding]:
         left, dearest = quota.remaining + max(quota.credits, 0), _dearest_cost(policy, name)
         if left >= dearest:
             continue
-        which = f"The quota {name}" if name else "The quota"
+        which = f"The quota {quota_name(policy, name)}" if name else "The quota"
         state = f"has {left:,} left, and a route costs {dearest:,}" if left else "is used up"
         renews = local_time(quota.reset * SECOND, policy.calendar.zone)
-        detail = f"It has used {wording.used_of_limit(quota)} on {usage.plan}, until {renews}."
+        plan = plan_name(policy, usage.plan)
+        detail = f"It has used {wording.used_of_limit(quota)} on {plan}, until {renews}."
         if policy.mode == "shadow":
-            detail += " The policy is in shadow mode, so its requests still pass."
+            detail += " The policy is in shadow mode, so this refuses none of its requests."
         yield Finding(f"{which} {state}", detail, ("grant", "reset"), name)
 
 
@@ -59,23 +92,27 @@ def _dearest_cost(policy: Policy, quota: str | None) -> int:
     return max([1, *(rule.cost for rule in rules if rule.quota == quota)])
 
 
-def _all_clear(usage: Usage, policy: Policy) -> Finding:
+def _all_clear(case: Case) -> Finding:
+    usage, policy = case.usage, case.policy
     if is_known(usage) or usage.source != DEFAULT:
         title = "Its next request can be paid for"
-        detail = "It is not blocked, and has quota or credits left."
+        detail = "It has quota or credits left, and no block of its own."
     else:
         title = "Nothing is on record for this caller"
         detail = "It has used nothing in this period, and has no plan or change on record."
         if usage.caller.startswith(USER):
-            claim = policy.tokens.user_claim
-            detail += f" A user's id is the claim {claim} of their token, letter for letter."
-    return Finding(title, " ".join([detail, *_other_causes(usage, policy)]), is_trouble=False)
+            detail += (
+                " A user's id is what your app gives, or the claim "
+                f"{policy.tokens.user_claim} of their token, letter for letter."
+            )
+    return Finding(title, " ".join([detail, *_other_limits(usage, policy)]), is_trouble=False)
 
 
-def _other_causes(usage: Usage, policy: Policy) -> Iterator[str]:
-    """Of 429s that leave no trace on the caller's quota."""
+def _other_limits(usage: Usage, policy: Policy) -> Iterator[str]:
+    """Their 429s leave no trace on the caller's quota."""
     if lacked := [name for name, each in usage.quotas.items() if each.limit == 0 >= each.credits]:
-        yield f"Its plan has no {' or '.join(lacked)}, so those routes answer 429."
+        names = " or ".join(quota_name(policy, name) for name in lacked)
+        yield f"Its plan has no {names}, so those routes answer 429."
     burst = policy.plans[usage.plan].burst
     limits = [f"the plan's burst of {burst}"] if burst else []
     limits += (
@@ -87,38 +124,80 @@ def _other_causes(usage: Usage, policy: Policy) -> Iterator[str]:
         yield f"A short 429 can still come from {', or '.join(limits)}."
 
 
-def _of_an_address(usage: Usage, policy: Policy, is_refused: bool) -> Iterator[Finding]:
-    if is_refused and not usage.blocked:
+def _stale_plan(case: Case) -> Iterator[Finding]:
+    usage, policy = case.usage, case.policy
+    if usage.source == CACHE:
+        why = wording.why_this_plan(usage, policy.calendar.zone)
+        detail = f"Requests still go by {plan_name(policy, usage.plan)}, {why}."
+        yield Finding("A change of plan has not taken effect yet", detail, ("look-up-plan",))
+
+
+def _idle_records(case: Case) -> list[Finding]:
+    idle = (record for record in case.usage.records if not record.counts)
+    return [*filter(None, (_why_idle(record, case) for record in idle))][:_MOST_RECORDS]
+
+
+def _why_idle(record: PlanRecord, case: Case) -> Finding | None:
+    """None where nobody would expect a plan from the record, or it only gives less."""
+    source, name = case.usage.source, wording.source_name(record.source)
+    if record.source == case.plan_source and record.since is None:
+        return Finding("The plan source gave no answer that counts", record.why, ("set-plan",))
+    has_ended = record.until is not None and record.until * SECOND <= case.now
+    is_live = bool(record.plan or record.prices) and not has_ended
+    title = "The plan given by hand" if record.source == HAND else name[0].upper() + name[1:]
+    if not is_heeded(record.source, case.plan_source):
+        is_missed = is_live and source == DEFAULT
+        return Finding(f"{title} is not heeded", record.why) if is_missed else None
+    if is_live and record.plan not in case.policy.user_plans:
+        return Finding(f"{title} gives no plan", record.why, ("set-plan",))
+    if is_live and source == HAND:
+        given = plan_name(case.policy, record.plan or "")
+        detail = f"{title} gives {given}, but the plan given by hand outranks it."
+        return Finding("A plan given by hand hides another", detail, ("clear-plan",))
+    if source == DEFAULT:
+        return Finding(f"{title} gives no plan", record.why, ("set-plan",))
+    return None
+
+
+def _why_free(case: Case) -> Finding:
+    if case.plan_source:
+        whose = "app's plan_for" if case.plan_source == "plan_for" else "plan source"
+        when = "just now" if case.can_ask_source else "when it was last asked"
+        detail = f"That was its answer {when}. If they have paid, look at your own records."
+        return Finding(f"Your {whose} gives it no paid plan", detail, ("set-plan",))
+    deliveries = "the event has not arrived, or it named another id: look at its deliveries."
+    if not case.may_miss_plan_for:
+        detail = f"If they have paid your payment provider, {deliveries}"
+        return Finding("No payment for a plan is on record", detail, ("set-plan",))
+    detail = (
+        "If your app has plan_for, that gave none when it was last asked, and this console cannot "
+        f"ask it. If they have paid a payment provider, {deliveries}"
+    )
+    return Finding("No paid plan is on record", detail, ("look-up-plan", "set-plan"))
+
+
+def _unseen_causes(case: Case, is_used_up: bool) -> Iterator[Finding]:
+    """What can make an account's requests fare otherwise than its own figures say."""
+    usage = case.usage
+    if case.plan_source and not case.can_ask_source and usage.source not in (HAND, DEFAULT):
         yield Finding(
-            "These requests came without a valid token or key",
-            "If this is a paying customer, their requests do not say who they are. The field "
-            "token_error of their 429 tells whether a token was sent, and why it was refused.",
+            "This is the last known plan",
+            f"This page cannot ask {case.plan_source}, which may answer otherwise by now.",
+            ("look-up-plan",),
             is_trouble=False,
         )
-
-
-def _of_an_account(usage: Usage, policy: Policy, is_refused: bool) -> Iterator[Finding]:
-    if usage.source == CACHE:
-        detail = f"The plan {usage.plan} is {wording.why_this_plan(usage, policy.calendar.zone)}."
-        yield Finding("A change of plan has not taken effect yet", detail, ("set-plan",))
-    idle = [record for record in usage.records if not record.counts and record.source != HAND]
-    if idle and (usage.source == DEFAULT or (usage.source == HAND and is_refused)):
-        remedy = "clear-plan" if usage.source == HAND else "set-plan"
-        for record in idle[:3]:  # the card on the plan lists them all
-            title = f"No plan comes from {wording.source_name(record.source)}"
-            yield Finding(title, record.why, (remedy,))
-    elif usage.source == DEFAULT and is_refused and not usage.blocked:
+    if case.blocked_ranges and not usage.blocked:
         yield Finding(
-            "No payment for a plan is on record",
-            "If they have paid, the event has not arrived, or it named another id: look at your "
-            "payment provider's deliveries. Meanwhile, you can give the plan by hand.",
-            ("set-plan",),
+            "A blocked address refuses customers too",
+            f"Blocks on addresses in force: {case.blocked_ranges:,}. This account gets 429 when it "
+            "calls from one. Its addresses are not recorded, so ask for theirs and search for it.",
+            is_trouble=False,
         )
-    is_user = usage.caller.startswith(USER)
-    if policy.tokens.org_claim and is_user and (usage.source != DEFAULT or not is_refused):
+    is_explained = is_used_up and usage.source == DEFAULT
+    if case.policy.organisations and usage.caller.startswith(USER) and not is_explained:
         yield Finding(
             "In an organisation, this user is counted as the organisation",
-            f"When their token has the claim {policy.tokens.org_claim}, the organisation's plan, "
-            "credits and block apply in place of these. If they get 429 there, look it up.",
+            "When they act for one, the organisation's plan, credits and block apply in place of "
+            "these. If they get 429 there, look it up.",
             is_trouble=False,
         )

@@ -6,6 +6,7 @@ from ipaddress import ip_network
 
 from tierline.accounts.arguments import name_of
 from tierline.accounts.usage import Usage
+from tierline.counting.stored_keys import Shortened, is_shortened
 from tierline.errors import InputError, NotFoundError
 from tierline.identity.api_keys import is_well_formed
 from tierline.identity.callers import ADDRESS, ORG, USER
@@ -25,8 +26,10 @@ def find(limiter: Limiter, text: str) -> str:
         raise NotFoundError("No account has that key. It was revoked, or belongs to another store.")
     if not text:
         raise InputError("Enter a user's id, an address or an API key.")
+    if owner := limiter.accounts.owner_of_key(text.split()[-1]):  # an imported key has any shape
+        return owner
     if text.startswith((USER, ORG, ADDRESS)):
-        return name_of(text, policy)
+        return caller_named(text, policy)
     if may_be_secret(text, policy):
         raise InputError(
             "That looks like a token, or like a key with a character wrong or missing. Paste the "
@@ -41,6 +44,11 @@ def find(limiter: Limiter, text: str) -> str:
         return name_of(USER + text, policy)
     names = [name_of(kind + text, policy) for kind in (USER, ORG)]
     return next((name for name in names if is_known(limiter.accounts.usage(name))), names[0])
+
+
+def caller_named(text: str, policy: Policy) -> str:
+    """It may be a range, or a long id as the reports shorten it."""
+    return name_of(Shortened(text) if is_shortened(text) else text, policy)
 
 
 def may_be_secret(text: str, policy: Policy) -> bool:

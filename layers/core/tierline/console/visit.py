@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import datetime
-from functools import cache
+from functools import cache, partial
 from importlib.resources import files
 from typing import Any, NamedTuple
 from urllib.parse import quote, urlencode
@@ -13,6 +13,7 @@ from markupsafe import Markup
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from tierline.accounts import wording
+from tierline.console.names import plan_name, quota_name
 from tierline.limiter import Limiter
 from tierline.pages import charts
 from tierline.pages.document import asset, digest
@@ -27,6 +28,7 @@ class Visit(NamedTuple):
     query: Mapping[str, str]
     form: Mapping[str, str]
     now: int
+    may_miss_plan_for: bool = False  # the console runs apart from an app that may have one
 
     def url(self, path: str = "/", **query: str | None) -> str:
         given = urlencode({name: value for name, value in query.items() if value}, safe=":")
@@ -40,12 +42,18 @@ class Visit(NamedTuple):
     def page(self, template: str, status: int = 200, **values: Any) -> Response:
         policy = self.limiter.policy
         shared = {"visit": self, "url": self.url, "policy": policy, "zone": policy.calendar.zone}
+        shared["plan_name"] = partial(plan_name, policy)
+        shared["quota_name"] = partial(quota_name, policy)
         page = _TEMPLATES.get_template(f"{template}.html").render(shared | values)
         return HTMLResponse(page, status, _headers())
 
     def message(self, status: int, title: str, *lines: str, **link: str) -> Response:
         """`link` is a `label` and an `href`."""
         return self.page("message", status, title=title, lines=lines, link=link)
+
+    def still_reading(self, title: str, href: str) -> Response:
+        lines = "The store is large, or slow to answer.", "Meanwhile, you can find a caller."
+        return self.message(200, title, *lines, label="Look again", href=href)
 
     def redirect(self, path: str, **query: str | None) -> Response:
         return RedirectResponse(self.url(path, **query), 303, _headers())
@@ -57,7 +65,7 @@ def _shown(value: object) -> object:
         return Markup(tostring(value, encoding="unicode", method="html"))
     if type(value) is int:
         return f"{value:,}"
-    return printable(value) if type(value) is str else value
+    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
 def _own(name: str) -> str:

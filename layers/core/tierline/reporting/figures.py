@@ -114,6 +114,10 @@ class Summary(NamedTuple):
         return quotas
 
     @property
+    def has_use(self) -> bool:
+        return any(p.callers for each in (self.plans, *self.quotas.values()) for p in each.values())
+
+    @property
     def credits(self) -> Mapping[str, CreditFigures]:
         return self.readings["credits"].credits if "credits" in self.readings else {}
 

@@ -144,8 +144,20 @@ def _report(
     policy: Policy, store: Store, ledger: Ledger, trend: list[Summary], now: int, retries: Retries
 ) -> Report:
     denials = retries.run(lambda: stored_denials(policy.calendar, store, trend[-1].day, now))
+    trend = [*(_with_parts_marked(policy, summary) for summary in trend[:-1]), trend[-1]]
     notes = [*_notes(policy, ledger, trend[-1], now)]
     return Report(trend, str(policy.calendar.zone), notes, denials, policy.unit)
+
+
+def _with_parts_marked(policy: Policy, summary: Summary) -> Summary:
+    """What was read before an earlier day had ended, and never again, is only a part of it."""
+    end = policy.calendar.period_of("day", summary.day).end
+    parts = {
+        kind: reading._replace(complete=False)
+        for kind, reading in summary.readings.items()
+        if reading.plans and reading.as_of < end
+    }
+    return summary._replace(readings={**summary.readings, **parts})
 
 
 def _notes(policy: Policy, ledger: Ledger, summary: Summary, now: int) -> Iterator[str]:
