@@ -2,6 +2,10 @@ AWSTemplateFormatVersion: "2010-09-09"
 Transform: AWS::Serverless-2016-10-31
 Description: Freemium quotas for an API, with tierline.
 
+# <about>
+# `tierline init` makes an owner's template from this one. It exchanges the marked sections for
+# those in cli/tierline_cli/starter*/template.yaml.
+# </about>
 Parameters:
   AllowedOrigin:
     Type: String
@@ -26,6 +30,36 @@ Parameters:
     AllowedPattern: (arn:.+)?
     ConstraintDescription: must be the ARN of a Secrets Manager secret, not its value
     Description: The secret that your billing code signs with. Empty turns /webhooks/standard off.
+  MercadoPagoSecretArn:
+    Type: String
+    Default: ""
+    AllowedPattern: (arn:.+)?
+    ConstraintDescription: must be the ARN of a Secrets Manager secret, not its value
+    Description: The secret of your Mercado Pago webhook. Empty turns /webhooks/mercadopago off.
+  MercadoPagoApiKeyArn:
+    Type: String
+    Default: ""
+    AllowedPattern: (arn:.+)?
+    ConstraintDescription: must be the ARN of a Secrets Manager secret, not its value
+    Description: The access token with which the webhook fetches a payment from Mercado Pago.
+  AsaasSecretArn:
+    Type: String
+    Default: ""
+    AllowedPattern: (arn:.+)?
+    ConstraintDescription: must be the ARN of a Secrets Manager secret, not its value
+    Description: The token of your Asaas webhook. Empty turns /webhooks/asaas off.
+  AsaasApiKeyArn:
+    Type: String
+    Default: ""
+    AllowedPattern: (arn:.+)?
+    ConstraintDescription: must be the ARN of a Secrets Manager secret, not its value
+    Description: The API key with which the webhook fetches a payment from Asaas.
+  AsaasUrl:
+    Type: String
+    Default: ""
+    AllowedPattern: (https://.+/v3)?
+    ConstraintDescription: must begin with https:// and end with /v3, or be empty
+    Description: The address of Asaas's sandbox, for a trial. Empty uses the live API.
   ProxySecretArn:
     Type: String
     Default: ""
@@ -44,9 +78,20 @@ Parameters:
     Description: The table that plan_source.table names, which the authorizer may then read.
   AccountRoutes:
     Type: String
+    # <account-routes>
     Default: "false"
+    # </account-routes>
     AllowedValues: ["false", "true"]
     Description: Serves /tierline/usage, /tierline/keys and the account page to your customers.
+  # <rest-only>
+  BinaryMediaTypes:
+    Type: String
+    Default: ""
+    # */* would break the answers to CORS preflights.
+    AllowedPattern: '([\w.+-]+/([\w.+-]+|\*)(,[\w.+-]+/([\w.+-]+|\*))*)?'
+    ConstraintDescription: must be media types with commas and no spaces between them, and not */*
+    Description: Bodies that are not text, such as image/*,application/pdf. API Gateway damages any that you leave out.
+  # </rest-only>
   LogRetentionDays:
     Type: Number
     Default: 30
@@ -58,6 +103,7 @@ Parameters:
     AllowedPattern: '([^@\s]+@[^@\s]+)?'
     ConstraintDescription: must be one e-mail address, or empty
     Description: Where alarms are sent, once you confirm the first message. Empty sends no e-mail.
+  # <demo>
   DemoSignIn:
     Type: String
     Default: "false"
@@ -68,18 +114,29 @@ Parameters:
     Default: "false"
     AllowedValues: ["false", "true"]
     Description: Gives any signed-in user any plan, for nothing. Only for a trial.
+  # </demo>
 
 Conditions:
   MakesJwtSecret: !Equals [!Ref JwtSecretArn, ""]
   HasStripeSecret: !Not [!Equals [!Ref StripeSecretArn, ""]]
   HasStandardSecret: !Not [!Equals [!Ref StandardSecretArn, ""]]
+  HasMercadoPagoSecret: !Not [!Equals [!Ref MercadoPagoSecretArn, ""]]
+  HasMercadoPagoApiKey: !Not [!Equals [!Ref MercadoPagoApiKeyArn, ""]]
+  HasAsaasSecret: !Not [!Equals [!Ref AsaasSecretArn, ""]]
+  HasAsaasApiKey: !Not [!Equals [!Ref AsaasApiKeyArn, ""]]
+  HasAsaasUrl: !Not [!Equals [!Ref AsaasUrl, ""]]
   HasProxySecret: !Not [!Equals [!Ref ProxySecretArn, ""]]
   HasPlanSourceSecret: !Not [!Equals [!Ref PlanSourceSecretArn, ""]]
   HasPlanSourceTable: !Not [!Equals [!Ref PlanSourceTable, ""]]
   HasAccountRoutes: !Equals [!Ref AccountRoutes, "true"]
   HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
+  # <rest-only>
+  HasBinaryMediaTypes: !Not [!Equals [!Ref BinaryMediaTypes, ""]]
+  # </rest-only>
+  # <demo>
   HasDemoSignIn: !Equals [!Ref DemoSignIn, "true"]
   HasDemoCheckout: !And [!Equals [!Ref DemoCheckout, "true"], !Condition HasStandardSecret]
+  # </demo>
 
 Globals:
   Function:
@@ -139,9 +196,11 @@ Resources:
 
   PolicyLayer:
     Type: AWS::Serverless::LayerVersion
+    Metadata: {BuildMethod: makefile, BuildArchitecture: arm64}
     Properties:
       ContentUri: layers/policy
 
+  # <api>
   Api:
     Type: AWS::Serverless::Api
     Properties:
@@ -149,6 +208,7 @@ Resources:
       EndpointConfiguration: {Type: REGIONAL}
       OpenApiVersion: "3.0.1"
       AlwaysDeploy: true
+      BinaryMediaTypes: !If [HasBinaryMediaTypes, !Split [",", !Ref BinaryMediaTypes], !Ref AWS::NoValue]
       Cors:
         AllowOrigin: !Sub "'${AllowedOrigin}'"
         AllowMethods: "'GET, HEAD, POST, PUT, PATCH, DELETE'"
@@ -215,7 +275,9 @@ Resources:
               Access-Control-Allow-Credentials: "'true'"
           ResponseTemplates:
             application/json: '{"detail": "The quota could not be checked"}'
+  # </api>
 
+  # <authorizer>
   Authorizer:
     Type: AWS::Serverless::Function
     Properties:
@@ -223,30 +285,30 @@ Resources:
       LoggingConfig: {LogGroup: !Ref AuthorizerLogs}
       Environment:
         Variables:
+          # </authorizer>
           TIERLINE_JWT_SECRET_ARN: !If [MakesJwtSecret, !Ref JwtSecret, !Ref JwtSecretArn]
           TIERLINE_PROXY_SECRET_ARN: !Ref ProxySecretArn
           TIERLINE_PLAN_SOURCE_SECRET_ARN: !Ref PlanSourceSecretArn
           TIERLINE_JWT_SECRET: ""  # keep empty: `sam local invoke` can set only what is declared
       Policies:
+        # <authorizer-policies>
+        # </authorizer-policies>
         - Statement:
             - Effect: Allow
               Action: dynamodb:GetItem
               Resource: !GetAtt Table.Arn
               Condition:
                 ForAllValues:StringLike:
-                  dynamodb:LeadingKeys: ["quota*", "rate#*", "credits#*", "plan#*", "blocks#*", "secret#receipts"]
+                  dynamodb:LeadingKeys: ["quota*", "rate#*", "credits#*", "plan#*", "key#*", "blocks#*", "secret#receipts"]
+            # Each role has one list for all its writes, because IAM may hold every step of a
+            # transaction against all of the transaction's keys.
             - Effect: Allow
-              Action: dynamodb:PutItem
+              Action: [dynamodb:PutItem, dynamodb:UpdateItem]
               Resource: !GetAtt Table.Arn
               Condition:
                 ForAllValues:StringLike:
-                  dynamodb:LeadingKeys: ["quota*", "rate#*", "plan#*", "noticed#*", "secret#receipts"]
-            - Effect: Allow
-              Action: dynamodb:UpdateItem
-              Resource: !GetAtt Table.Arn
-              Condition:
-                ForAllValues:StringLike:
-                  dynamodb:LeadingKeys: ["quota*", "rate#*", "credits#*", "key#*"]
+                  dynamodb:LeadingKeys: ["quota*", "rate#*", "credits#*", "plan#*", "key#*", "noticed#*", "secret#receipts"]
+            - {Effect: Allow, Action: "dynamodb:UpdateItem", Resource: !GetAtt HistoryTable.Arn}
             - Effect: Allow
               Action: events:PutEvents
               Resource: !Sub arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:event-bus/default
@@ -279,9 +341,15 @@ Resources:
         Variables:
           TIERLINE_STRIPE_SECRET_ARN: !Ref StripeSecretArn
           TIERLINE_STANDARD_SECRET_ARN: !Ref StandardSecretArn
+          TIERLINE_MERCADOPAGO_SECRET_ARN: !Ref MercadoPagoSecretArn
+          TIERLINE_MERCADOPAGO_API_KEY_ARN: !Ref MercadoPagoApiKeyArn
+          TIERLINE_ASAAS_SECRET_ARN: !Ref AsaasSecretArn
+          TIERLINE_ASAAS_API_KEY_ARN: !Ref AsaasApiKeyArn
+          TIERLINE_ASAAS_URL: !If [HasAsaasUrl, !Ref AsaasUrl, !Ref AWS::NoValue]
           TIERLINE_STRIPE_SECRET: ""  # keep both empty, as in Authorizer
           TIERLINE_STANDARD_SECRET: ""
       Events:
+        # <webhook-route>
         Delivery:
           Type: Api
           Properties:
@@ -289,31 +357,22 @@ Resources:
             Method: POST
             Path: /webhooks/{provider}
             Auth: {Authorizer: NONE}
+        # </webhook-route>
       Policies:
+        - !Ref SettlePolicy
         - Statement:
             - Effect: Allow
               Action: dynamodb:GetItem
               Resource: !GetAtt Table.Arn
               Condition:
                 ForAllValues:StringLike:
-                  dynamodb:LeadingKeys: ["quota*", "credits#*", "plan#*", "changes#*", "purchase#*", "payer#*", "once#*", "settled#*", "secret#receipts"]
+                  dynamodb:LeadingKeys: ["quota*", "credits#*", "plan#*", "changes#*", "purchase#*", "payer#*", "once#*"]
             - Effect: Allow
-              Action: dynamodb:PutItem
+              Action: [dynamodb:PutItem, dynamodb:UpdateItem]
               Resource: !GetAtt Table.Arn
               Condition:
                 ForAllValues:StringLike:
-                  dynamodb:LeadingKeys: ["plan#*", "changes#*", "purchase#*", "payer#*", "once#*", "settled#*", "noticed#*"]
-            - Effect: Allow
-              Action: dynamodb:UpdateItem
-              Resource: !GetAtt Table.Arn
-              Condition:
-                ForAllValues:StringLike:
-                  dynamodb:LeadingKeys: ["quota*", "credits#*"]
-            - Effect: Allow
-              Action: events:PutEvents
-              Resource: !Sub arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:event-bus/default
-              Condition:
-                StringEquals: {"events:source": tierline}
+                  dynamodb:LeadingKeys: ["quota*", "credits#*", "plan#*", "changes#*", "purchase#*", "payer#*", "once#*"]
             - !If
               - HasStripeSecret
               - {Effect: Allow, Action: "secretsmanager:GetSecretValue", Resource: !Ref StripeSecretArn}
@@ -322,12 +381,28 @@ Resources:
               - HasStandardSecret
               - {Effect: Allow, Action: "secretsmanager:GetSecretValue", Resource: !Ref StandardSecretArn}
               - !Ref AWS::NoValue
+            - !If
+              - HasMercadoPagoSecret
+              - {Effect: Allow, Action: "secretsmanager:GetSecretValue", Resource: !Ref MercadoPagoSecretArn}
+              - !Ref AWS::NoValue
+            - !If
+              - HasMercadoPagoApiKey
+              - {Effect: Allow, Action: "secretsmanager:GetSecretValue", Resource: !Ref MercadoPagoApiKeyArn}
+              - !Ref AWS::NoValue
+            - !If
+              - HasAsaasSecret
+              - {Effect: Allow, Action: "secretsmanager:GetSecretValue", Resource: !Ref AsaasSecretArn}
+              - !Ref AWS::NoValue
+            - !If
+              - HasAsaasApiKey
+              - {Effect: Allow, Action: "secretsmanager:GetSecretValue", Resource: !Ref AsaasApiKeyArn}
+              - !Ref AWS::NoValue
 
   PaymentWebhookLogs:
     Type: AWS::Logs::LogGroup
     Properties: {RetentionInDays: !Ref LogRetentionDays}
 
-  # For the role of a backend that settles or refunds.
+  # For the role of any function that settles or refunds.
   SettlePolicy:
     Type: AWS::IAM::ManagedPolicy
     Properties:
@@ -342,22 +417,30 @@ Resources:
               ForAllValues:StringLike:
                 dynamodb:LeadingKeys: ["quota*", "credits#*", "settled#*", "secret#receipts"]
           - Effect: Allow
-            Action: dynamodb:PutItem
+            Action: [dynamodb:PutItem, dynamodb:UpdateItem]
             Resource: !GetAtt Table.Arn
             Condition:
               ForAllValues:StringLike:
-                dynamodb:LeadingKeys: ["settled#*", "noticed#*"]
-          - Effect: Allow
-            Action: dynamodb:UpdateItem
-            Resource: !GetAtt Table.Arn
-            Condition:
-              ForAllValues:StringLike:
-                dynamodb:LeadingKeys: ["quota*", "credits#*"]
+                dynamodb:LeadingKeys: ["quota*", "credits#*", "settled#*", "noticed#*"]
+          - {Effect: Allow, Action: "dynamodb:UpdateItem", Resource: !GetAtt HistoryTable.Arn}
           - Effect: Allow
             Action: events:PutEvents
             Resource: !Sub arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:event-bus/default
             Condition:
               StringEquals: {"events:source": tierline}
+
+  # For the role of a backend that calls limiter.spend or limiter.accounts.
+  AccountsPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Lets a backend count work, and read or change any one account.
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [dynamodb:GetItem, dynamodb:PutItem, dynamodb:UpdateItem, dynamodb:DeleteItem]
+            Resource: !GetAtt Table.Arn
+          - {Effect: Allow, Action: ["dynamodb:UpdateItem", "dynamodb:Query"], Resource: !GetAtt HistoryTable.Arn}
 
   MetricsRollup:
     Type: AWS::Serverless::Function
@@ -394,9 +477,11 @@ Resources:
         Variables:
           ACCOUNT_ROUTES: !Ref AccountRoutes
       Events:
+        # <limit-page-route>
         Page:
           Type: Api
           Properties: {RestApiId: !Ref Api, Method: GET, Path: /limite, Auth: {Authorizer: NONE}}
+        # </limit-page-route>
 
   LimitPageLogs:
     Type: AWS::Logs::LogGroup
@@ -416,6 +501,7 @@ Resources:
           TIERLINE_PLAN_SOURCE_SECRET_ARN: !Ref PlanSourceSecretArn
           TIERLINE_JWT_SECRET: ""  # keep empty, as in Authorizer
       Events:
+        # <customer-routes>
         Routes:
           Type: Api
           Properties:
@@ -423,6 +509,7 @@ Resources:
             Method: ANY
             Path: /tierline/{route+}
             Auth: {Authorizer: NONE}  # it checks tokens and keys itself, and counts nothing
+        # </customer-routes>
       Policies:
         - Statement:
             - Effect: Allow
@@ -442,6 +529,7 @@ Resources:
               Resource: !GetAtt Table.Arn
               Condition:
                 ForAllValues:StringLike: {"dynamodb:LeadingKeys": ["key#*"]}
+            - {Effect: Allow, Action: "dynamodb:Query", Resource: !GetAtt HistoryTable.Arn}
             - Effect: Allow
               Action: secretsmanager:GetSecretValue
               Resource:
@@ -460,7 +548,7 @@ Resources:
     Condition: HasAccountRoutes
     Properties: {RetentionInDays: !Ref LogRetentionDays}
 
-  # `tierline init` leaves out every entry that has "Demo" in its name.
+  # <backend>
   DemoApi:
     Type: AWS::Serverless::Function
     Properties:
@@ -499,6 +587,7 @@ Resources:
     Type: AWS::Logs::LogGroup
     Properties: {RetentionInDays: !Ref LogRetentionDays}
 
+  # </backend>
   AlarmTopic:
     Type: AWS::SNS::Topic
 
@@ -507,6 +596,7 @@ Resources:
     Condition: HasAlarmEmail
     Properties: {TopicArn: !Ref AlarmTopic, Protocol: email, Endpoint: !Ref AlarmEmail}
 
+  # <crash-alarm>
   AuthorizerCrashAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
@@ -547,6 +637,7 @@ Resources:
       Threshold: 1
       TreatMissingData: notBreaching
       AlarmActions: [!Ref AlarmTopic]
+  # </crash-alarm>
 
   AuthorizerThrottleAlarm:
     Type: AWS::CloudWatch::Alarm
@@ -569,6 +660,21 @@ Resources:
       AlarmDescription: The store is failing, so requests go uncounted or get 503. See the authorizer's log.
       Namespace: tierline
       MetricName: Degraded
+      Dimensions: [{Name: service, Value: !Ref "AWS::StackName"}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  SettlementFailureAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A backend could not store a true cost, a refund or a notice. See its log, and check that its role has SettlePolicy.
+      Namespace: tierline
+      MetricName: SettlementFailures
       Dimensions: [{Name: service, Value: !Ref "AWS::StackName"}]
       Statistic: Sum
       Period: 300
@@ -631,7 +737,7 @@ Resources:
         {"start": "-PT24H", "widgets": [
           {"type": "alarm", "width": 24, "height": 2, "properties": {
             "title": "Alarms",
-            "alarms": ["${AuthorizerCrashAlarm.Arn}", "${AuthorizerThrottleAlarm.Arn}", "${DegradedAlarm.Arn}", "${WebhookFailureAlarm.Arn}", "${WebhookCrashAlarm.Arn}", "${RollupStoppedAlarm.Arn}"]}},
+            "alarms": ["${AuthorizerCrashAlarm.Arn}", "${AuthorizerThrottleAlarm.Arn}", "${DegradedAlarm.Arn}", "${SettlementFailureAlarm.Arn}", "${WebhookFailureAlarm.Arn}", "${WebhookCrashAlarm.Arn}", "${RollupStoppedAlarm.Arn}"]}},
           {"type": "metric", "width": 12, "height": 6, "properties": {
             "title": "Requests allowed, by plan", "region": "${AWS::Region}",
             "stat": "Sum", "period": 300, "stacked": true,
@@ -687,6 +793,7 @@ Resources:
             "stat": "Sum", "period": 300,
             "metrics": [
               ["tierline", "Degraded", "service", "${AWS::StackName}"],
+              ["tierline", "SettlementFailures", "service", "${AWS::StackName}"],
               ["tierline", "Unauthorized", "service", "${AWS::StackName}"],
               ["AWS/Lambda", "Errors", "FunctionName", "${Authorizer}", {"label": "Authorizer errors, 401s included"}],
               ["AWS/Lambda", "Throttles", "FunctionName", "${Authorizer}", {"label": "Authorizer throttles"}],
@@ -710,19 +817,26 @@ Resources:
 Outputs:
   ApiUrl:
     Description: Give this to `tierline smoke`.
+    # <api-url>
     Value: !Sub https://${Api}.execute-api.${AWS::Region}.${AWS::URLSuffix}/prod
+    # </api-url>
   Store:
     Description: TIERLINE_STORE, for the commands.
     Value: !Sub dynamodb://${Table}
   JwtSecretArn:
     Description: TIERLINE_JWT_SECRET_ARN, for `tierline token` and for your sign-in code.
     Value: !If [MakesJwtSecret, !Ref JwtSecret, !Ref JwtSecretArn]
+  # <rest-only>
   AuthorizerArn:
     Description: For a REST API that is defined elsewhere.
     Value: !GetAtt Authorizer.Arn
+  # </rest-only>
   SettlePolicyArn:
     Description: For the role of a backend in another stack that calls tierline.apigw.settle.
     Value: !Ref SettlePolicy
+  AccountsPolicyArn:
+    Description: For the role of a backend in another stack that calls limiter.spend or limiter.accounts.
+    Value: !Ref AccountsPolicy
   DashboardUrl:
     Description: Requests, 429s, top callers, latency and faults.
     Value: !Sub https://console.aws.amazon.com/cloudwatch/home?region=${AWS::Region}#dashboards:name=${Dashboard}

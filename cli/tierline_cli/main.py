@@ -18,6 +18,7 @@ from tierline_cli.output import printable, warn
 _COMMANDS = {
     "dev": "dev",
     "init": "init",
+    "layer": "layer",
     "check": "check",
     "token": "token",
     "table": "table",

@@ -2,10 +2,12 @@
 
 from pathlib import Path
 
+from tierline import __version__
+
 TEMPLATE = Path("template.yaml")
 POLICY = Path("layers/policy/tierline.toml")
-RELEASE = Path(".tierline-version")  # of the tierline that wrote the project
-_SIGNS = (Path("functions/authorizer"), Path("layers/core/tierline"))  # that a project is ours
+RELEASE = Path("layers/core/tierline-version")  # the one that the project's layer is built from
+_SIGNS = (RELEASE, Path("functions/authorizer"), Path("layers/core/tierline"))  # that it is ours
 
 
 def shipped() -> Path:
@@ -19,7 +21,7 @@ def current() -> Path:
     roots = (
         folder
         for folder in (Path.cwd(), *Path.cwd().parents)
-        if (folder / TEMPLATE).is_file() and any((folder / sign).is_dir() for sign in _SIGNS)
+        if (folder / TEMPLATE).is_file() and any((folder / sign).exists() for sign in _SIGNS)
     )
     return next(roots, shipped())
 
@@ -32,12 +34,20 @@ def own_policy() -> Path | None:
     return next((place for place in places if place.is_file()), None)
 
 
-def release_of(policy: Path) -> str | None:
-    """The tierline that will read this policy once deployed, if it is in an owner's project."""
+def release_warning(policy: Path) -> str | None:
+    """If this is an owner's project's policy, and another tierline will read it once deployed."""
     root = current()
     if (root / "cli/tierline_cli").is_dir() or root == shipped():
         return None
     if policy.resolve() != (root / POLICY).resolve():
         return None
-    record = root / RELEASE
-    return record.read_text("utf-8-sig", "replace").strip() if record.is_file() else "1.0.0"
+    pin = root / RELEASE
+    release = pin.read_text("utf-8-sig", "replace").strip() if pin.is_file() else "1.1 or earlier"
+    return None if release == __version__ else release_mismatch(release)
+
+
+def release_mismatch(pinned: str) -> str:
+    return (
+        f"The project is for tierline {pinned:.20}, but {__version__} is installed. Install that "
+        'release, or upgrade the project as "Take a newer tierline" in its README says.'
+    )

@@ -1,6 +1,5 @@
 """An owner's project: tierline's own files, with the demo exchanged for a backend of theirs."""
 
-import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -8,61 +7,60 @@ from pathlib import Path
 import tierline
 from tierline.errors import TierlineError
 from tierline_cli import project
-from tierline_cli.http_api_template import for_http_api
+from tierline_cli.sections import sections_in, with_sections
 
 _STARTER = Path(__file__).with_name("starter")
 _HTTP_API_STARTER = Path(__file__).with_name("starter_http_api")
-_BACKEND = Path("backend.yaml")
-_ENTRIES = Path("entries.yaml")
 _README = Path("README.md")
-_FOR_REST_ONLY = ("events/authorizer-", "examples/existing-api/", "functions/authorizer/")
 _SHIPPED = (
     "events",
     "examples/existing-api",
     "functions",
-    "layers/core/Makefile",
-    "layers/core/requirements.txt",
-    "layers/policy",
+    "layers/policy/Makefile",
     "samconfig.toml",
     "web/tierline-client",
     "web/tierline.d.ts",
     "web/tierline.js",
 )
-_DEMO_CODE = Path("functions/demo_api")
-# A parameter, condition, resource or output with "Demo" in its name, and the comment above it.
-_DEMO_ENTRY = re.compile(r"^(?:  #.*\n)*  (\w*Demo\w*):.*\n(?:\n*   .*\n)*(\n?)", re.MULTILINE)
-# An existing stack gains no public route by an update. A new project starts with them.
-_ACCOUNT_ROUTES_OFF = re.compile(r'^(  AccountRoutes:\n.*\n    Default: )"false"', re.MULTILINE)
+_FOR_THE_DEMO = ("functions/demo_api/",)
+_FOR_REST_ONLY = ("events/authorizer-", "examples/existing-api/", "functions/authorizer/")
+# With an HTTP API, the alarms, the dashboard and the log group are about the backend.
+_RENAMED_FOR_HTTP_API = {
+    "Authorizer errors, 401s included": "Backend errors",
+    "Authorizer": "Backend",
+    "authorizer": "backend",
+}
 _MAX_NAMED = 5
 
 
 def project_files(http_api: bool = False) -> dict[Path, bytes]:
     """The same for every owner and folder, so that git can merge one release with the next."""
-    shipped = project.shipped()
-    files = dict(_read(_STARTER, Path()))
-    backend = _text(files.pop(_BACKEND))
-    template = _without_demo(_text((shipped / project.TEMPLATE).read_bytes()), backend)
-    files[project.TEMPLATE] = _ACCOUNT_ROUTES_OFF.sub(r'\1"true"', template).encode()
-    files.update(_read(Path(tierline.__file__).parent, Path("layers/core/tierline")))
+    shipped, files, sections = project.shipped(), {}, {}
     for name in _SHIPPED:
         files.update(_read(shipped / name, Path(name)))
-    files[project.POLICY] = _with_address_blocks(_text(files[project.POLICY])).encode()
-    files[project.RELEASE] = f"{tierline.__version__}\n".encode()
+    for starter in (_STARTER, _HTTP_API_STARTER) if http_api else (_STARTER,):
+        files.update(_read(starter, Path()))
+        sections.update(sections_in((starter / project.TEMPLATE).read_text("utf-8")))
+
+    template = with_sections((shipped / project.TEMPLATE).read_text("utf-8"), sections)
     if http_api:
-        files = _for_http_api(files)
-    return {path: files[path] for path in sorted(files) if not path.is_relative_to(_DEMO_CODE)}
+        for old, new in _RENAMED_FOR_HTTP_API.items():
+            template = template.replace(old, new)
+        files[_README] = files[_README].replace(b"tierline init", b"tierline init --http-api")
+    files[project.TEMPLATE] = template.encode()
+    files[project.RELEASE] = f"{tierline.__version__}\n".encode()
+    left_out = _FOR_THE_DEMO + _FOR_REST_ONLY if http_api else _FOR_THE_DEMO
+    return {path: files[path] for path in sorted(files) if not path.as_posix().startswith(left_out)}
 
 
-def _for_http_api(files: Mapping[Path, bytes]) -> dict[Path, bytes]:
-    kept = {path: files[path] for path in files if not path.as_posix().startswith(_FOR_REST_ONLY)}
-    kept.update(_read(_HTTP_API_STARTER, Path()))
-    parts = (_text(kept.pop(name)) for name in (project.TEMPLATE, _BACKEND, _ENTRIES))
-    kept[project.TEMPLATE] = for_http_api(*parts).encode()
-    kept[_README] = kept[_README].replace(b"tierline init", b"tierline init --http-api")
-    return kept
+def layer_files() -> dict[Path, bytes]:
+    """The installed library as a Lambda layer holds it, and the list of what it needs there."""
+    pins = (project.shipped() / "layers/core/requirements.txt").read_bytes()
+    library = _read(Path(tierline.__file__).parent, Path("python/tierline"))
+    return {Path("requirements.txt"): pins, **dict(library)}
 
 
-def write_project(folder: Path, files: Mapping[Path, bytes]) -> None:
+def write_files(folder: Path, files: Mapping[Path, bytes]) -> None:
     """Writes all of the files or none, and never over anything."""
     made: list[Path] = []
     try:
@@ -112,20 +110,3 @@ def _read(source: Path, target: Path) -> Iterator[tuple[Path, bytes]]:
     for child in source.iterdir():
         if child.name != "__pycache__":
             yield from _read(child, target / child.name)
-
-
-def _text(content: bytes) -> str:
-    return content.decode().replace("\r\n", "\n")  # git on Windows may have changed the line ends
-
-
-def _with_address_blocks(policy: str) -> str:
-    """So that stopping a scraper does not have to wait for a deployment."""
-    return policy.replace("# blocks = false              # true: ", f"{'blocks = true':30}# ")
-
-
-def _without_demo(template: str, backend: str) -> str:
-    def replacement(entry: re.Match[str]) -> str:
-        ends_a_section = not template.startswith(" ", entry.end())
-        return backend if entry[1] == "DemoApi" else entry[2] if ends_a_section else ""
-
-    return _DEMO_ENTRY.sub(replacement, template)

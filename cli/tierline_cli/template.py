@@ -79,6 +79,8 @@ class Template:
                 return self._substitute(text, {})
             case {"Fn::Sub": [text, variables]}:
                 return self._substitute(text, self.resolve(variables))
+            case {"Fn::Split": [separator, text]}:
+                return str(self.resolve(text)).split(separator)
             case {"Fn::If": [condition, yes, no]}:
                 return self.resolve(yes if self._holds(condition) else no)
             case {"Condition": str(condition)}:

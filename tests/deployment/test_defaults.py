@@ -9,6 +9,8 @@ import pytest
 from tests.support.servers import ROOT
 from tierline_cli.local.api import Api
 from tierline_cli.local.functions import Function, functions_in, variables
+from tierline_cli.local.gateway import Gateway
+from tierline_cli.local.http import HttpRequest
 from tierline_cli.template import Template
 
 TEMPLATE = Template(ROOT / "template.yaml")
@@ -88,3 +90,28 @@ def test_the_layers_dependencies_are_pinned_and_sam_asks_before_it_changes_anyth
     assert [line for line in lines if not re.fullmatch(r"#.*|[\w-]+==[\w.]+", line)] == []
     assert "--no-deps" in (ROOT / "layers/core/Makefile").read_text()
     assert config["default"]["deploy"]["parameters"]["confirm_changeset"]
+
+
+@pytest.mark.parametrize(
+    ("named", "headers", "blamed"),
+    [
+        ("", {"Content-Type": "image/png", "Accept": "image/png"}, ["Content-Type", "Accept"]),
+        ("application/pdf,image/*", {"Content-Type": "image/png", "Accept": "*/*"}, ["Accept"]),
+        ("image/png", {"Content-Type": "image/png; a=b", "Accept": "image/png, text/*"}, []),
+    ],
+)
+def test_dev_warns_of_a_body_that_api_gateway_would_damage(named, headers, blamed, caplog):
+    api = Api(Template(ROOT / "template.yaml", {"BinaryMediaTypes": named}))
+    functions = {"PaymentWebhook": lambda event: event | {"statusCode": 200, "headers": {}}}
+    gateway = Gateway(api, functions, "localhost", lambda _: None)
+
+    gateway(HttpRequest("POST", "/webhooks/echo", "", [*headers.items()], b"\x89PNG", "127.0.0.1"))
+
+    assert re.findall(r"the request's ([\w-]+),", caplog.text) == blamed
+
+
+def test_binary_types_are_a_list_that_cannot_break_the_preflight():
+    pattern = TEMPLATE.source["Parameters"]["BinaryMediaTypes"]["AllowedPattern"]
+    texts = ("", "image/*,application/vnd.ms-excel", "*/*", "image/png, font/ttf", "png")
+
+    assert [bool(re.fullmatch(pattern, text)) for text in texts] == [1, 1, 0, 0, 0]

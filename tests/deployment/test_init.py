@@ -1,7 +1,9 @@
 """`tierline init`. That SAM builds what it writes is in e2e."""
 
+import os
 import re
 import subprocess
+from pathlib import Path
 
 import httpx
 import pytest
@@ -9,10 +11,11 @@ import pytest
 from tests.support.builders import bearer
 from tests.support.servers import ROOT, TIERLINE, at_noon, dev_server, program
 from tierline.errors import SettingsError
-from tierline.policy import load_policy
+from tierline.policy import parse_policy
 from tierline_cli import scaffold
 from tierline_cli.commands import init
 from tierline_cli.local.functions import Function
+from tierline_cli.sections import sections_in
 from tierline_cli.template import Template
 
 
@@ -38,11 +41,77 @@ def test_the_template_is_ours_with_a_backend_for_the_demo(project):
     assert theirs == ours
 
 
-def test_the_policy_is_ours_with_blocks_on_addresses(project):
-    ours, theirs = (load_policy(root / "layers/policy/tierline.toml") for root in (ROOT, project))
+def test_the_policy_is_neutral_and_keeps_history_and_blocks(project):
+    text = (project / "layers/policy/tierline.toml").read_text()
+    policy = parse_policy(text)
 
-    assert (ours.addresses.blocks, theirs.addresses.blocks) == (False, True)
-    assert theirs.plans == ours.plans
+    assert text.isascii()
+    assert {policy.upgrade_url, policy.signup_url, policy.signin_url, policy.checkout_url} == {""}
+    assert (policy.addresses.blocks, policy.history_days) == (True, 400)
+    assert parse_policy(re.sub(r"(?m)^# (\w+ = |\[)", r"\1", text)).packs
+
+
+def test_every_marked_section_has_its_end_and_a_variant_that_replaces_it():
+    def names(file):
+        text = file.read_text()
+        assert re.findall(r"# <([\w-]+)>", text) == re.findall(r"# </([\w-]+)>", text)
+        return set(sections_in(text))
+
+    variants = map(names, ROOT.glob("cli/tierline_cli/starter*/template.yaml"))
+
+    assert names(ROOT / "template.yaml") == set().union(*variants)
+
+
+def test_the_layer_is_the_installed_library_and_the_project_has_none_of_it(project, run, tmp_path):
+    def files(folder):
+        found = (file for file in folder.rglob("*") if "__pycache__" not in file.parts)
+        return {file.relative_to(folder): file.read_bytes() for file in found if file.is_file()}
+
+    pin = (project / "layers/core/tierline-version").read_text()
+
+    assert run("layer", tmp_path / "layer", "--release", pin).exit_code == 0
+
+    assert files(tmp_path / "layer/python/tierline") == files(ROOT / "layers/core/tierline")
+    assert not list((project / "layers").rglob("*.py"))
+    for listed in (tmp_path / "layer/requirements.txt", project / "layers/core/requirements.txt"):
+        assert not re.search(r"(?im)^tierline", listed.read_text())
+
+
+def make(project, layer, into, path=f"{Path(TIERLINE).parent}:{os.environ['PATH']}"):
+    """As `sam build` runs it."""
+    into.mkdir()
+    command = [program("make"), f"build-{layer.title()}Layer", f"ARTIFACTS_DIR={into}"]
+    options = {"cwd": project / "layers" / layer, "env": os.environ | {"PATH": path}}
+    return subprocess.run(command, capture_output=True, text=True, **options)
+
+
+def test_a_store_beside_the_policy_is_not_deployed(project, tmp_path):
+    for name in ("tierline.db", "tierline.db-wal"):
+        (project / "layers/policy" / name).write_text("customers")
+
+    assert make(project, "policy", tmp_path / "built").returncode == 0
+
+    assert [file.name for file in (tmp_path / "built").iterdir()] == ["tierline.toml"]
+
+
+@pytest.mark.parametrize(
+    ("file", "advice"),
+    [
+        ("tierline-version", "The project is for tierline 1.0.7, but"),
+        ("tierline/payments/providers/acme.py", "acme.py\nThese would not be deployed."),
+        (None, "Activate the environment"),
+    ],
+)
+def test_the_layer_is_not_built_from_the_wrong_parts(project, tmp_path, file, advice):
+    if file:
+        (target := project / "layers/core" / file).parent.mkdir(parents=True, exist_ok=True)
+        target.write_text("1.0.7\r\n")
+
+    done = make(project, "core", tmp_path / "built", **({} if file else {"path": str(tmp_path)}))
+
+    assert done.returncode != 0
+    assert advice in done.stderr
+    assert not list((tmp_path / "built").iterdir())
 
 
 def test_nothing_of_the_demo_is_left(project):
@@ -57,7 +126,7 @@ def test_nothing_of_the_demo_is_left(project):
 
 def test_dev_and_smoke_work_inside_it(project):
     policy = project / "layers/policy/tierline.toml"
-    policy.write_text(policy.read_text().replace("50/day", "3/day").replace("/api/cnpj", "/mine"))
+    policy.write_text(policy.read_text().replace("50/day", "3/day").replace('"/api"', '"/mine"'))
 
     with dev_server(cwd=project) as server:
         mine = httpx.post(f"{server.url}/api/checkout", headers={"Authorization": bearer("7")})
@@ -71,46 +140,31 @@ def test_dev_and_smoke_work_inside_it(project):
     assert "\n8 passed." in smoke
 
 
-ACME = """
-from tierline.accounts.entitlements import Entitlement
-from tierline.payments.delivery import Change, Reading
-
-def is_signed(delivery, secret, now):
-    return delivery.headers.last("acme-token") == secret
-
-def read(event, policy):
-    return Reading((Change(event["user"], "acme", Entitlement(since=1, plan="pro")),))
-"""
 BACKEND = """
 import os
-from tierline.apigw import MINE, quota_headers
+from mine import PAGES
+from tierline.apigw import quota_headers
 
 def handler(event, context):
     print("printed by the backend")
     if event["path"] == "/exit":
         os._exit(1)
-    return {"statusCode": 200, "headers": quota_headers(event), "body": MINE[event["path"]]}
+    return {"statusCode": 200, "headers": quota_headers(event), "body": PAGES[event["path"]]}
 """
 
 
-def test_dev_runs_the_projects_own_copy_of_the_library(project):
-    library = project / "layers/core/tierline"
-    (library / "payments/providers/acme.py").write_text(ACME)
-    with (library / "apigw.py").open("a") as module:
-        module.write('MINE = {"/api/search": "mine"}\n')
+def test_dev_runs_the_owners_backend_and_shows_its_faults(project):
+    (project / "functions/backend/mine.py").write_text('PAGES = {"/api": "mine"}\n')
     (project / "functions/backend/app.py").write_text(BACKEND)
 
-    with (
-        dev_server(cwd=project, env={"TIERLINE_ACME_SECRET": "s3"}) as server,
-        httpx.Client(base_url=server.url, timeout=30) as api,
-    ):
-        paid = api.post("/webhooks/acme", headers={"acme-token": "s3"}, json={"user": "7"})
-        reply = api.get("/api/search", headers={"Authorization": bearer("7")})
-        failures = [api.get(path).status_code for path in ("/other", "/exit", "/api/search")]
+    with dev_server(cwd=project) as server, httpx.Client(base_url=server.url, timeout=30) as api:
+        reply = api.get("/api", headers={"Authorization": bearer("7")})
+        failures = [api.get(path).status_code for path in ("/other", "/exit", "/api")]
 
-    assert (paid.status_code, reply.text, reply.headers["X-RateLimit-Plan"]) == (200, "mine", "pro")
+    assert (reply.text, reply.headers["X-RateLimit-Plan"]) == ("mine", "free")
     assert failures == [502] * 3
     printed = "".join(server.lines)
+    assert f"curl -i {server.url}/api\n" in printed
     assert "printed by the backend" in printed
     assert printed.count("KeyError: '/other'") == 1
     assert "The process of Backend has ended" in printed
@@ -178,7 +232,7 @@ def test_its_readme_takes_a_newer_tierline_and_keeps_the_owners_changes(project,
     *_, keep, upgrade = re.findall(r"```sh\n(.*?)```", (project / "README.md").read_text(), re.S)
     newer = (project / "template.yaml").read_text()
     change("template.yaml", "MemorySize: 512", "MemorySize: 128")  # as an older release had it
-    (project / "layers/core/tierline/retired.py").write_text("old = True\n")
+    (project / "functions/retired.py").write_text("old = True\n")
     shell(keep)
     change("template.yaml", "functions/backend\n", "src\n")
     change("layers/policy/tierline.toml", "50/day", "7/day")
@@ -188,19 +242,19 @@ def test_its_readme_takes_a_newer_tierline_and_keeps_the_owners_changes(project,
 
     assert (project / "template.yaml").read_text() == newer.replace("functions/backend\n", "src\n")
     assert "7/day" in (project / "layers/policy/tierline.toml").read_text()
-    assert not (project / "layers/core/tierline/retired.py").exists()
+    assert not (project / "functions/retired.py").exists()
     assert list(project.parent.iterdir()) == [project]
 
 
-@pytest.mark.parametrize(("recorded", "named"), [("1.0.7\r\n", "1.0.7"), (None, "1.0.0")])
+@pytest.mark.parametrize(("recorded", "named"), [("1.0.7\r\n", "1.0.7"), (None, "1.1 or earlier")])
 def test_check_warns_when_another_release_wrote_the_project(
     project, run, monkeypatch, recorded, named
 ):
     monkeypatch.chdir(project)
-    record = project / ".tierline-version"
+    record = project / "layers/core/tierline-version"
     assert run("--version").stdout.endswith(f"version {record.read_text()}")
     assert "Warning" not in run("check").stderr
 
     record.write_text(recorded) if recorded else record.unlink()
 
-    assert f"deploys its own copy of {named}," in run("check").stderr
+    assert f"is for tierline {named}, but" in run("check").stderr

@@ -36,6 +36,7 @@ def test_the_backend_has_the_authorizers_place_and_role(project):
     assert referred <= {*theirs["Parameters"], *theirs["Resources"]}
     mentioned = re.findall(r"(?:examples|functions|layers)/[\w./-]*\w", text)
     assert [path for path in mentioned if not (project / path).exists()] == []
+    assert set(re.findall(r"\{\w+\+\}", text)) == {"{proxy+}"}
     assert "tierline init --http-api ../tierline-next" in (project / "README.md").read_text()
 
 
@@ -65,7 +66,7 @@ def test_dev_and_smoke_work_inside_it(project):
     assert (usage.json()["used"], statuses) == (1, [200, 200])
     assert "\n8 passed." in smoke
     assert '"caller": "user:7"' in "".join(server.lines).partition("  notice  ")[2]
-    assert "429  GET /api/cnpj  anon  0/3 left  over quota" in "".join(server.lines)
+    assert "429  GET /api  anon  0/3 left  over quota" in "".join(server.lines)
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,14 @@
 """Each role allows the calls that its function makes, and no others."""
 
+import fnmatch
 import json
 import os
 import subprocess
 import sys
 import uuid
 from contextlib import contextmanager
-from fnmatch import fnmatchcase
 from itertools import product
+from typing import NamedTuple
 
 import pytest
 
@@ -35,6 +36,7 @@ SECRETS = {
 BUS = "arn:aws:events:us-east-1:123456789012:event-bus/"
 METERED = {
     "notify_at": [50],
+    "history": {},
     "plans": {"free": {"quota": "10/day", "quotas": {"exports": "10/day"}}},
     "packs": {"small": {"units": 1000}},
     "routes": [
@@ -49,6 +51,12 @@ STEPS = {
     "Delete": "DeleteItem",
     "ConditionCheck": "ConditionCheckItem",
 }
+
+
+class Call(NamedTuple):
+    action: str
+    resource: str
+    keys: tuple[str, ...]  # what a condition looks at
 
 
 def sample(name):
@@ -67,6 +75,19 @@ def patterns_in(statement):
             return [source]
         case None:
             return ["*"]
+
+
+def resources_in(statement):
+    return [each.rpartition(":table/")[2] for each in listed(statement["Resource"])]
+
+
+def allows(statement, call):
+    patterns = patterns_in(statement)
+    return (
+        call.action in listed(statement["Action"])
+        and call.resource in resources_in(statement)
+        and all(any(fnmatch.fnmatchcase(key, each) for each in patterns) for key in call.keys)
+    )
 
 
 def key_in(body):
@@ -97,7 +118,7 @@ class Stack:
         }
         parameters |= {"Table": table, "Table.Arn": table, "PlanSourceTable": self.users}
         parameters |= {"DemoSignIn": "true", "DemoCheckout": "true", "AWS::StackName": "roles"}
-        parameters |= {"AccountRoutes": "true"}
+        parameters |= {"AccountRoutes": "true", "HistoryTable.Arn": f"{table}-history"}
         self.parameters = parameters
         self.template = Template(ROOT / "template.yaml", parameters)
         self.functions = functions_in(self.template)
@@ -136,49 +157,44 @@ class Stack:
 
         self._monkeypatch.setattr(DynamoDBStore, "_transact", overtaken)
 
+    def managed(self, name):
+        return self.template.resources("AWS::IAM::ManagedPolicy")[name]["PolicyDocument"]
+
     def assert_role_fits(self, name):
+        """A managed policy that the role has may allow more. It has a test of its own."""
         policies = self.functions[name].get("Policies", [])
-        self.assert_fits([each for policy in policies for each in policy["Statement"]])
+        assert self.refused_by(policies) == set()
+        self.assert_all_needed([each for each in policies if type(each) is not str])
 
-    def refused_by(self, statements):
-        def allows(statement, action, resource, key):
-            resources = [each.rpartition(":table/")[2] for each in listed(statement["Resource"])]
-            is_covered = action in listed(statement["Action"]) and resource in resources
-            return is_covered and any(fnmatchcase(key, each) for each in patterns_in(statement))
+    def refused_by(self, policies):
+        documents = [self.managed(each) if type(each) is str else each for each in policies]
+        statements = [statement for each in documents for statement in each["Statement"]]
+        return {call for call in self._calls() if not any(allows(s, call) for s in statements)}
 
-        return {call for call in self._calls() if not any(allows(s, *call) for s in statements)}
-
-    def assert_fits(self, statements):
-        calls = set(self._calls())
-        unexplained = set(calls)
-        for statement in statements:
-            actions = listed(statement["Action"])
-            resources = [each.rpartition(":table/")[2] for each in listed(statement["Resource"])]
-            covered = {call for call in calls if call[0] in actions and call[1] in resources}
-            assert {call[:2] for call in covered} == set(product(actions, resources))
-            for pattern in patterns_in(statement):
-                matching = {call for call in covered if fnmatchcase(call[2], pattern)}
-                assert matching, f"no {actions} needs {pattern}"
-                unexplained -= matching
-        assert not unexplained
+    def assert_all_needed(self, documents):
+        for statement in (statement for each in documents for statement in each["Statement"]):
+            allowed = [call for call in self._calls() if allows(statement, call)]
+            used = {(call.action, call.resource) for call in allowed}
+            assert used == set(product(listed(statement["Action"]), resources_in(statement)))
+            keys = {key for call in allowed for key in call.keys}
+            unused = [each for each in patterns_in(statement) if not fnmatch.filter(keys, each)]
+            assert unused == [], statement["Action"]
 
     def _calls(self):
-        """The action, the resource, and what a condition would look at."""
         for operation, body in zip(self._aws.calls, self._aws.bodies, strict=True):
             if "SecretId" in body:
-                yield f"secretsmanager:{operation}", body["SecretId"], ""
+                yield Call(f"secretsmanager:{operation}", body["SecretId"], ("",))
             elif operation == "PutEvents":
                 for entry in body["Entries"]:
-                    yield (
-                        "events:PutEvents",
-                        BUS + entry.get("EventBusName", "default"),
-                        entry["Source"],
-                    )
+                    bus = BUS + entry.get("EventBusName", "default")
+                    yield Call("events:PutEvents", bus, (entry["Source"],))
             elif operation == "TransactWriteItems":
-                for kind, step in (pair for each in body["TransactItems"] for pair in each.items()):
-                    yield f"dynamodb:{STEPS[kind]}", step["TableName"], key_in(step)
+                steps = [pair for each in body["TransactItems"] for pair in each.items()]
+                keys = tuple(key_in(step) for _, step in steps)  # IAM's strictest reading
+                for kind, step in steps:
+                    yield Call(f"dynamodb:{STEPS[kind]}", step["TableName"], keys)
             else:
-                yield f"dynamodb:{operation}", body["TableName"], key_in(body)
+                yield Call(f"dynamodb:{operation}", body["TableName"], (key_in(body),))
 
 
 @pytest.fixture
@@ -262,8 +278,8 @@ def test_a_backend_that_settles(stack, frozen):
     settling._configured_limiter.cache_clear()
 
     assert context["credits"] == "45"
-    policy = stack.template.resources("AWS::IAM::ManagedPolicy")["SettlePolicy"]
-    stack.assert_fits(policy["PolicyDocument"]["Statement"])
+    assert stack.refused_by(["SettlePolicy"]) == set()
+    stack.assert_all_needed([stack.managed("SettlePolicy")])
 
 
 def test_the_backend_of_an_http_api_may_settle_and_refund(
@@ -272,14 +288,6 @@ def test_the_backend_of_an_http_api_may_settle_and_refund(
     project = tmp_path / "api"
     assert run("init", "--http-api", project).exit_code == 0
     template = Template(project / "template.yaml", stack.parameters)
-    managed = template.resources("AWS::IAM::ManagedPolicy")
-    statements = [
-        statement
-        for each in functions_in(template)["Backend"]["Policies"]
-        for statement in (managed[each]["PolicyDocument"] if type(each) is str else each)[
-            "Statement"
-        ]
-    ]
     stack.start("Authorizer", **METERED)  # whose settings the backend has
     monkeypatch.setenv("AWS_LAMBDA_FUNCTION_NAME", "Backend")
     with stack.aside() as limiter:
@@ -294,7 +302,7 @@ def test_the_backend_of_an_http_api_may_settle_and_refund(
     balances = [handler(event, status)["headers"]["X-RateLimit-Credits"] for status in (200, 500)]
 
     assert balances == ["45", "45"]
-    assert stack.refused_by(statements) == set()
+    assert stack.refused_by(functions_in(template)["Backend"]["Policies"]) == set()
 
 
 def test_the_rollup(stack, aws, frozen):

@@ -8,7 +8,9 @@ import pytest
 from tests.support.builders import ADDRESS, bearer
 from tests.support.deliveries import signed, standard_event
 from tests.support.servers import ROOT
+from tierline.apigw import settle
 from tierline.errors import StoreError
+from tierline.lambdas import settling
 from tierline.limiter import Limiter
 from tierline.policy import load_policy
 from tierline_cli.local.functions import Function, functions_in
@@ -64,6 +66,10 @@ def logs(template, policy_file, frozen, shared_store, store, printed, monkeypatc
     call("Authorizer", ask("search"))
     monkeypatch.setattr(store, "write", refuse)
     monkeypatch.setattr(store, "load", refuse)
+    settling._configured_limiter.cache_clear()
+    settle({"requestContext": {"authorizer": {"receipt": "any.receipt"}}}, 1)
+    settling._configured_limiter.cache_clear()
+    groups["BackendLogs"] = printed()
     call("Authorizer", ask("search"))
     call("PaymentWebhook", payment(frozen))
     return groups

@@ -4,7 +4,6 @@ from typing import Any
 
 import click
 
-from tierline import __version__
 from tierline.counting.recent import RecentSpec
 from tierline.policy import ANON, Policy, load_policy
 from tierline_cli import options, project
@@ -21,7 +20,7 @@ def check(file: Path | None, as_json: bool) -> None:
     """Validate a policy and print what it means."""
     file = file or options.policy_file()
     policy = load_policy(file)
-    warnings = [*_about_the_release(file), *_warnings(policy)]
+    warnings = [*filter(None, [project.release_warning(file)]), *_warnings(policy)]
     if as_json:
         print_json(_as_json(policy) | {"warnings": warnings})
         return
@@ -29,14 +28,6 @@ def check(file: Path | None, as_json: bool) -> None:
     print_meaning(policy)
     for warning in warnings:
         click.echo(f"\nWarning: {printable(warning)}", err=True)
-
-
-def _about_the_release(file: Path) -> Iterator[str]:
-    if (release := project.release_of(file)) and release != __version__:
-        yield (
-            f"This is tierline {__version__}, but the project deploys its own copy of "
-            f"{release:.20}, which may refuse this policy. Its README says how to take a newer one."
-        )
 
 
 def _warnings(policy: Policy) -> Iterator[str]:

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 import click
 
 from tierline.errors import SettingsError
-from tierline.policy import Policy
 from tierline.runtime.extras import missing_extra
 from tierline_cli import options, project
 from tierline_cli.output import print_fields, printable
@@ -66,7 +65,7 @@ def _welcome(stack: "LocalStack", root: Path, policy_file: Path, settings_file: 
     pages = [(name, stack.url + path) for path, name in _PAGES.items() if path in stack.pages]
     print_fields(
         [
-            ("Try", f"curl -i {shlex.quote(stack.url + _path_to_try(stack.policy))}"),
+            ("Try", f"curl -i {shlex.quote(stack.url + _path_to_try(stack))}"),
             *pages,
             ("Template", str(root / project.TEMPLATE)),
             ("Policy", str(policy_file)),
@@ -76,10 +75,10 @@ def _welcome(stack: "LocalStack", root: Path, policy_file: Path, settings_file: 
     click.echo()
 
 
-def _path_to_try(policy: Policy) -> str:
-    """The demo's search, unless the policy counts only other paths."""
-    others = [] if policy.router.rule_for("GET", _DEMO_SEARCH).cost else counted_paths(policy)
-    return next(iter(others), _DEMO_SEARCH)
+def _path_to_try(stack: "LocalStack") -> str:
+    if "/" in stack.pages and stack.policy.router.rule_for("GET", _DEMO_SEARCH).cost:
+        return _DEMO_SEARCH
+    return next(iter(counted_paths(stack.policy)), "/")
 
 
 def _show(exchange: "Exchange") -> None:

@@ -5,7 +5,7 @@ import click
 
 from tierline_cli import project
 from tierline_cli.output import print_fields, printable
-from tierline_cli.scaffold import project_files, write_project
+from tierline_cli.scaffold import project_files, write_files
 
 
 @click.command()
@@ -13,7 +13,7 @@ from tierline_cli.scaffold import project_files, write_project
 @click.option("--http-api", is_flag=True, help="An HTTP API with @protect, and no authorizer.")
 def init(folder: Path, http_api: bool) -> None:
     """Write a SAM project of your own into DIR. No file is ever overwritten."""
-    write_project(folder, project_files(http_api))
+    write_files(folder, project_files(http_api))
     click.echo(f"Wrote a SAM project. Next:\n\n  cd {printable(shlex.quote(str(folder)))}\n")
     print_fields(
         [

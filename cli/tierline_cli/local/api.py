@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 from tierline.errors import SettingsError
@@ -69,6 +70,12 @@ class Api:
             self.proxies[name := f"{method} {path}"] = HttpProxy(integration)
             routes.append(self._route(name, {"Method": method, "Path": path}))
         self.routes = sorted(routes, key=_vagueness)
+
+    def passes_bytes(self, media_types: str) -> bool:
+        """For a Content-Type or an Accept header, of which a REST API reads only the first type."""
+        first = re.split("[,;]", media_types)[0].strip().lower()
+        named = self._api.get("BinaryMediaTypes", ())
+        return self.is_http_api or any(fnmatchcase(first, t.replace("~1", "/")) for t in named)
 
     def preflight(self) -> HttpResponse | None:
         cors = self._api.get("Cors", {})

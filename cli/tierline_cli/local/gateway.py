@@ -3,6 +3,7 @@
 import base64
 import fnmatch
 import json
+import logging
 import time
 import traceback
 import uuid
@@ -43,11 +44,22 @@ class Gateway:
 
     def __call__(self, request: HttpRequest) -> HttpResponse:
         response, context = self._answer(request)
+        self._warn_of_damage(request.body, "Content-Type", request)
+        self._warn_of_damage(response.body, "Accept", request)
         stamp = "x-amz-apigw-id"
         if self._api.is_http_api:
             stamp, context = "apigw-requestid", http_api.context_shown_by(response)
         self._on_exchange(Exchange(request, response.status, context))
         return response._replace(headers={**response.headers, stamp: "local"})
+
+    def _warn_of_damage(self, body: bytes, header: str, request: HttpRequest) -> None:
+        if _body(body)["isBase64Encoded"] and not self._api.passes_bytes(request.header(header)):
+            logging.getLogger("tierline").warning(
+                "API Gateway would damage this body, which is not text. The parameter "
+                "BinaryMediaTypes has to have the first type in the request's %s, which is %r.",
+                header,
+                request.header(header)[:100],
+            )
 
     def _answer(self, request: HttpRequest) -> tuple[HttpResponse, Mapping[str, str]]:
         if request.method == "OPTIONS" and (preflight := self._api.preflight()):

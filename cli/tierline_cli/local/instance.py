@@ -1,7 +1,7 @@
 """A function in a process of its own, so that it imports the project's layers, as in Lambda.
 
-The project's copy of tierline may be another release than the installed one. So this module and
-what it imports use nothing of the library but its errors.
+A project from before 1.2 has its own copy of tierline in a layer. So this module and what it
+imports use nothing of the library but its errors.
 """
 
 import json

@@ -24,7 +24,9 @@ class AccountFunction:
 
     def handle(self, event: Event) -> dict[str, Any]:
         # Unlike `path`, the parameter never holds a custom domain's base path.
-        if route := self._routes.find((event.get("pathParameters") or {}).get("route", "")):
+        # It is `route` in a REST API, and `proxy` in an HTTP API.
+        parameters = event.get("pathParameters") or {}
+        if route := self._routes.find(parameters.get("route") or parameters.get("proxy", "")):
             answer = route.answer(_call_in(event))
         else:
             answer = json_answer(404, {"detail": "There is no such route."})

@@ -13,7 +13,7 @@ from tierline.customer.calls import Endpoint
 from tierline.lambdas import proxy_events
 from tierline.lambdas.decision_metrics import report_decision
 from tierline.lambdas.events import Event, body_of
-from tierline.lambdas.settling import open_to_settling
+from tierline.lambdas.settling import open_to_settling, report_failed_settlements
 from tierline.lambdas.telemetry import Telemetry
 from tierline.limiter import Limiter
 from tierline.runtime import settings
@@ -29,6 +29,8 @@ class Protection:
         self._front = Front(limiter, allowed_origins=allowed_origins, **options)
         if settings.is_in_lambda() and "POWERTOOLS_SERVICE_NAME" in os.environ and limiter.denials:
             limiter.denials.is_on = False  # a report takes a stack's 429s from its metrics
+        if settings.is_in_lambda():
+            report_failed_settlements(limiter)
         # Not elsewhere, or an app's own tests would send events.
         if settings.is_in_lambda() and limiter.policy.notify_at:
             from tierline.runtime.eventbridge import send_notice

@@ -8,6 +8,7 @@ from typing import Any
 
 from tierline.adapters.exchange import Exchange
 from tierline.answers import context_of
+from tierline.lambdas.telemetry import Telemetry
 from tierline.limiter import Limiter
 from tierline.policy import configured_policy
 from tierline.stores import configured_store
@@ -48,6 +49,16 @@ def settle_context(context: dict[str, Any], units: int) -> None:
         context.update({key: text for key, text in context_of(settled).items() if key in _FIGURES})
 
 
+def report_failed_settlements(limiter: Limiter) -> None:
+    """The backlog ends with its instance, and a role that may not settle never works it off."""
+
+    def report() -> None:
+        telemetry = Telemetry(takes_the_log=False)
+        telemetry.emit(telemetry.metrics({"SettlementFailures": 1}))
+
+    limiter.decider.backlog.on_kept = report
+
+
 def _name_of(context: dict[str, Any]) -> object:
     """A handler may copy its event, which only a receipt survives."""
     return context.get("receipt") or id(context)
@@ -57,4 +68,6 @@ def _name_of(context: dict[str, Any]) -> object:
 def _configured_limiter() -> Limiter:
     from tierline.runtime.eventbridge import send_notice
 
-    return Limiter(configured_policy(), configured_store(), on_notice=send_notice)
+    limiter = Limiter(configured_policy(), configured_store(), on_notice=send_notice)
+    report_failed_settlements(limiter)
+    return limiter

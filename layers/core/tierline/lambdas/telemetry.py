@@ -28,13 +28,14 @@ class Metrics(NamedTuple):
 class Telemetry:
     """Every metric has the dimension `service`, which the template sets to the stack's name."""
 
-    def __init__(self) -> None:
+    def __init__(self, takes_the_log: bool = True) -> None:
         self._service = os.environ.get("POWERTOOLS_SERVICE_NAME") or NAMESPACE
         is_off = os.environ.get("POWERTOOLS_METRICS_DISABLED", os.environ.get("POWERTOOLS_DEV", ""))
         self._emits = is_off.lower() not in _TRUE
-        library = logging.getLogger("tierline")
-        library.handlers = [_Forwarder(lambda: self.logger.registered_handler)]
-        library.propagate = False
+        if takes_the_log:
+            library = logging.getLogger("tierline")
+            library.handlers = [_Forwarder(lambda: self.logger.registered_handler)]
+            library.propagate = False
 
     @cached_property
     def logger(self) -> "Logger":

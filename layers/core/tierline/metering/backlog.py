@@ -42,6 +42,7 @@ class Backlog:
         self._guard = guard
         self._later = Later(self._work_on_a_thread, self.flush) if has_timer else None
         self._log = OccasionalLog()
+        self.on_kept: Callable[[], object] = lambda: None  # told when `attempt` fails
         start_afresh_after_a_fork(self)
 
     def start_afresh(self) -> None:
@@ -55,6 +56,7 @@ class Backlog:
         try:
             return self._guard.run(run, self._core.now())
         except StoreError:
+            self.on_kept()
             if self.add(run, what):  # in Lambda, a process can end without a word
                 log.warning("The store did not take this, so the backlog keeps it: %s.", what)
             return None

@@ -1,3 +1,16 @@
+# What an owner's template has in place of the marked sections of tierline's own.
+
+# <about>
+# </about>
+
+# <demo>
+# </demo>
+
+# <account-routes>
+    Default: "true"
+# </account-routes>
+
+# <backend>
   # YOUR API GOES HERE. Every route of Api is behind the authorizer, unless its event says
   # `Auth: {Authorizer: NONE}`.
   #
@@ -28,3 +41,4 @@
     Type: AWS::Logs::LogGroup
     Properties: {RetentionInDays: !Ref LogRetentionDays}
 
+# </backend>
