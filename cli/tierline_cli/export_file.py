@@ -45,13 +45,14 @@ def read_export(source: IO[bytes]) -> Iterator[Record]:
     try:
         if json.loads(heading)["format"] > FORMAT:
             raise InputError("The file was written by a later release. Upgrade tierline.")
-        for line in lines:
+        for count, line in enumerate(lines):
             if "sha256" in (fields := json.loads(line)):
-                if fields["sha256"] != digest.hexdigest() or next(lines, None):
+                if fields != {"records": count, "sha256": digest.hexdigest()} or next(lines, None):
                     raise InputError("The file has been altered since it was exported.")
                 return
             digest.update(line)
-            yield Record(fields["key"], json_form.value_from(fields["value"]), fields["expires"])
+            value = json_form.value_from(fields["value"])
+            yield Record(str(fields["key"]), value, fields["expires"])
     except InputError:
         raise
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):

@@ -4,6 +4,7 @@ import click
 
 from tierline.errors import InputError, StoreError, StoreForgets
 from tierline.stores import Store, configured_store
+from tierline.stores.opener import sqlite_file
 from tierline_cli import options
 from tierline_cli.export_file import write_export
 from tierline_cli.output import print_json, printable
@@ -23,6 +24,9 @@ def export(file: Path, as_json: bool) -> None:
 
     The file names your customers and holds the receipts' secret, so keep it private.
     """
+    # Opening it would make it, and an empty export would then take a good one's place.
+    if (source := sqlite_file(options.store_url())) and not Path(source).exists():
+        raise InputError(f"There is no store at {source}, so nothing was exported.")
     store, now = options.chosen_store(), options.now()
     with progress(None) as show:
         count = write_export(file, records_in(store, now, show), now)

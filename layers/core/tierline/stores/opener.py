@@ -41,11 +41,11 @@ def open_store(url: str, timeout: float) -> Store:
         from tierline.stores.memory import MemoryStore
 
         return MemoryStore.with_warning()
-    if url.startswith(_SQLITE):
+    if (file := sqlite_file(url)) is not None:
         from tierline.stores.sql.sqlite import SqliteFile
         from tierline.stores.sql.store import SqlStore
 
-        return SqlStore(SqliteFile(url.removeprefix(_SQLITE), timeout))
+        return SqlStore(SqliteFile(file, timeout))
     if is_postgres(url):
         with needing("psycopg", "postgres"):
             from tierline.stores.sql.postgres import Postgres
@@ -75,6 +75,10 @@ def needing(library: str, extra: str) -> Iterator[None]:
         from tierline.runtime.extras import missing_extra
 
         raise SettingsError(f"The store needs {library}. {missing_extra(extra)}") from None
+
+
+def sqlite_file(url: str) -> str | None:
+    return url.removeprefix(_SQLITE) if url.startswith(_SQLITE) else None
 
 
 def is_postgres(url: str) -> bool:

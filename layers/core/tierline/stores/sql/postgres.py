@@ -28,7 +28,9 @@ CREATE TABLE {TABLE} (name bytea PRIMARY KEY, value text NOT NULL, expires bigin
 CREATE INDEX records_by_expiry ON {TABLE} (expires) WHERE expires IS NOT NULL
 """
 _SELECT = f"SELECT encode(name, 'hex'), value, expires FROM {TABLE}"
-_WRONG_FOR_GOOD = re.compile("authentication failed|does not exist|no pg_hba|invalid \\w+ value")
+_WRONG_FOR_GOOD = re.compile(
+    r"authentication failed|no password|does not exist|no pg_hba|not support SSL|invalid \w+ value"
+)
 
 
 class Postgres:

@@ -17,7 +17,7 @@ from psycopg import pq
 from psycopg_pool import ConnectionPool, PoolTimeout
 
 from tierline.errors import CallerTooFast, ProcessFull, StoreBusy, StoreError, StoreUnavailable
-from tierline.runtime.background import close_at_exit
+from tierline.runtime.background import close_at_exit, start_afresh_after_a_fork
 from tierline.stores.sql.postgres_url import Address
 
 Rows = list[list[Any]]  # of bytes, or None
@@ -38,10 +38,13 @@ class PostgresClient:
         self._timeout = timeout
         self._pool: ConnectionPool[Any] | None = None
         self._process = 0
-        self._lock = threading.Lock()
         self._last_answer = 0.0
         self._last_refusal = ""
         close_at_exit(self)  # or the pool would hold the exit up, waiting for its threads
+        start_afresh_after_a_fork(self)
+
+    def start_afresh(self) -> None:
+        self._lock = threading.Lock()
 
     @contextmanager
     def connection(self) -> Iterator[pq.abc.PGconn]:

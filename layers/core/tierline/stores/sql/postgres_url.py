@@ -19,9 +19,9 @@ _OF_OTHER_CLIENTS = {
 }
 _SSL_MODES = {"true": "require", "1": "require", "no-verify": "require", "false": "disable"}
 _URL = re.compile(
-    # A password is not always escaped, so it reaches to the last @ that a host can follow.
-    r"[\w+]+://(?:(?P<user>[^:/?]*)(?::(?P<password>(?!\d+/[^@]*\?).*))?@)?"
-    r"(?P<place>[^@?]*)(?:\?(?P<query>.*))?",
+    # A password is not always escaped. It reaches to the last @ that is not in an option.
+    r"[\w+]+://(?:(?P<user>[^:/?]*)(?::(?P<password>(?!\d+/[^@]*\?).*?))?@)?"
+    r"(?P<place>[^@?]*/[^@?]*(?=\?\w+=)|[^@?]*(?=[^@]*$))(?:\?(?P<query>.*))?",
     re.DOTALL,
 )
 
@@ -41,6 +41,8 @@ def read_url(url: str) -> Address:
         if not (parts := _URL.fullmatch(url.strip())):
             raise ValueError
         options = conninfo_to_dict(f"postgresql://{parts['place']}")
+        if not re.fullmatch(r"[\d,]*", str(options.get("port", ""))):  # a password, with no host
+            raise ValueError
         query = dict(parse_qsl((parts["query"] or "").replace("+", "%2B")))
         if (most := int(query.pop("max_connections", DEFAULT_CONNECTIONS))) < 1:
             raise ValueError

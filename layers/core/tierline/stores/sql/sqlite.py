@@ -1,7 +1,6 @@
 """A SQLite file that all the processes of one machine share."""
 
 import os
-import random
 import sqlite3
 import threading
 import time
@@ -12,7 +11,7 @@ from typing import TypeVar
 from weakref import WeakSet
 
 from tierline.errors import ProcessFull, SettingsError, StoreBusy, StoreError
-from tierline.stores.sql.store import PAGE, SWEPT_AT_ONCE, Changes, Row
+from tierline.stores.sql.store import PAGE, SWEPT_AT_ONCE, Changes, Row, chance
 
 T = TypeVar("T")
 
@@ -21,7 +20,10 @@ _SCHEMA = (
     "(name TEXT PRIMARY KEY, value TEXT NOT NULL, expires INTEGER) WITHOUT ROWID",
     "CREATE INDEX IF NOT EXISTS records_by_expiry ON records (expires) WHERE expires IS NOT NULL",
 )
-_SETTINGS = "PRAGMA synchronous=NORMAL; PRAGMA wal_autocheckpoint=0; PRAGMA secure_delete=ON;"
+_SETTINGS = (
+    "PRAGMA synchronous=NORMAL; PRAGMA secure_delete=ON; PRAGMA wal_autocheckpoint=0;"
+    "PRAGMA journal_size_limit=16000000;"  # bytes that the log shrinks to, after a long read
+)
 _PUT = "INSERT OR REPLACE INTO records VALUES (?, ?, ?)"
 _UPDATE = "UPDATE records SET value = ? WHERE name = ?"
 _SWEEP = (
@@ -113,7 +115,7 @@ class SqliteFile:
                 _make(db, changes, {name: expires for name, _, expires in rows})
             return result
 
-        if random.random() * _ROWS_FOR_A_CHECKPOINT < (len(names) or PAGE):
+        if chance() * _ROWS_FOR_A_CHECKPOINT < (len(names) or PAGE):
             self._call(self.writer, self._checkpoint)
         return self._call(self.writer, transact)
 
@@ -123,7 +125,10 @@ class SqliteFile:
         def commit_to_disk(db: sqlite3.Connection) -> None:
             db.execute("PRAGMA synchronous=FULL")
             try:
-                db.execute("PRAGMA user_version=1")
+                with db:  # it rewrites the first page, and changes nothing
+                    db.execute("BEGIN IMMEDIATE")
+                    (version,) = db.execute("PRAGMA user_version").fetchone()
+                    db.execute(f"PRAGMA user_version={version:d}")
             finally:
                 db.execute("PRAGMA synchronous=NORMAL")
 
@@ -165,7 +170,7 @@ class SqliteFile:
                     raise StoreBusy(f"Another program has locked {self.file} for {timeout:g} s.")
                 if now - began > timeout * _TIMEOUTS_IN_A_QUEUE:
                     raise ProcessFull(f"Too many writes are waiting for {self.file}.")
-                time.sleep(random.random() * _LONGEST_PAUSE)
+                time.sleep(chance() * _LONGEST_PAUSE)
             if connection is self.writer:
                 self._last_answer = time.perf_counter()
             return result
@@ -206,8 +211,9 @@ def _close_all() -> None:
 
 
 def _release_all() -> None:
-    while _held:
-        _held.pop().lock.release()
+    held, _held[:] = _held[::-1], []  # first, since another thread may be waiting to fork
+    for connection in held:
+        connection.lock.release()
 
 
 if hasattr(os, "register_at_fork"):  # Windows does not fork

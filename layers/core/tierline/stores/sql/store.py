@@ -19,6 +19,8 @@ PAGE = 1000
 SWEPT_AT_ONCE = 200  # more than the writes between two sweeps can add
 _WRITES_FOR_A_SWEEP = 40
 
+chance = random.SystemRandom().random  # which neither an app's own seed nor a fork makes alike
+
 
 class Changes(NamedTuple):
     put: Sequence[Row] = ()
@@ -105,6 +107,6 @@ def _row(record: Record) -> Row:
 def _sweep_for(write: Step) -> int | None:
     """Now and then, a time that both the limiter's clock and the machine's have passed."""
     expiry: Expiry | None = write.expiry if isinstance(write, Save) else write.key.expiry
-    if expiry is None or random.random() * _WRITES_FOR_A_SWEEP >= 1:
+    if expiry is None or chance() * _WRITES_FOR_A_SWEEP >= 1:
         return None
     return min(expiry.at - expiry.ttl, millis(time.time()))
