@@ -10,16 +10,17 @@ import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from itertools import filterfalse
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.report import MISSED, QUICK
+from benchmarks.report import MISSED, QUICK, VERDICT
 from benchmarks.worker import ROOT
 
-TIMED = ("warm", "cold", "middleware", "wsgi", "replay", "rollup", "bill")
-UNTIMED = ("calls", "accounts", "memory", "keys", "soak", "simulation")
+TIMED = ("warm", "cold", "middleware", "wsgi", "stores", "replay", "rollup", "bill")
+UNTIMED = ("calls", "accounts", "memory", "keys", "footprint", "soak", "simulation")
 SECTIONS = TIMED + UNTIMED
-PAGE = ROOT / "docs/how-it-works/performance.md"
+OWNERS_PAGE, METHOD_PAGE = ROOT / "docs/how-it-works/performance.md", ROOT / "benchmarks/README.md"
 
 
 class Result(NamedTuple):
@@ -66,7 +67,7 @@ def _arguments() -> argparse.Namespace:
     parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; default: all")
     mode = parser.add_mutually_exclusive_group()
     mode.add_argument("--quick", action="store_true", help="small runs, with rough figures")
-    mode.add_argument("--update-docs", action="store_true", help=f"rewrite {PAGE.name}'s tables")
+    mode.add_argument("--update-docs", action="store_true", help="rewrite the published tables")
     arguments = parser.parse_args()
     if unknown := [name for name in arguments.sections if name not in SECTIONS]:
         parser.error(f"there is no section {unknown[0]!r}. Use any of: {', '.join(SECTIONS)}.")
@@ -74,12 +75,22 @@ def _arguments() -> argparse.Namespace:
 
 
 def _publish(name: str, markdown: str) -> None:
+    """The figures go to the owners' page if it has a place for them, and the rest to the other."""
+    lines = markdown.splitlines()
+    verdicts = "\n".join(filter(VERDICT.match, lines))
+    figures = "\n".join(filterfalse(VERDICT.match, lines)).strip()
+    rest = verdicts if _fill(OWNERS_PAGE, name, figures) else markdown
+    if rest and not _fill(METHOD_PAGE, name, rest):
+        sys.exit(f"{METHOD_PAGE} needs the lines <!-- bench:{name} --> and <!-- /bench:{name} -->.")
+
+
+def _fill(page: Path, name: str, markdown: str) -> bool:
     start, end = f"<!-- bench:{name} -->", f"<!-- /bench:{name} -->"
-    before, _, rest = PAGE.read_text(encoding="utf-8").partition(start)
+    before, _, rest = page.read_text(encoding="utf-8").partition(start)
     _, found, after = rest.partition(end)
-    if not found:
-        sys.exit(f"{PAGE.name} has no place for {name}. Add the lines {start} and {end}.")
-    PAGE.write_text(f"{before}{start}\n\n{markdown}\n\n{end}{after}", encoding="utf-8")
+    if found:
+        page.write_text(f"{before}{start}\n\n{markdown}\n\n{end}{after}", encoding="utf-8")
+    return bool(found)
 
 
 def _machine() -> str:

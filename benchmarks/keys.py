@@ -7,9 +7,9 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.report import conclude, print_table, sized
+from benchmarks.servers import redis_url
 from benchmarks.worker import peak_bytes
 from tests.support.builders import JWT_SECRET, Clock, make_policy, request
-from tests.support.servers import RedisServer
 from tierline import Limiter
 from tierline.identity.api_keys import new_key
 from tierline.stores import open_store
@@ -22,14 +22,11 @@ _KEYS_FOR_AN_ACCOUNT = 2
 def main() -> None:
     os.environ["TIERLINE_JWT_SECRET"] = JWT_SECRET
     most = _CACHES_FULL_BY + sized(80_000)
-    with tempfile.TemporaryDirectory() as folder:
-        server, keys = RedisServer(folder).start(), Path(folder, "keys")
-        try:
-            _make_keys(server.url, keys, most)
-            with multiprocessing.get_context("spawn").Pool(1) as fresh_process:
-                peaks = fresh_process.apply(_peaks, (server.url, keys, (_CACHES_FULL_BY, most)))
-        finally:
-            server.stop()
+    with tempfile.TemporaryDirectory() as folder, redis_url() as url:
+        keys = Path(folder, "keys")
+        _make_keys(f"{url}?lossy=true", keys, most)  # which is quicker
+        with multiprocessing.get_context("spawn").Pool(1) as fresh_process:
+            peaks = fresh_process.apply(_peaks, (url, keys, (_CACHES_FULL_BY, most)))
     rows = ([f"{count:,}", f"{peak:.1f} MB"] for count, peak in peaks.items())
     print_table(["Distinct keys, half of them valid", "Peak memory"], rows)
     flat = f"less than {FLAT_MEGABYTES} MB of growth from {_CACHES_FULL_BY:,} to {most:,} keys"

@@ -1,11 +1,13 @@
 """What sections share: how large a run is, its tables, and its verdict."""
 
 import os
+import re
 import sys
 from collections.abc import Iterable, Sequence
 
 QUICK = "BENCH_QUICK"
 MISSED = 3  # the exit status of a section that ran to its end and missed a target
+VERDICT = re.compile(r"- \**Target ")  # a line that `conclude` prints
 
 
 def sized(count: int) -> int:

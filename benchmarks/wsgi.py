@@ -1,4 +1,4 @@
-"""The time that QuotaMiddleware adds to a Flask request, beside Flask-Limiter on the same Redis."""
+"""The time that QuotaMiddleware adds to a Flask request, beside Flask-Limiter on Redis."""
 
 import os
 import tempfile
@@ -14,8 +14,8 @@ import jwt
 from werkzeug.test import create_environ
 
 from benchmarks.report import at_most, conclude, print_table, sized
+from benchmarks.servers import redis_url, sqlite_url
 from tests.support.builders import ADDRESS, JWT_SECRET, bearer, policy_text
-from tests.support.servers import RedisServer
 from tierline import Limiter
 from tierline.wsgi import QuotaMiddleware
 
@@ -23,29 +23,31 @@ ROUNDS = 120
 BATCH = 16  # requests to one app before the next has its turn
 QUOTA = "1000000/day"
 PATH = "/api/search"
-BARE, OURS = "no limiter", "tierline"
+BARE, ON_SQLITE, ON_REDIS = "no limiter", "tierline on SQLite", "tierline on Redis"
 CALLERS = {"Anonymous": {}, "Signed in": {"Authorization": bearer("42")}}
 
 
 def main() -> None:
     os.environ["TIERLINE_JWT_SECRET"] = JWT_SECRET
     os.environ.pop("TIERLINE_JWT_SECRET_ARN", None)
-    with tempfile.TemporaryDirectory() as folder:
-        redis = RedisServer(folder).start()
-        try:
-            apps = {BARE: _app(), OURS: _tierline_app(redis.url, Path(folder))}
-            apps |= _flask_limiter_apps(redis.url)
-            columns = [_added_times(apps, headers) for headers in CALLERS.values()]
-        finally:
-            redis.stop()
+    with tempfile.TemporaryDirectory() as folder, redis_url() as redis, sqlite_url() as sqlite:
+        ours = {ON_SQLITE: sqlite, ON_REDIS: redis}
+        apps = {name: _tierline_app(url, Path(folder)) for name, url in ours.items()}
+        apps |= {BARE: _app(), **_flask_limiter_apps(redis)}
+        columns = [_added_times(apps, headers) for headers in CALLERS.values()]
 
     print_table(
         ["Added to a request", *CALLERS],
         ([name, *(f"{added[name] * 1e6:.0f} µs" for added in columns)] for name in columns[0]),
     )
-    ratio = columns[0].pop(OURS) / min(columns[0].values())
-    print(f"Flask-Limiter {version('flask-limiter')}, Flask {version('flask')}.\n")
-    conclude(dict([at_most("an anonymous request", ratio, 0.8, "Flask-Limiter's quickest mode")]))
+    print(f"Flask-Limiter {version('flask-limiter')} on Redis, Flask {version('flask')}.\n")
+    added, rival = columns[0], "Flask-Limiter's quickest mode"
+    quickest = min(seconds for name, seconds in added.items() if name not in ours)
+    conclude(
+        dict(
+            at_most(f"{name}, for an address,", added[name] / quickest, 0.8, rival) for name in ours
+        )
+    )
 
 
 def _app(decorate: Callable[[Callable], Callable] = lambda view: view) -> flask.Flask:
@@ -57,16 +59,16 @@ def _app(decorate: Callable[[Callable], Callable] = lambda view: view) -> flask.
     return app
 
 
-def _tierline_app(redis_url: str, folder: Path) -> flask.Flask:
+def _tierline_app(url: str, folder: Path) -> flask.Flask:
     policy = folder / "tierline.toml"
     policy.write_text(policy_text(plans={"anon": {"quota": QUOTA}, "free": {"quota": QUOTA}}))
     app = _app()
-    app.wsgi_app = QuotaMiddleware(app.wsgi_app, Limiter.from_file(policy, store=redis_url))
+    app.wsgi_app = QuotaMiddleware(app.wsgi_app, Limiter.from_file(policy, store=url))
     return app
 
 
-def _flask_limiter_apps(redis_url: str) -> dict[str, flask.Flask]:
-    options = {"storage_uri": redis_url, "strategy": "fixed-window", "headers_enabled": True}
+def _flask_limiter_apps(url: str) -> dict[str, flask.Flask]:
+    options = {"storage_uri": url, "strategy": "fixed-window", "headers_enabled": True}
     for_one_view = flask_limiter.Limiter(_caller, **options)
     decorated, by_default = _app(for_one_view.limit(QUOTA)), _app()
     for_one_view.init_app(decorated)

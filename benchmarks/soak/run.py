@@ -3,14 +3,16 @@
 import multiprocessing
 import os
 import sys
-import tempfile
 import time
 from collections import Counter, defaultdict
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from datetime import datetime
 from multiprocessing.sharedctypes import Synchronized
 from typing import NamedTuple
 
 from benchmarks.report import conclude, print_table, sized
+from benchmarks.servers import STORES
 from benchmarks.soak import audit, instance, traffic
 from benchmarks.soak.instance import SKEWS, Keys, Record
 from benchmarks.soak.watched_store import TIMEOUT
@@ -18,7 +20,6 @@ from benchmarks.table.emulator import Emulator
 from benchmarks.table.faults import Faulty
 from benchmarks.table.wire import serving
 from tests.support.builders import JWT_SECRET, make_policy
-from tests.support.servers import RedisServer
 from tierline.accounts.api import Accounts
 from tierline.limiter import Limiter
 from tierline.runtime.clock import DAY, SECOND
@@ -57,10 +58,10 @@ def main() -> None:
     total = sized(DECISIONS)
     os.environ["TIERLINE_JWT_SECRET"] = JWT_SECRET
     os.environ.pop("TIERLINE_JWT_SECRET_ARN", None)
-    verdicts = _on_dynamodb(total), _on_redis(total)
+    verdicts = [*(_on(start, total) for start in STORES.values()), _on_dynamodb(total)]
     labels = verdicts[0].figures
     rows = ([label, *(f"{each.figures[label]:,}" for each in verdicts)] for label in labels)
-    print_table(["Soak", "DynamoDB", "Redis"], rows)
+    print_table(["Soak", *STORES, "DynamoDB"], rows)
     conclude(
         {
             "nothing over a limit while the store answered, and the store agrees": all(
@@ -85,13 +86,9 @@ def _on_dynamodb(total: int) -> Verdict:
         return _judge(url, raced, total)
 
 
-def _on_redis(total: int) -> Verdict:
-    with tempfile.TemporaryDirectory() as folder:
-        server = RedisServer(folder).start()
-        try:
-            return _judge(server.url, _race(server.url, _sell(server.url, total), total), total)
-        finally:
-            server.stop()
+def _on(start: Callable[[], AbstractContextManager[str]], total: int) -> Verdict:
+    with start() as url:
+        return _judge(url, _race(url, _sell(url, total), total), total)
 
 
 def _accounts(url: str) -> Accounts:
@@ -150,7 +147,7 @@ def _judge(url: str, raced: Raced, total: int) -> Verdict:
             credits = accounts.usage(f"user:{visit.user}").credits
             credits_spent += traffic.CREDITS - credits
             violations = audit.metered_violations(theirs, stored[address], credits, doubt)
-        found += (f"{url}, {address}: {violation}" for violation in violations)
+        found += (f"{url.partition(':')[0]}, {address}: {violation}" for violation in violations)
     print(*found[:_VIOLATIONS_SHOWN], sep="\n", file=sys.stderr)
 
     outcomes = Counter(record.outcome for record in records)

@@ -9,8 +9,8 @@ from tierline.stores import Step, open_store
 from tierline.stores.base import Written
 
 TIMEOUT = 0.5
-# The table's faults come over the wire. Redis is a real server, so its writes meet theirs here.
-_REDIS_LOST_REPLIES, _REDIS_REFUSALS = 0.03, 0.04
+# The table's faults come over the wire. The other stores are real, and meet theirs here.
+_LOST_REPLIES, _REFUSALS = 0.03, 0.04
 
 
 class WatchedStore:
@@ -30,9 +30,9 @@ class WatchedStore:
             raise
 
     def _write(self, writes: Sequence[Step]) -> Written:
-        if self._chance and self._chance.random() < _REDIS_REFUSALS:
+        if self._chance and self._chance.random() < _REFUSALS:
             raise StoreBusy
         written = self._store.write(writes)
-        if self._chance and self._chance.random() < _REDIS_LOST_REPLIES:
+        if self._chance and self._chance.random() < _LOST_REPLIES:
             raise StoreUnavailable
         return written

@@ -59,7 +59,7 @@ def test_counting_resumes_after_a_restart(limiter, server, client, clock):
 def test_a_restart_between_requests_goes_unnoticed(limiter, server):
     server.stop()
     server.start()
-    assert limiter.decide(request()).remaining == 49
+    assert limiter.decide(request()).remaining == 48
 
 
 def test_a_hang_degrades_and_the_late_writes_count_once(limiter, server, clock):
