@@ -161,3 +161,21 @@ def test_a_format_suffix_does_not_escape_a_route(path, cost, quota, token_requir
     rule = SUFFIXES.rule_for("GET", path)
     assert (rule.cost, rule.quota, rule.token_required) == (cost, quota, token_required)
     assert (rule.takes_keys, rule.is_ambiguous) == (takes_keys, False)
+
+
+@pytest.mark.parametrize(
+    ("path", "cost"),
+    [
+        ("/api/search.csv.gz", 2),
+        ("/api/SEARCH.v2.Tar.GZ/", 2),
+        ("/api/search%2Ecsv%2egz", 2),
+        ("/api/search..gz", 2),
+        ("/api/search.xml.gz", 5),  # an entry spells out its first suffix
+        ("/api/search.txt.gz", 0),  # and one spells out both
+        ("/api/searches.csv.gz", 0),
+    ],
+)
+def test_a_double_suffix_is_taken_off_one_at_a_time(path, cost):
+    costs = {"/api/search": 2, "/api/search.xml": 5, "/api/search.txt.gz": 0}
+    routes = [{"paths": [each], "cost": units} for each, units in costs.items()]
+    assert make_policy(routes=routes).router.rule_for("GET", path).cost == cost
