@@ -42,6 +42,7 @@ class Request:
         self.path = path
         self.address = address
         self.address_is_copied = False  # from X-Forwarded-For, in place of a proxy's own
+        self.forwarded_for_is_callers = False  # nothing in it was written by a proxy
         self.headers = Headers(headers)
         self.user = user
         # The rest are for adapters, and not public.

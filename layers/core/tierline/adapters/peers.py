@@ -17,6 +17,14 @@ def set_asgi_peer(request: Request, scope: Mapping[str, Any], policy: AddressPol
         request.address_is_copied = any(spelling in forwarded for spelling in spellings)
     elif "elb" in event.get("requestContext", {}):  # Mangum gives the whole header as the client
         set_load_balancers_peer(request, policy)
+    else:
+        note_a_function_url(request, event)
+
+
+def note_a_function_url(request: Request, event: Mapping[str, Any]) -> None:
+    """It keeps only the first entry of X-Forwarded-For, which is the caller's own text."""
+    domain = event.get("requestContext", {}).get("domainName") or ""
+    request.forwarded_for_is_callers = ".lambda-url." in domain
 
 
 def set_load_balancers_peer(request: Request, policy: AddressPolicy) -> None:

@@ -9,6 +9,7 @@ from tierline.identity.forwarded import forwarded_for
 from tierline.policy.model import ANON, AddressPolicy
 from tierline.policy.ranges import Address
 from tierline.request import Request
+from tierline.runtime.occasional import OccasionalLog
 from tierline.runtime.secrets import Secret
 
 UNKNOWN = ADDRESS + "unknown"
@@ -17,6 +18,11 @@ MAX_ADDRESS_LENGTH = 100
 
 _CARRY_IPV4 = {inet_pton(AF_INET6, prefix)[:12] for prefix in ("::ffff:0:0", "64:ff9b::")}
 _ALWAYS_HAS_PORT = "cloudfront-viewer-address"
+_BEHIND_A_FUNCTION_URL = (
+    "A function URL keeps only the entry of X-Forwarded-For that the caller wrote, so it is not "
+    "believed, and all callers behind the proxy count as one. Set addresses.header = "
+    '"CloudFront-Viewer-Address" and have CloudFront forward it, or name a header of your proxy\'s.'
+)
 
 
 def parse_address(text: str) -> Address | None:
@@ -85,6 +91,7 @@ class AddressReader:
     def __init__(self, policy: AddressPolicy, proxy_secret: Secret | None) -> None:
         self._policy = policy
         self._proxy_secret = proxy_secret
+        self._log = OccasionalLog()
         if policy.proxy_secret_header and proxy_secret is None:
             logging.getLogger("tierline").warning(
                 "addresses.proxy_secret_header is set but TIERLINE_PROXY_SECRET is not, so all "
@@ -93,7 +100,10 @@ class AddressReader:
 
     def caller(self, request: Request, now: int) -> Anonymous:
         address = parse_address(request.address)
-        if header := ",".join(request.headers.all(self._policy.header)):
+        if request.forwarded_for_is_callers and self._policy.header == "x-forwarded-for":
+            if self._policy.trusts_a_proxy:
+                self._log.warn("function URL", _BEHIND_A_FUNCTION_URL, now, logging.ERROR)
+        elif header := ",".join(request.headers.all(self._policy.header)):
             has_secret = self._carries_secret(request, now)
             address = forwarded_address(
                 address, header, self._policy, has_secret, request.address_is_copied

@@ -6,7 +6,7 @@ from typing import Any
 from urllib.parse import urlencode
 
 from tierline.adapters.exchange import HeaderChanges
-from tierline.adapters.peers import set_load_balancers_peer
+from tierline.adapters.peers import note_a_function_url, set_load_balancers_peer
 from tierline.errors import InputError
 from tierline.lambdas.events import Event, header_lines
 from tierline.lambdas.proxy_paths import policy_path
@@ -35,6 +35,7 @@ def request_in(event: Event, policy: Policy) -> Request:
     request = Request(method, path, peer.get("sourceIp") or "", lines)
     if _is_from_a_balancer(event):
         set_load_balancers_peer(request, policy.addresses)
+    note_a_function_url(request, event)
     whole = event["requestContext"].get("path") or sent  # only this has a REST API's stage
     request.mount = whole.removesuffix(path) if whole.endswith(path) else ""
     request.query = query or ""
