@@ -109,3 +109,20 @@ def test_a_token_that_cannot_be_checked_is_no_bad_token(
     issuer.reply = lambda _: (200, {"keys": [NEW_JWK]})
     clock.advance(60)
     assert ask(NEW, "ES256", "new").user == "42"
+
+
+def test_a_rotation_just_after_an_unknown_key_takes_nobody_for_a_guest(deploy, issuer, clock):
+    limiter = deploy(tokens={"jwks_url": issuer.url, "issuer": ISSUER})
+
+    def ask(kid):
+        token = jwt.encode({"sub": "42", "iss": ISSUER}, NEW, "ES256", {"kid": kid})
+        decision = limiter.decide(request(headers={"Authorization": token}))
+        return decision.user or decision.token_error or decision.status
+
+    assert [ask("junk"), ask("more junk")] == ["invalid", "invalid"]
+    issuer.reply = lambda _: (200, {"keys": [NEW_JWK]})
+    assert [ask("new"), ask("withdrawn"), ask("junk")] == [503, 503, "invalid"]
+    assert len(issuer.requests) == 2
+    clock.advance(60)
+    assert [ask("new"), ask("withdrawn")] == ["42", "invalid"]
+    assert len(issuer.requests) == 3

@@ -74,7 +74,7 @@ def test_each_cause_is_logged_once_a_minute(deploy, caplog, clock):
     for second in range(61):
         limiter.decide(sent(token({"iss": second})))
         limiter.decide(sent(f"nonsense-{second}"))
-        assert len(caplog.messages) == (2 if second < 60 else 4)
+        assert caplog.text.count("A token was refused") == (2 if second < 60 else 4)
         clock.advance(1)
 
 

@@ -39,6 +39,17 @@ def forwarded_claims(claims: Claims, policy: TokenPolicy) -> dict[str, str]:
     return {name: _as_text(value) for name, value in found if value is not None}
 
 
+def organisation_in(claim: object) -> str | None:
+    """An id; or as Keycloak writes it, a list of one id or a map from one id to its attributes."""
+    match claim:
+        case [only]:
+            return user_id(only)
+        case {**entries} if len(entries) == 1:
+            ((name, attributes),) = entries.items()
+            return user_id(name) if isinstance(attributes, Mapping) else None
+    return user_id(claim)
+
+
 def accepted_user(claims: Claims, policy: TokenPolicy, now: int) -> str:
     """Raises Refused. Times come last, so a token that has expired is otherwise good."""
     _check_among("issuer", policy.issuer, [claims.get("iss")])
@@ -52,6 +63,8 @@ def accepted_user(claims: Claims, policy: TokenPolicy, now: int) -> str:
             f"that holds a whole number, or text of up to {MAX_USER_ID:,} characters. "
             f"Its claims are {', '.join(map(shown, list(claims)[:30])) or 'none'}.",
         )
+    if claims.get("sts") == "pending":  # Clerk's, which its own servers take for signed out
+        raise Refused("pending", "Its session is pending. The user has to finish signing in.")
     _check_times(claims, now / SECOND)
     return user
 

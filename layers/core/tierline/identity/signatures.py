@@ -1,11 +1,13 @@
 """Checking a token's signature with PyJWT, by a shared secret or by a published key set."""
 
 import json
+import threading
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple, Protocol
 
 import jwt
+from cachetools import LRUCache
 
 from tierline.errors import RemoteError
 from tierline.identity.claims import UNCHECKED, Claims, Refused
@@ -66,6 +68,9 @@ class KeySet:
     def __init__(self, url: str) -> None:
         self._url = url
         self._keys = Refreshing("tokens.jwks_url", self._fetch, _KEY_SET_MAX_AGE)
+        self._fetches = 0
+        self._first_missed = LRUCache[int, int](4096)  # by a key id's hash: `_fetches` at the time
+        self._lock = threading.Lock()
 
     def claims_of(self, token: str, now: int) -> Claims:
         header = _header_of(token)
@@ -79,9 +84,10 @@ class KeySet:
         def candidates(keys: list[_Key]) -> list[_Key]:
             return [key for key in keys if header.get("kid") in (None, key.id)]
 
+        fetches = self._fetches
         keys = self._keys.get(now, lambda keys: bool(candidates(keys))) or []
-        if self._keys.is_failing and not candidates(keys):
-            raise Refused(UNCHECKED, "The key set could not be read. Check tokens.jwks_url.")
+        if not candidates(keys):
+            self._check_that_it_is_missing(header.get("kid"), fetches)
         for key in candidates(keys):
             if (claims := _verified(token, key.material, key.algorithms)) is not None:
                 return claims
@@ -91,6 +97,19 @@ class KeySet:
             "project or user pool as the sign-in.",
         )
 
+    def _check_that_it_is_missing(self, key_id: str | None, fetches_before: int) -> None:
+        """Only a set that was fetched after the id was first seen shows that. Raises Refused."""
+        with self._lock:
+            first_missed = self._first_missed.setdefault(hash(key_id), fetches_before)
+        if self._keys.is_failing:
+            raise Refused(UNCHECKED, "The key set could not be read. Check tokens.jwks_url.")
+        if first_missed == self._fetches:
+            raise Refused(
+                UNCHECKED,
+                "Its key is not in the key set, and may be new. Another unknown key has just "
+                "had the set fetched, so it can be checked within a minute.",
+            )
+
     def _fetch(self) -> list[_Key]:
         from tierline.runtime.remote import get_json, within
 
@@ -99,6 +118,7 @@ class KeySet:
         keys = list(filter(None, map(_signing_key, entries if isinstance(entries, list) else [])))
         if not keys:
             raise RemoteError("the answer holds no public signing key")
+        self._fetches += 1
         return keys
 
 

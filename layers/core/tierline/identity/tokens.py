@@ -5,12 +5,14 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from urllib.parse import unquote
 
-from tierline.identity.callers import Account, user_id
+from tierline.identity.callers import Account
 from tierline.identity.claims import (
     UNCHECKED,
+    Claims,
     Refused,
     accepted_user,
     forwarded_claims,
+    organisation_in,
     read_claim,
 )
 from tierline.policy.model import TokenPolicy
@@ -76,10 +78,21 @@ class TokenReader:
         claims = self._verifier.claims_of(token, now)
         user = accepted_user(claims, self._policy, now)
         policy = self._policy
-        org = user_id(read_claim(claims, policy.org_claim)) if policy.org_claim else None
+        org = self._organisation(claims, now) if policy.org_claim else None
         forwarded = forwarded_claims(claims, policy) if policy.forward_claims else {}
         account = Account("org", org) if org else Account("user", user)
         return SignIn(user, forwarded, verified=claims, account=account)
+
+    def _organisation(self, claims: Claims, now: int) -> str | None:
+        claim = read_claim(claims, self._policy.org_claim)
+        if (org := organisation_in(claim)) is None and claim is not None:
+            message = (
+                f"A token is counted as its user, since its claim {self._policy.org_claim} names "
+                "no single organisation. tokens.org_claim has to lead to an id, a list of one id, "
+                "or a map from one id to a map. A dotted path, such as o.id, reaches into a map."
+            )
+            self._log.warn("organisation", message, now)
+        return org
 
 
 def _tokens_in(headers: Headers, cookie: str) -> Iterator[str]:
