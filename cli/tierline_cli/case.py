@@ -77,6 +77,7 @@ class Case:
         self.policy = options.chosen_policy()
         self.zone = self.policy.calendar.zone
         limiter = Limiter(self.policy, options.chosen_store(), retries=options.RETRIES)
+        self.core = limiter.core
         self.accounts = limiter.accounts
         if options.store_url().startswith("memory:"):
             warn("memory:// ends with this command, and no app shares it. Name the app's store.")

@@ -83,7 +83,9 @@ def _accounts(policy: Policy) -> Fields:
         yield "", "a user's plan, credits and block do not follow them into an organisation"
         yield "", "each new organisation has a free quota of its own"
     if keys := policy.keys:
-        yield "API keys", f"start with {keys.prefix}_; sent in {keys.header} or as a bearer token"
+        yield "API keys", f"start with {keys.prefix}_; sent in {keys.header} or Authorization"
+        if keys.imported:
+            yield "", "keys that were imported from another system are looked up too"
         roles = [f"{name} is {' or '.join(values)}" for name, values in keys.managers.items()]
         if claim:
             who = f"members whose {' or whose '.join(roles)}" if roles else "no member"

@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.builders import bearer, moment, request
 from tierline import InputError, NotFoundError, PolicyError, StoreError
+from tierline.accounts.api_keys import ENDED_KEYS_KEPT
 from tierline.errors import StoreUnavailable
 from tierline.identity.api_keys import new_key
 from tierline.identity.callers import Account
@@ -201,3 +202,19 @@ def test_made_up_keys_cost_one_write_between_them_and_hold_no_live_key_back(watc
     assert calls == ["touch"] + ["load"] * 8
     assert use(limiter, made.key).remaining == 199
     assert limiter.accounts.keys("user:42")[0].last_used
+
+
+def test_the_last_keys_that_ended_still_name_their_account_until_it_is_forgotten(deploy):
+    limiter = deploy(**POLICY)
+    accounts, oldest = limiter.accounts, limiter.accounts.create_key("user:42")
+    ended = []
+    for _ in range(ENDED_KEYS_KEPT):
+        ended.append(accounts.create_key("user:42"))
+        accounts.revoke_key("user:42", ended[-1].id)
+    accounts.create_key("user:42")
+    accounts.rotate_key("user:42", oldest.id, timedelta(0))
+    owners = [accounts.owner_of_key(each.key) for each in (*ended, oldest)]
+    assert owners == [None] + ["user:42"] * ENDED_KEYS_KEPT
+    assert use(limiter, ended[-1].key).status == 401
+    accounts.forget("user:42")
+    assert not any(accounts.owner_of_key(each.key) for each in (*ended, oldest))

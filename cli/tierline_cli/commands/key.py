@@ -3,8 +3,11 @@ from datetime import timedelta
 
 import click
 
+from tierline.accounts import arguments
 from tierline.accounts.api_keys import NewKey
-from tierline.errors import InputError, NotFoundError
+from tierline.accounts.changes import Change
+from tierline.accounts.key_import import KeyImport
+from tierline.errors import InputError, NotFoundError, PolicyError
 from tierline.identity.api_keys import digest_of, is_well_formed
 from tierline_cli import options
 from tierline_cli.case import (
@@ -13,8 +16,11 @@ from tierline_cli.case import (
     changes_a_caller,
     may_end,
     read_span,
+    reason_option,
     shared_options,
 )
+from tierline_cli.key_file import read_keys
+from tierline_cli.key_import import import_keys
 from tierline_cli.output import print_fields, print_json, printable
 from tierline_cli.standing import print_keys
 
@@ -23,7 +29,7 @@ _REVOKE_THE_UNSEEN = "If `tierline key list` shows a new key, revoke it: nobody 
 
 @click.group()
 def key() -> None:
-    """Create, list, find, rotate and revoke API keys."""
+    """Create, list, find, rotate, revoke and import API keys."""
 
 
 @key.command()
@@ -59,7 +65,8 @@ def list_keys(caller: str, as_json: bool) -> None:
 def find(as_json: bool) -> None:
     """Name the account and the id of the key on standard input."""
     case = Case()
-    if not is_well_formed(secret := options.credential_on_stdin("key")):
+    secret = options.credential_on_stdin("key")
+    if not (is_well_formed(secret) or _takes_imported_keys(case)):
         raise InputError("That is no API key, or it is mistyped or cut short.")
     caller = case.accounts.owner_of_key(secret)
     keys = case.accounts.keys(caller) if caller else []
@@ -106,6 +113,42 @@ def rotate(caller: str, key_id: str, overlap: timedelta, reason: str, as_json: b
     if not as_json:
         old = "works until the overlap is over" if overlap else "has ended"
         click.echo(f"The old key {key_id} {old}.")
+
+
+@key.command("import")
+@click.argument("file")
+@click.option("--dry-run", is_flag=True, help="Check every line, and store nothing.")
+@reason_option
+@shared_options
+def import_(file: str, dry_run: bool, reason: str, as_json: bool) -> None:
+    """Bring in the keys that another system made.
+
+    FILE is CSV, or - for standard input. Its columns are caller, either key or sha256, and
+    optionally name and until. Every line is checked before one is stored. It can be run again.
+    """
+    case = Case()
+    if not _takes_imported_keys(case):
+        raise PolicyError("The policy takes no imported keys. Set imported = true under [keys].")
+    with case.changing(arguments.words(reason, "reason", arguments.MAX_REASON)) as signature:
+        change = Change.new(case.core.now(), **signature)
+        entries = read_keys(file, case.policy, change)
+        counts = import_keys(KeyImport(case.core, change), entries, dry_run)
+    if as_json:
+        print_json(
+            {"imported": counts["new"], "present": counts["present"], "ended": counts["ended"]}
+        )
+        return
+    print_fields(
+        [
+            ("Would be imported" if dry_run else "Imported", f"{counts['new']:,}"),
+            ("There already", f"{counts['present']:,}"),
+            ("Revoked or ended", f"{counts['ended']:,}"),
+        ]
+    )
+
+
+def _takes_imported_keys(case: Case) -> bool:
+    return bool(case.policy.keys and case.policy.keys.imported)
 
 
 def _show_once(made: NewKey, as_json: bool) -> None:

@@ -1,5 +1,6 @@
 """Making, listing and ending an account's API keys."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
@@ -13,9 +14,10 @@ from tierline.errors import InputError, NotFoundError
 from tierline.identity.api_keys import digest_of, hint_of, is_well_formed
 from tierline.identity.callers import Account
 from tierline.runtime.clock import SECOND
-from tierline.stores import Save
+from tierline.stores import Save, Store
 
 MAX_KEYS = 25
+ENDED_KEYS_KEPT = 10  # so that support can tell whose a key was, and `forget` can find it
 _AT_ONCE = 1  # a moment that has passed on every clock
 
 
@@ -65,7 +67,8 @@ class ApiKeys:
         ]
 
     def owner_of(self, secret: str) -> str | None:
-        if not is_well_formed(secret):
+        keys = self._editor.policy.keys
+        if not (is_well_formed(secret) or (keys and keys.imported)):
             return None
         return self._store.load(stored_keys.api_key_key(digest_of(secret))).body.get("account")
 
@@ -73,7 +76,9 @@ class ApiKeys:
         self, account: Account, secret: str, name: str, until: int | None, change: Change
     ) -> NewKey:
         key = ApiKey(digest_of(secret), name, hint_of(secret), change.at, change.by, until)
-        self._editor.edit(account, change, lambda r: self._with_key(account, r, key, change.at))
+        self._editor.edit(
+            account, change, lambda r: with_keys(self._store, account, r, [key], change.at)
+        )
         return NewKey(key.id, secret, name)
 
     def rotate(
@@ -88,7 +93,7 @@ class ApiKeys:
                 digest_of(secret), old.name, hint_of(secret), change.at, change.by, old.until
             )
             retired = _retiring(record, old, change.at + overlap if overlap else _AT_ONCE)
-            edit = self._with_key(account, retired, new, change.at)
+            edit = with_keys(self._store, account, retired, [new], change.at)
             return edit._replace(what=f"rotated the key {old.id} to {new.id}")
 
         _, after = self._editor.edit(account, change, editing)
@@ -106,19 +111,28 @@ class ApiKeys:
 
         _, after = self._editor.edit(account, change, editing)
         key = next((each for each in after.keys if each.id == key_id), None)
-        if not (key and self._store.load(stored_keys.api_key_key(key.digest)).revision):
+        if key is None:
             raise _not_found(account, key_id)
-        self._store.delete(stored_keys.api_key_key(key.digest))
+        index = self._store.load(name := stored_keys.api_key_key(key.digest))
+        if not index.revision or index.body.get("revoked") not in (None, change.id):
+            raise _not_found(account, key_id)
+        self._store.write([Save.over(name, index, {**index.body, "revoked": change.id})])
 
-    def _with_key(self, account: Account, record: AccountRecord, key: ApiKey, now: int) -> Edit:
-        if len(live := record.live_keys(now)) >= MAX_KEYS:
-            raise InputError(f"An account can have {MAX_KEYS} keys at a time. Revoke one first.")
-        for ended in set(record.keys) - set(live):
-            self._store.delete(stored_keys.api_key_key(ended.digest))
-        revision = record.keys_revision or new_revision()
-        index = Save.first(stored_keys.api_key_key(key.digest), {"account": account.name})
-        after = record._replace(keys=(*live, key), keys_revision=revision)
-        return Edit(after, f"created the key {key.id}", [index])
+
+def with_keys(
+    store: Store, account: Account, record: AccountRecord, keys: Sequence[ApiKey], now: int
+) -> Edit:
+    """Adds them, and clears away those that ended long ago."""
+    if len(live := record.live_keys(now)) + len(keys) > MAX_KEYS:
+        raise InputError(f"An account can have {MAX_KEYS} keys at a time. Revoke one first.")
+    ended = [key for key in record.keys if key not in live]
+    for key in ended[:-ENDED_KEYS_KEPT]:
+        store.delete(stored_keys.api_key_key(key.digest))
+    revision = record.keys_revision or new_revision()
+    owner = {"account": account.name}
+    indexes = [Save.first(stored_keys.api_key_key(key.digest), owner) for key in keys]
+    after = record._replace(keys=(*ended[-ENDED_KEYS_KEPT:], *live, *keys), keys_revision=revision)
+    return Edit(after, f"created the key {keys[0].id}", indexes)
 
 
 def _retiring(record: AccountRecord, key: ApiKey, moment: int) -> AccountRecord:
@@ -128,7 +142,7 @@ def _retiring(record: AccountRecord, key: ApiKey, moment: int) -> AccountRecord:
 
 
 def _not_found(account: Account, key_id: str) -> NotFoundError:
-    is_id = len(key_id) <= 20  # or it may be a key itself, which no message may hold
+    is_id = len(key_id) <= 16  # or it may be a key itself, which no message may hold
     which = f"key {key_id!r}" if is_id else "key with that id. Give a key's id, not the key"
     return NotFoundError(f"{account.name!r:.80} has no live {which}.")
 

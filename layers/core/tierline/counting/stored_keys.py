@@ -74,6 +74,11 @@ def api_key_key(digest: str) -> str:
     return f"key#{digest}"
 
 
+def imported_key(digest: str) -> str:
+    """Outlasts the key and its account, so that a key which has ended is not imported again."""
+    return f"{api_key_key(digest)}#imported"
+
+
 def payer_key(payer: str) -> str:
     return f"payer#{payer}"
 

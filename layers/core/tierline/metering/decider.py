@@ -14,6 +14,7 @@ from tierline.decision import Decision
 from tierline.errors import CallerTooFast, ProcessFull, StoreBusy, StoreError
 from tierline.identity.callers import Account
 from tierline.identity.proxies import ProxyWatch
+from tierline.identity.tokens import SignIn
 from tierline.identity.unread import UnreadWatch
 from tierline.metering.backlog import Backlog
 from tierline.metering.corrections import Corrections
@@ -48,6 +49,7 @@ class Decider:
         self._core = core
         self._policy = policy = core.policy
         self._enforces = policy.mode == "enforce"
+        self._imports_keys = policy.keys and policy.keys.imported
         self._memory = Memory(core.now)
         self._witness = witness_for(core.store)
         self._proxy_watch = ProxyWatch(policy.addresses)
@@ -80,6 +82,8 @@ class Decider:
         """If it `is_watched`, an adapter says when its answer ends. `overload` spares the store."""
         now = self._core.now()
         identity = self.identifier.identify(request, rule, now)
+        if self._imports_keys and rule.takes_keys and not identity.secret:
+            identity = self._by_imported_key(identity, request, now, overload)
         if not (fields := self._turned_away(identity, rule, now)):
             identity, fields = self._admit(identity, rule, now, is_watched, overload)
         caller, sign_in = identity.caller, identity.sign_in
@@ -103,6 +107,16 @@ class Decider:
         if rule.is_limited and decision.allowed and not (overload or decision.degraded):
             self.backlog.catch_up(now)
         return decision
+
+    def _by_imported_key(
+        self, identity: Identity, request: Request, now: int, overload: StoreBusy | None
+    ) -> Identity:
+        try:
+            secret = self._keys.imported_in(request.headers, now, bool(overload) and self._enforces)
+        except StoreError:
+            return identity._replace(sign_in=identity.sign_in._replace(is_unchecked=True))
+        address = identity.address
+        return Identity(address, address, SignIn(), secret) if secret else identity
 
     def _turned_away(self, identity: Identity, rule: Rule, now: int) -> Fields | None:
         """For who they are, or are not."""

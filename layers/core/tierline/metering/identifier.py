@@ -87,7 +87,7 @@ class Identifier:
             return None, request.headers
         from tierline.identity.api_keys import split_off_key
 
-        return split_off_key(request.headers, self._policy.keys)
+        return split_off_key(request.headers, self._policy)
 
     def _tokens_in(self, request: Request) -> tuple[str, ...]:
         cookies = cookies_named(self._policy.tokens.cookie, request.headers)

@@ -7,18 +7,21 @@ from cachetools import LRUCache
 
 from tierline.accounts.core import Core
 from tierline.counting import stored_keys
+from tierline.errors import StoreError
 from tierline.identity import api_keys
 from tierline.identity.callers import Account, account_named
 from tierline.metering.faults import StoreGuard
 from tierline.metering.memory import Hint, Memory
 from tierline.metering.terms_finder import KeyProof, KeyRefused
 from tierline.policy.routes import Rule
+from tierline.request import Headers
 from tierline.runtime.clock import DAY, HOUR, MINUTE, SECOND
 
 TRUSTED_WITHOUT_A_WRITE = 10 * SECOND  # on a route with no cost
 TRUSTED_IN_AN_OUTAGE = 5 * MINUTE
 _REFUSAL_KEPT = 5 * MINUTE
 _WARY_FOR = HOUR
+_STRANGER_KEPT = 10 * SECOND  # what is no key now may be imported at any moment
 
 
 class KnownKey(NamedTuple):
@@ -34,22 +37,35 @@ class KnownKey(NamedTuple):
 
 class KeyChecker:
     def __init__(self, core: Core, guard: StoreGuard, memory: Memory) -> None:
+        assert core.policy.keys
+        self._policy = core.policy.keys
         self._store = core.store
         self._plans = core.plans
         self._memory = memory
         self._guard = guard
         self._known = LRUCache[str, KnownKey](4096)
         self._refused = LRUCache[str, int](4096)  # apart, so that made-up keys push no live one out
+        self._strangers = LRUCache[str, int](4096)  # the app's own credentials
         self._lock = threading.Lock()
         self._wary_until = 0
+
+    def imported_in(self, headers: Headers, now: int, spares_the_store: bool) -> str | None:
+        """The first credential that was ever imported, live or not. Raises StoreError.
+
+        If it `spares_the_store`, one that is not known is taken for a key.
+        """
+        for secret in api_keys.maybe_imported(headers, self._policy):
+            if self._was_imported(api_keys.digest_of(secret), now, spares_the_store):
+                return secret
+        return None
 
     def recall(self, secret: str, now: int) -> KnownKey | None:
         """What is known without a call. Raises KeyRefused if that is enough to refuse it."""
         digest = api_keys.digest_of(secret)
         with self._lock:
             known, refused_until = self._known.get(digest), self._refused.get(digest, 0)
-        may_be_live = now < known.proof.ends if known else api_keys.is_well_formed(secret)
-        if now < refused_until or not may_be_live:
+        may_exist = known or self._policy.imported or api_keys.is_well_formed(secret)
+        if now < refused_until or not may_exist or (known and now >= known.proof.ends):
             raise KeyRefused
         return known
 
@@ -75,7 +91,27 @@ class KeyChecker:
     def refuse(self, digest: str, now: int) -> None:
         with self._lock:
             self._known.pop(digest, None)
-            self._refused[digest] = now + _REFUSAL_KEPT
+            self._refused[digest] = now + (
+                _STRANGER_KEPT if self._policy.imported else _REFUSAL_KEPT
+            )
+
+    def _was_imported(self, digest: str, now: int, spares_the_store: bool) -> bool:
+        with self._lock:
+            is_known, stranger_until = digest in self._known, self._strangers.get(digest, 0)
+        if is_known or now < stranger_until:
+            return is_known
+        if spares_the_store:
+            return not stranger_until
+        try:
+            name = stored_keys.imported_key(digest)
+            if self._guard.run(lambda: self._store.load(name), now).revision:
+                return True
+        except StoreError:
+            if not stranger_until:
+                raise
+        with self._lock:
+            self._strangers[digest] = now + _STRANGER_KEPT
+        return False
 
     def _look_up(
         self, digest: str, known: KnownKey | None, rule: Rule, now: int
