@@ -20,6 +20,7 @@ from tierline_cli.local.http import HttpResponse
 
 HERE = Path(__file__).parent
 POLICY = HERE / "policy.toml"
+BINARY = "image/*,application/pdf"
 ATTACH = ROOT / "examples/existing-api/attach.yaml"
 SAMPLE_SECRETS = json.loads((ROOT / "events/settings.json").read_text())["Parameters"]
 
@@ -40,7 +41,7 @@ def stack(aws, host_build):
         )["ARN"]
         for name in ("Stripe", "Standard")
     }
-    return aws.deploy("quotas", template, AccountRoutes="true", **secrets)
+    return aws.deploy("quotas", template, AccountRoutes="true", BinaryMediaTypes=BINARY, **secrets)
 
 
 @pytest.fixture(scope="module")
@@ -109,6 +110,11 @@ def assert_transformed_well(stack):
 
 def test_sam_puts_the_authorizer_on_every_method_but_the_preflight(stack):
     assert_transformed_well(stack)
+
+
+def test_the_api_has_the_binary_types(aws, stack):
+    api = aws.client("apigateway").get_rest_api(restApiId=stack.ids["Api"])
+    assert api["binaryMediaTypes"] == BINARY.split(",")
 
 
 def test_an_address_is_counted_up_to_its_quota(api):
@@ -243,12 +249,14 @@ def test_the_scheduled_rollup_stores_a_summary(aws, api, stack, tierline):
     assert "ip:198.51.100.3" in tierline("report", "--json")
 
 
-def test_smoke_sees_that_the_gateway_responses_are_missing(api, tierline):
-    printed = " ".join(tierline("smoke", api.base_url, status=1).split())
+def test_smoke_sees_that_the_gateway_responses_are_missing(api, stack, tierline):
+    options = ("--stack", stack.name, "--policy", POLICY)
+    printed = " ".join(tierline("smoke", api.base_url, *options, status=1).split())
 
     assert "passed headers GET /api/search answered 200" in printed
     assert "failed denial The limit is answered with 403, not 429." in printed
-    assert "passed webhook_stripe" in printed
+    for check in ("webhook_stripe", "purchase", "settlement"):
+        assert f"passed {check}" in printed
 
 
 def test_the_recipe_protects_an_api_that_is_defined_elsewhere(aws, stack):

@@ -21,14 +21,9 @@ def project(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def verdicts(project):
-    """SAM's, on the project as it was written."""
-    return run(SAM, "validate", "--lint", cwd=project) + run(SAM, "build", cwd=project)
-
-
-@pytest.fixture(scope="module")
-def template(project, verdicts):
-    """Built again for this machine, with a small quota and a clock that stands still."""
+def template(project):
+    """Built for this machine, with a small quota and a clock that stands still."""
+    assert "is a valid SAM Template" in run(SAM, "validate", "--lint", cwd=project)
     policy = project / "layers/policy/tierline.toml"
     plans = '[plans.anon]\nquota = "2/day"\n[plans.free]\nquota = "9/day"'
     policy.write_text(f'{plans}\n[[routes]]\npaths = ["/api/search"]\n')
@@ -42,6 +37,17 @@ def template(project, verdicts):
     settings |= STILL_AT_NOON
     file.write_text(json.dumps(built))
     return file
+
+
+@pytest.fixture(scope="module")
+def aws(tmp_path_factory):
+    with ministack(tmp_path_factory.mktemp("ministack")) as emulator:
+        yield emulator
+
+
+@pytest.fixture(scope="module")
+def stack(aws, template):
+    return aws.deploy("http-api", template, AllowedOrigin=SITE)
 
 
 def if_true(part):
@@ -67,19 +73,21 @@ def import_routes(aws, stack):
             gateway.create_route(ApiId=api, RouteKey=key, Target=target)
 
 
-def test_sam_takes_it_untouched(verdicts):
-    assert "is a valid SAM Template" in verdicts
-    assert "Build Succeeded" in verdicts
+def test_sam_lets_the_gateway_invoke_every_route(stack):
+    resources = stack.transformed()["Resources"].values()
+    permissions = [each for each in resources if each["Type"] == "AWS::Lambda::Permission"]
+    sources = " ".join(json.dumps(each["Properties"]["SourceArn"]) for each in permissions)
+
+    assert "/tierline/*" in sources
+    assert "+}" not in sources
 
 
-def test_a_deployed_http_api_answers_429_with_its_headers(template, tmp_path):
-    with ministack(tmp_path) as aws:
-        stack = aws.deploy("http-api", template, AllowedOrigin=SITE)
-        import_routes(aws, stack)
-        url = f"{aws.url}/_aws/execute-api/{stack.ids['Api']}/$default"
-        with httpx.Client(base_url=url, timeout=PATIENCE, headers={"Origin": SITE}) as api:
-            replies = [api.get("/api/search") for _ in range(3)]
-            page = api.get("/limite")
+def test_a_deployed_http_api_answers_429_with_its_headers(aws, stack):
+    import_routes(aws, stack)
+    url = f"{aws.url}/_aws/execute-api/{stack.ids['Api']}/$default"
+    with httpx.Client(base_url=url, timeout=PATIENCE, headers={"Origin": SITE}) as api:
+        replies = [api.get("/api/search") for _ in range(3)]
+        page, usage = api.get("/limite"), api.get("/tierline/usage")
 
     assert [reply.status_code for reply in replies] == [200, 200, 429], replies[0].text
     assert [reply.headers["X-RateLimit-Remaining"] for reply in replies] == ["1", "0", "0"]
@@ -89,3 +97,4 @@ def test_a_deployed_http_api_answers_429_with_its_headers(template, tmp_path):
     assert denied.headers["Access-Control-Allow-Origin"] == SITE
     assert "Retry-After" in denied.headers["Access-Control-Expose-Headers"]
     assert (page.status_code, "<html" in page.text) == (200, True)
+    assert usage.json()["used"] == 2

@@ -1,4 +1,4 @@
-"""The core layer, as an untouched `sam build` makes it."""
+"""The layers, as an untouched `sam build` makes them."""
 
 import tomllib
 from importlib.metadata import distributions
@@ -28,8 +28,13 @@ def layer(copy_of_checkout):
     stale = folder / "layers/core/tierline/__pycache__"
     stale.mkdir()
     (stale / "limiter.cpython-311.pyc").write_bytes(b"as a developer's checkout has")
+    (folder / "layers/policy/tierline.db").write_bytes(b"and so may an owner's project")
     run(SAM, "build", cwd=folder)
     return folder / ".aws-sam/build/CoreLayer/python"
+
+
+def test_the_policys_layer_holds_the_policy_alone(layer):
+    assert [file.name for file in (layer.parents[1] / "PolicyLayer").iterdir()] == ["tierline.toml"]
 
 
 def test_every_module_has_bytecode_that_lambda_can_use(layer):

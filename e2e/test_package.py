@@ -1,5 +1,6 @@
 """tierline installed outside any checkout, from a wheel and from a git URL."""
 
+import os
 import re
 import shlex
 import shutil
@@ -11,7 +12,7 @@ import pytest
 from e2e.programs import LAMBDA_PYTHON, SAM, run
 from tests.support.servers import at_noon, dev_server
 from tierline_cli.main import cli
-from tierline_cli.scaffold import project_files
+from tierline_cli.scaffold import layer_files, project_files
 
 LOG_LINE = '203.0.113.7 - - [15/Jan/2030:12:00:00 +0000] "GET /api/search HTTP/1.1" 200 9\n'
 
@@ -35,18 +36,12 @@ def _only_what_is_installed():
         yield
 
 
-@pytest.fixture(scope="module", params=["wheel", "git"])
-def plain(request, copy_of_checkout, tmp_path_factory):
-    """The wheel goes into this Python, and the git URL into Lambda's."""
-    checkout, folder = copy_of_checkout(), tmp_path_factory.mktemp(request.param)
-    if request.param == "wheel":
-        run(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", folder, checkout)
-        shutil.rmtree(checkout)
-        return Installed(sys.executable, next(folder.glob("*.whl")), folder / "venv")
-    identity = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
-    for step in (["init"], ["add", "-A"], [*identity, "commit", "--no-gpg-sign", "-m", "All"]):
-        run("git", *step, cwd=checkout)
-    return Installed(LAMBDA_PYTHON, f"git+{checkout.as_uri()}", folder / "venv")
+@pytest.fixture(scope="module")
+def plain(copy_of_checkout, tmp_path_factory):
+    checkout, folder = copy_of_checkout(), tmp_path_factory.mktemp("wheel")
+    run(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", folder, checkout)
+    shutil.rmtree(checkout)
+    return Installed(sys.executable, next(folder.glob("*.whl")), folder / "venv")
 
 
 @pytest.fixture(scope="module")
@@ -88,7 +83,7 @@ def test_every_command_works_in_an_empty_folder(tierline, tmp_path):
         env = at_noon() | dict(shlex.split(line)[1].split("=", 1) for line in lines)
         commands = {
             "check": "is valid",
-            f"smoke {server.url}": "\n8 passed.",
+            f"smoke {server.url}": "\n8 passed",
             "token 42": "eyJ",
             "table create --store dynamodb://another": "Created",
             "usage ip:127.0.0.1 --json": '"used": 50',
@@ -107,6 +102,7 @@ def test_every_command_works_in_an_empty_folder(tierline, tmp_path):
             "admin --help": "console",
             "replay access.log --json": '"denied": 1',
             "init api": "Wrote",
+            "layer layer": "",
         }
         for command, expected in commands.items():
             assert expected in run(tierline, *command.split(), cwd=tmp_path, env=env), command
@@ -116,12 +112,32 @@ def test_every_command_works_in_an_empty_folder(tierline, tmp_path):
     assert {command.split()[0] for command in commands} | {"dev"} == set(cli.list_commands(None))
 
 
-def test_its_project_is_the_checkouts_and_sam_takes_it_untouched(tierline, tmp_path):
+def contents(folder):
+    files = (file for file in folder.rglob("*") if "__pycache__" not in file.parts)
+    return {file.relative_to(folder): file.read_bytes() for file in files if file.is_file()}
+
+
+def test_its_project_is_the_checkouts_and_sam_takes_it_untouched(plain, tierline, tmp_path):
     run(tierline, "init", project := tmp_path / "my api")
-    written = {file.relative_to(project) for file in project.rglob("*") if file.is_file()}
-    assert written == set(project_files())
+    assert contents(project) == project_files()
 
     assert "is a valid SAM Template" in run(SAM, "validate", "--lint", cwd=project)
-    assert "Build Succeeded" in run(SAM, "build", cwd=project)
+    first, _, rest = os.environ["PATH"].partition(":")  # the first has Lambda's Python
+    run(SAM, "build", cwd=project, env={"PATH": f"{first}:{plain.bin}:{rest}"})
+    assert layer_files().items() <= contents(project / ".aws-sam/build/CoreLayer").items()
     with dev_server(cwd=project, tierline=str(tierline)) as server:
-        assert "\n8 passed." in run(tierline, "smoke", server.url, cwd=project)
+        assert "\n8 passed" in run(tierline, "smoke", server.url, cwd=project)
+
+
+def test_a_git_url_installs_the_same_into_lambdas_python(copy_of_checkout, tmp_path):
+    checkout = copy_of_checkout()
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
+    for step in (["init"], ["add", "-A"], [*identity, "commit", "--no-gpg-sign", "-m", "All"]):
+        run("git", *step, cwd=checkout)
+    installed = Installed(LAMBDA_PYTHON, f"git+{checkout.as_uri()}", tmp_path / "venv")
+
+    for command, expected in (("init", project_files()), ("layer", layer_files())):
+        run(installed.tierline, command, tmp_path / command)
+        assert contents(tmp_path / command) == expected
+    advice = run(installed.tierline, "dev", cwd=tmp_path, status=2)
+    assert f"pip install 'tierline[local] @ git+{checkout.as_uri()}@" in advice

@@ -3,19 +3,16 @@
 Every later release has to read them, so never edit them.
 """
 
-import json
 from datetime import date
 from pathlib import Path
 
-import boto3
 import pytest
-import redis
 
 from tests.support.builders import NO_WAITING, request
+from tests.support.old_records import store_with
 from tierline.limiter import Limiter
 from tierline.policy import load_policy
 from tierline.reporting.ledger import Ledger
-from tierline.stores import open_store
 
 SAMPLES = Path(__file__).with_name("written_by_1_0")
 POLICY = load_policy(SAMPLES / "tierline.toml")
@@ -23,16 +20,7 @@ POLICY = load_policy(SAMPLES / "tierline.toml")
 
 @pytest.fixture(params=["dynamodb", "redis"])
 def store(request):
-    url = request.getfixturevalue(f"{request.param}_url")
-    records = map(json.loads, (SAMPLES / f"{request.param}.jsonl").read_bytes().splitlines())
-    if request.param == "redis":
-        with redis.Redis.from_url(url) as client:
-            client.mset(dict(records))
-    else:
-        client = boto3.client("dynamodb")
-        for item in records:
-            client.put_item(TableName=url.split("/")[-1], Item=item)
-    return open_store(url, 30)
+    return store_with(SAMPLES, request.param, request.getfixturevalue(f"{request.param}_url"))
 
 
 @pytest.mark.parametrize("seconds_later", [0, 600])
