@@ -52,7 +52,9 @@ class Site:
             return self._api(request)
         if route := self._mounts.find(request.path):
             asked = Request(request.method, request.path, request.address, request.headers)
-            status, headers, body = route.answer(Call(asked, {}, request.body, False))
+            status, headers, body = route.answer(
+                Call(asked, dict(parse_qsl(request.query)), request.body)
+            )
             return HttpResponse(status, headers, body.encode())
         if request.path.startswith(("/tierline.js", "/tierline-client/")):
             script = (ROOT / f"web{request.path}").read_bytes()

@@ -104,11 +104,12 @@ def test_it_shows_the_plan_each_quota_credits_packs_and_keys(shop, settings):
     page = shop.open(token("ana"), "?return_to=/app", **settings)
 
     requests, exports = page.locator(".quotas li").all()
-    facts = ["Left30", "Credits1,500", "RenewsTue, Jan 15, 9:00 PM GMT-3"]
+    facts = ["Left 30", "Renews Tue, Jan 15, 9:00 PM GMT-3"]
     expect(requests.locator("dl div")).to_have_text(facts)
     expect(requests.get_by_role("progressbar")).to_have_js_property("position", 170 / 200)
-    expect(exports).to_contain_text("ExportsUsed up5 of 5 used")
-    expect(page.locator(".plan")).to_contain_text("Pro5,000 requests a day · $9/month")
+    expect(exports).to_contain_text("Exports Used up 5 of 5 used")
+    expect(page.locator("#credits .figure")).to_have_text("1,500 requests in credit")
+    expect(page.locator(".plan")).to_contain_text("Pro 5,000 requests a day · $9/month")
     expect(page.locator(".key strong")).to_contain_text("<img src=x")
     links = [page.get_by_role("link", name=name) for name in ("Upgrade to Pro", "Buy 1,000")]
     assert [link.get_attribute("href") for link in links] == [
@@ -162,17 +163,17 @@ def test_revoking_asks_first_and_survives_an_outage(shop, outage):
 
     end()
     button(page, "Revoke").click()
-    expect(page.get_by_text("The key was revoked.")).to_be_visible()
+    expect(page.get_by_text("The key “ci” was revoked.")).to_be_visible()
     expect(page.get_by_text("There are no keys yet.")).to_be_visible()
     assert shop.status_with(key) == 401
 
 
 def test_a_key_that_could_not_be_made_keeps_its_name_for_the_next_try(shop):
     page = shop.open(token("ana"))
-    page.route("**/keys", lambda route: route.abort(), times=1)
+    page.route("**/keys?*", lambda route: route.abort(), times=1)
     page.get_by_label("Name for a new key").fill("ci")
     page.keyboard.press("Enter")
-    expect(page.locator("#keys").get_by_text("could not be confirmed")).to_be_visible()
+    expect(page.locator("#messages").get_by_text("could not be confirmed")).to_be_visible()
 
     page.keyboard.press("Enter")
     expect(page.locator(".key strong")).to_have_text(["ci"])
@@ -182,10 +183,10 @@ def test_a_sign_in_that_ends_while_the_page_is_open(shop, clock):
     page = shop.open(token("ana", exp=clock() + 60))
     clock.advance(3600)
     button(page, "Create key").click()
-    expect(page.locator("#keys").get_by_text("no longer valid")).to_be_visible()
 
-    page.reload()
+    expect(page.locator("#messages").get_by_text("nothing was changed. Sign in")).to_be_visible()
     expect(page.locator(".lead")).to_contain_text("no longer valid")
+    expect(page.get_by_role("main").get_by_role("link", name="Sign in")).to_be_visible()
 
 
 def test_a_guest_sees_their_use_and_the_way_in(shop):
@@ -222,8 +223,8 @@ def test_a_blocked_account_is_sold_nothing_and_not_told_why(shop, clock):
 
 
 def test_a_site_without_the_cookie_passes_the_token_in_the_fragment(shop):
-    page = shop.open(rest=f"#token={token('ana')}")
-    expect(page.locator(".lead")).to_have_text("Signed in as ana")
+    page = shop.open(rest=f"#token={token('ana', name='Ana Lima')}")
+    expect(page.locator(".lead")).to_have_text("You are signed in as Ana Lima.")
     assert page.url == f"{shop.url}/tierline/account"
 
     page.get_by_role("link", name="Português").click()
@@ -233,7 +234,7 @@ def test_a_site_without_the_cookie_passes_the_token_in_the_fragment(shop):
     expect(page.locator(".quotas li").first).to_contain_text("0 de 5.000 utilizados")
     expect(page.locator(".packs")).to_contain_text("R$19")
     button(page, "Criar chave").click()
-    expect(page.locator(".key")).to_contain_text("Criada em15 de jan. de 2030")
+    expect(page.locator(".key")).to_contain_text("Criada em 15 de jan. de 2030")
 
 
 def test_a_link_cannot_take_a_customer_out_of_their_own_account(shop):

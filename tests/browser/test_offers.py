@@ -7,7 +7,7 @@ from tests.browser.site import MIDNIGHT
 from tests.browser.test_limit_page import heading, next_step
 from tests.support.accessibility import violations
 from tests.support.builders import make_policy
-from tierline.pages.offers import steps_up
+from tierline.pages.offers import Holding, offers_for
 
 METERED = {
     "unit": {"en": "tokens", "pt": "fichas"},
@@ -57,7 +57,7 @@ def test_a_named_quota_is_answered_with_the_plans_and_packs_that_have_it(site):
     expect(heading(page)).to_have_text("This needs another plan")
     expect(page.locator("#summary")).to_contain_text("Team gives you 20 exports a day per seat")
     expect(page.get_by_role("link", name="Upgrade")).to_have_text(["Upgrade to Team"] * 2)
-    expect(cards(page, "Credits").get_by_role("link")).to_have_text(["Buy 5 exports"])
+    expect(cards(page, "Buy credits").get_by_role("link")).to_have_text(["Buy 5 exports"])
 
     page.goto(f"{site.url}/limite?plan=team&quota=exports")
     expect(heading(page)).to_have_text("You have reached today's limit")  # not the main period
@@ -87,7 +87,8 @@ def test_a_billing_month_ends_when_the_refusal_said(site):
 )
 def test_only_a_plan_that_gives_more_is_offered(plan, quota, limit, offered):
     policy = make_policy(**METERED)
-    assert [step.name for step in steps_up(policy, policy.plans[plan], quota, limit)] == offered
+    offers = offers_for(policy, Holding(policy.plans[plan], quota, limit))
+    assert [step.name for step in offers.plans] == offered
 
 
 @pytest.mark.parametrize(

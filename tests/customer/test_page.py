@@ -24,8 +24,9 @@ def shown(site, status=200, **headers):
         (3, 0, "Requests 3 of 5 used Left 2 Renews 2030-01-16 00:00 UTC"),
         (4, 0, "Running low 4 of 5"),
         (5, 0, "Used up 5 of 5"),
-        (6, 10, "Using credits 5 of 5 used Left 0 Credits 9"),
-        (0, -7, "Credits owed 7"),
+        (6, 10, "Using credits 5 of 5 used Left 0"),
+        (6, 10, "9 requests in credit"),
+        (0, -7, "7 requests owed"),
     ],
 )
 def test_a_quotas_state_is_said_in_words(serve, used, credits, says):
@@ -44,7 +45,8 @@ def test_an_unlimited_plan_given_by_hand_has_no_price_and_no_packs(serve, clock)
     site.accounts.set_plan("user:ana", "max", moment(clock.now) + timedelta(days=10))
     text = shown(site, Authorization=ANA)
 
-    assert "Your plan Max Ends 2030-01-25 Usage Tokens No limit 0 used" in text
+    assert "Your plan Max Ends 2030-01-25 Your plan was set up for you" in text
+    assert "Usage Tokens No limit 0 used" in text
     assert "Buy" not in text
 
 

@@ -2,10 +2,9 @@
 
 import json
 
-from tierline.pages.document import asset, document
-from tierline.pages.markup import tag
+from tierline.pages.document import asset, document, templates
 from tierline.pages.offers import is_upgrade
-from tierline.pages.wording import WORDINGS, Wording
+from tierline.pages.wording import Wording, languages
 from tierline.policy import Policy
 from tierline_cli import project
 from tierline_cli.local.api import Api, Integration
@@ -26,6 +25,24 @@ _MEDIA_TYPES = {
     "js": "text/javascript",
     "json": "application/json",
 }
+_ROUTE_LIST = """
+{% extends "page.html" %}
+{% block title %}tierline dev{% endblock %}
+{% block body %}
+<main>
+  <div class="hero">
+    <h1>Your API is running</h1>
+    <p class="lead">This project has no DemoApi function, so there is no demo to show.
+      The browser client is at /tierline.js, and template.yaml has these routes:</p>
+  </div>
+  <ul class="card">
+    {% for route in routes %}
+    <li><code>{{ route.method }} {{ route.resource }}</code></li>
+    {% endfor %}
+  </ul>
+</main>
+{% endblock %}
+""".lstrip()
 
 
 def demo_pages(policy: Policy, template: Template) -> dict[str, App]:
@@ -53,7 +70,7 @@ def _web_files(*patterns: str) -> dict[str, App]:
 
 
 def _for_the_demo(policy: Policy) -> dict[str, object]:
-    plans = policy.user_plans
+    plans, wordings = policy.user_plans, [Wording(policy, code) for code in languages()]
     return {
         "upgradeUrl": policy.upgrade_url,
         "cookie": policy.tokens.cookie,
@@ -62,7 +79,7 @@ def _for_the_demo(policy: Policy) -> dict[str, object]:
             name: [plan.name for plan in plans.values() if is_upgrade(current, plan)]
             for name, current in plans.items()
         },
-        "offers": {words.language: _offer(policy, words) for words in WORDINGS.values()},
+        "offers": {words.language: _offer(policy, words) for words in wordings},
     }
 
 
@@ -71,16 +88,16 @@ def _offer(policy: Policy, words: Wording) -> dict[str, object]:
     plans = {
         name: {
             "name": words.name_of(plan),
-            "quota": words.counting(policy).quota_of(plan),
+            "quota": words.quota_of(plan),
             "price": words.price_of(plan),
         }
         for name, plan in policy.plans.items()
     }
     packs = {
         name: {
-            "name": words.counting(policy, pack.quota).amount(pack.units),
-            "quota": words.about_packs,
-            "price": pack.price.in_language(words.language),
+            "name": words.pack_name(pack),
+            "quota": words.say["offers"]["about_time" if pack.plan else "about_credits"],
+            "price": words.price_of(pack),
         }
         for name, pack in policy.packs.items()
     }
@@ -88,14 +105,7 @@ def _offer(policy: Policy, words: Wording) -> dict[str, object]:
 
 
 def _route_list(routes: list[Integration]) -> App:
-    explanation = (
-        "This project has no DemoApi function, so there is no demo to show. "
-        "The browser client is at /tierline.js, and template.yaml has these routes:"
-    )
-    lines = [tag("li", tag("code", f"{route.method} {route.resource}")) for route in routes]
-    story = [tag("h1", "Your API is running"), tag("p", explanation, class_="lead")]
-    main = tag("main", tag("div", *story, class_="hero"), tag("ul", *lines, class_="card"))
-    page = document("en", "tierline dev", [main])
+    page = document(templates().from_string(_ROUTE_LIST), "en", routes=routes)
     return lambda _request: HttpResponse(200, page.headers, page.body.encode())
 
 

@@ -6,7 +6,6 @@ from functools import cache, partial
 from importlib.resources import files
 from typing import Any, NamedTuple
 from urllib.parse import quote, urlencode
-from xml.etree.ElementTree import Element, tostring
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
@@ -61,8 +60,6 @@ class Visit(NamedTuple):
 
 def _shown(value: object) -> object:
     """Applied to everything that a template prints, before it is escaped."""
-    if isinstance(value, Element):
-        return Markup(tostring(value, encoding="unicode", method="html"))
     if type(value) is int:
         return f"{value:,}"
     return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 
 from tierline import answers
+from tierline.accounts.entitlements import HAND
 from tierline.answers import Answer
 from tierline.customer.calls import (
     NO_CONTENT,
@@ -86,6 +87,7 @@ class AccountRoutes:
         if not decision.allowed:
             return answers.refusal(decision, self._policy)
         try:
+            _require_the_expected_caller(call, decision)
             answer = handler(call, decision)
         except Refusal as refusal:
             answer = refusal.answer
@@ -100,7 +102,14 @@ class AccountRoutes:
 
     def _usage(self, _call: Call, decision: Decision) -> Answer:
         usage = self._limiter.accounts.usage(decision.caller, explain=False)
-        return json_answer(200, usage.as_json(for_the_caller=True))
+        standing = usage.as_json(for_the_caller=True)
+        return json_answer(200, standing | {"plan_is_fixed": usage.source == HAND})
+
+
+def _require_the_expected_caller(call: Call, decision: Decision) -> None:
+    """A page names the account that it shows, since another tab can change who is signed in."""
+    if call.query.get("caller", decision.caller) != decision.caller:
+        raise Refusal(409, "You are no longer signed in to that account, so nothing was done.")
 
 
 def _no_keys(_call: Call) -> Answer:

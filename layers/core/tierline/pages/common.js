@@ -1,4 +1,17 @@
-// For every page: times in the reader's own zone, and the top bar.
+// For every page: times in the reader's own zone, the top bar, and a return to the page.
+
+/** Back may restore a page without loading it, and much may be done in another tab or window. */
+function onReturn(action) {
+  let isUnderWay = false; // a change of tab brings both events
+  const run = async () => {
+    if (document.hidden || isUnderWay) return;
+    isUnderWay = true;
+    await action();
+    isUnderWay = false;
+  };
+  document.addEventListener("visibilitychange", run);
+  addEventListener("focus", run);
+}
 
 /** The page's language, in the visitor's regional form if they have one: en-GB has no "PM". */
 function locale() {

@@ -3,11 +3,11 @@
 import base64
 import hashlib
 from functools import cache
-from pathlib import Path
-from typing import NamedTuple
-from xml.etree.ElementTree import Element
+from importlib.resources import files
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from tierline.pages.markup import html_page, tag
+if TYPE_CHECKING:
+    from jinja2 import Environment, Template
 
 
 class Page(NamedTuple):
@@ -16,15 +16,30 @@ class Page(NamedTuple):
 
 
 @cache
-def asset(name: str) -> str:
-    return Path(__file__).with_name(name).read_text(encoding="utf-8")
+def asset(name: str, package: str = __package__) -> str:
+    return files(package).joinpath(name).read_text(encoding="utf-8")
+
+
+@cache
+def templates(package: str = __package__) -> "Environment":
+    """Those in a package's `templates/`, and the shared ones. All that they print is escaped."""
+    import jinja2  # only a process that draws a page pays for it
+
+    return jinja2.Environment(
+        loader=jinja2.ChoiceLoader([*map(jinja2.PackageLoader, (package, __package__))]),
+        autoescape=True,
+        auto_reload=False,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
 
 
 def document(
-    language: str, title: str, body: list[Element], style: str = "", script: str = ""
+    template: "Template", language: str, style: str = "", script: str = "", **values: Any
 ) -> Page:
+    """For a template that extends `page.html`."""
     style = asset("theme.css") + style
-    head = [tag("style", style), tag("script", script, type="module")]
     headers = {
         "Content-Type": "text/html; charset=utf-8",
         "Content-Language": language,
@@ -37,7 +52,7 @@ def document(
         "X-Content-Type-Options": "nosniff",
         "X-Robots-Tag": "noindex",
     }
-    return Page(html_page(language, title, head, body), headers)
+    return Page(template.render(values, language=language, style=style, script=script), headers)
 
 
 def digest(source: str) -> str:

@@ -1,39 +1,97 @@
 """GET account: reads what the page shows, and answers with a page whatever happens."""
 
 import logging
+from collections.abc import Iterable
+from typing import Any
 
 from tierline import answers
+from tierline.accounts.api_keys import MAX_KEYS
+from tierline.accounts.arguments import MAX_NAME
+from tierline.accounts.entitlements import HAND
+from tierline.accounts.usage import Usage
 from tierline.answers import Answer
 from tierline.customer.calls import Call
-from tierline.customer.page.layout import account_page, refusal_page
-from tierline.customer.page.view import View
+from tierline.customer.page.meters import meters_of
 from tierline.customer.rights import manages_keys
+from tierline.decision import Decision
 from tierline.errors import StoreError
+from tierline.identity.callers import ADDRESS
+from tierline.identity.claims import Claims, read_claim
 from tierline.limiter import Limiter
-from tierline.pages.reader import reader_of
+from tierline.pages.document import asset, templates
+from tierline.pages.offers import NOTHING, Holding, Offers, offers_for
+from tierline.pages.reader import Reader, reader_of
+from tierline.policy import Policy
 from tierline.policy.routes import Rule
+from tierline.runtime.text import printable
 
 log = logging.getLogger("tierline")
 
 # An expired token gets the way to sign in, under any policy.
 _RULE = Rule(takes_keys=True, shows_account=True)
+# The claims in which identity providers put what people call a user and an organisation.
+_USER_NAMES = ("name", "email", "preferred_username", "username")
+_ORG_NAMES = ("org_name", "org_slug", "o.slg")
 
 
 def show_account(limiter: Limiter, call: Call) -> Answer:
-    policy, request = limiter.policy, call.request
-    language = request.headers.last("accept-language")
-    view = View(policy, reader_of(policy, call.query, language, limiter.core.now()))
-    decision = limiter.decider.decide(request, _RULE)
+    language, now = call.request.headers.last("accept-language"), limiter.core.now()
+    reader = reader_of(limiter.policy, call.query, language, now)
+    decision = limiter.decider.decide(call.request, _RULE)
     if not decision.allowed:
-        page = refusal_page(view, decision.status)
-        return Answer(decision.status, answers.refusal_headers(decision) | page.headers, page.body)
+        refusal = _page("refusal.html", decision.status, reader, reason=decision.reason)
+        return refusal._replace(headers=answers.refusal_headers(decision) | dict(refusal.headers))
     try:
-        usage = limiter.accounts.usage(decision.caller, explain=False)
-        is_manager = manages_keys(limiter, request, decision)
-        keys = limiter.accounts.keys(decision.caller) if is_manager else None
+        contents = _contents(limiter, call, decision, now)
     except StoreError as error:
         log.error("The store failed on the account page: %s", error)
-        page = refusal_page(view, 503)
-        return Answer(503, page.headers, page.body)
-    page = account_page(view, decision, usage, keys)
-    return Answer(200, page.headers, page.body)
+        return _page("refusal.html", 503, reader, reason=None)
+    return _page("account.html", 200, reader, **contents)
+
+
+def _contents(limiter: Limiter, call: Call, decision: Decision, now: int) -> dict[str, Any]:
+    policy, usage = limiter.policy, limiter.accounts.usage(decision.caller, explain=False)
+    is_manager = manages_keys(limiter, call.request, decision)
+    claims = limiter.decider.identifier.identify(call.request, False, now).sign_in.verified
+    return {
+        "now": now,
+        "decision": decision,
+        "usage": usage,
+        "ends": usage.until if usage.source == HAND else None,
+        "is_guest": usage.caller.startswith(ADDRESS),
+        "user_name": _name_in(claims, _USER_NAMES),
+        "org_name": _name_in(claims, _ORG_NAMES),
+        "holding": (holding := _holding(policy, usage)),
+        "offers": _offers(policy, usage, holding),
+        "meters": meters_of(policy, usage),
+        "keys": limiter.accounts.keys(decision.caller) if is_manager else None,
+        "MAX_KEYS": MAX_KEYS,
+        "MAX_NAME": MAX_NAME,
+    }
+
+
+def _holding(policy: Policy, usage: Usage) -> Holding:
+    limit = None if usage.limit is None else usage.limit - usage.granted
+    return Holding(policy.plans[usage.plan], limit=limit, is_fixed=usage.source == HAND)
+
+
+def _offers(policy: Policy, usage: Usage, holding: Holding) -> Offers:
+    if usage.blocked:
+        return NOTHING
+    offers = offers_for(policy, holding)
+    return Offers(offers.plans, [], []) if usage.caller.startswith(ADDRESS) else offers
+
+
+def _name_in(claims: Claims, names: Iterable[str]) -> str:
+    found = (read_claim(claims, name) for name in names)
+    texts = (text.strip() for text in found if isinstance(text, str))
+    return printable(next(filter(None, texts), "")[:MAX_NAME])
+
+
+def _page(template: str, status: int, reader: Reader, **values: Any) -> Answer:
+    style = asset("account.css", __package__)
+    script = asset("drawing.js", __package__) + asset("account.js", __package__)
+    page = reader.page(
+        templates(__package__).get_template(template), style, script, status=status, **values
+    )
+    return Answer(status, page.headers, page.body)
