@@ -52,7 +52,7 @@ def show_account(limiter: Limiter, call: Call) -> Answer:
 def _contents(limiter: Limiter, call: Call, decision: Decision, now: int) -> dict[str, Any]:
     policy, usage = limiter.policy, limiter.accounts.usage(decision.caller, explain=False)
     is_manager = manages_keys(limiter, call.request, decision)
-    claims = limiter.decider.identifier.identify(call.request, False, now).sign_in.verified
+    claims = limiter.decider.identifier.sign_in(call.request, now).verified
     return {
         "now": now,
         "decision": decision,
