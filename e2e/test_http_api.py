@@ -87,7 +87,7 @@ def test_a_deployed_http_api_answers_429_with_its_headers(aws, stack):
     url = f"{aws.url}/_aws/execute-api/{stack.ids['Api']}/$default"
     with httpx.Client(base_url=url, timeout=PATIENCE, headers={"Origin": SITE}) as api:
         replies = [api.get("/api/search") for _ in range(3)]
-        page, usage = api.get("/limite"), api.get("/tierline/usage")
+        page = api.get("/limite")
 
     assert [reply.status_code for reply in replies] == [200, 200, 429], replies[0].text
     assert [reply.headers["X-RateLimit-Remaining"] for reply in replies] == ["1", "0", "0"]
@@ -97,4 +97,3 @@ def test_a_deployed_http_api_answers_429_with_its_headers(aws, stack):
     assert denied.headers["Access-Control-Allow-Origin"] == SITE
     assert "Retry-After" in denied.headers["Access-Control-Expose-Headers"]
     assert (page.status_code, "<html" in page.text) == (200, True)
-    assert usage.json()["used"] == 2

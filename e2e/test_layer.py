@@ -19,7 +19,15 @@ MAX_UNZIPPED_BYTES = 250 * 1024 * 1024  # for a function with all of its layers
 UNCHECKED_HASH = (1).to_bytes(4, "little")  # a .pyc file's flags, from PEP 552
 ELF_AARCH64 = (183).to_bytes(2, "little")
 ONLY_FOR_THE_COMMANDS = {"click", "pyyaml", "rich", "webencodings"}
-NEEDS_AN_EXTRA = {"console", "redis"}
+IMPORTING = """
+import importlib, sys
+from jwt.algorithms import RSAAlgorithm
+for name in sys.argv[1:]:
+    try:
+        importlib.import_module(name)
+    except ModuleNotFoundError as error:
+        assert error.name in {"asgiref", "django", "flask", "psycopg", "redis", "starlette"}, name
+"""
 
 
 @pytest.fixture(scope="module")
@@ -71,14 +79,12 @@ def test_it_is_for_arm64_and_leaves_most_of_lambdas_room_to_the_owner(layer):
     assert sum(file.stat().st_size for file in layer.rglob("*")) < MAX_UNZIPPED_BYTES / 2
 
 
-def test_the_library_imports_from_the_layer_alone(host_build):
+def test_the_library_imports_from_the_layer_alone_but_for_extras_and_frameworks(host_build):
     layer = host_build / "CoreLayer/python"
     files = (file.relative_to(layer) for file in layer.glob("tierline/**/*.py"))
     modules = [".".join(file.with_suffix("").parts) for file in files]
-    imports = [f"import {name}" for name in modules if not NEEDS_AN_EXTRA & set(name.split("."))]
-    script = "\n".join([*imports, "from jwt.algorithms import RSAAlgorithm"])
 
-    loaded = run(LAMBDA_PYTHON, "-S", "-B", "-v", "-c", script, cwd=layer)
+    loaded = run(LAMBDA_PYTHON, "-S", "-B", "-v", "-c", IMPORTING, *modules, cwd=layer)
 
     assert f"code object from '{layer}/tierline/__pycache__/limiter.cpython-313.pyc'" in loaded
     assert f"code object from {layer}" not in loaded  # without quotes: compiled from source
