@@ -42,16 +42,27 @@ def test_a_caller_is_found_by_id_or_address(ana, limiter, typed, caller):
 
 @pytest.mark.parametrize("pasted", ["{}", "Authorization: Bearer {}", "user:{}"])
 def test_a_key_finds_its_account_and_lands_in_no_url(ana, limiter, pasted):
-    key = limiter.accounts.create_key("org:acme").key
+    made = limiter.accounts.create_key("org:acme")
+    key = made.key
     page = ana.find(pasted.format(key))
 
-    assert str(page.url) == "http://testserver/admin/caller?id=org:acme"
+    assert str(page.url) == "http://testserver/admin/caller?id=org:acme&key=" + made.id
+    assert "That key is live" in words(page)
     assert key[5:-4] not in page.text
 
 
-def test_a_damaged_or_revoked_key_is_not_taken_for_an_id_or_repeated(ana, limiter):
+def test_a_revoked_key_finds_its_account_and_is_called_revoked(ana, limiter):
     made = limiter.accounts.create_key("user:42")
     limiter.accounts.revoke_key("user:42", made.id)
+    page = ana.find(made.key)
+
+    assert page.url.params["id"] == "user:42"
+    assert f"That key was revoked or has ended, so it gets 401. Its id is {made.id}" in words(page)
+
+
+def test_a_damaged_or_unknown_key_is_not_taken_for_an_id_or_repeated(ana, limiter):
+    made = limiter.accounts.create_key("user:42")
+    limiter.accounts.forget("user:42")
     for typed, status in ((made.key, 404), (made.key[:-9], 400), (made.key[1:], 400)):
         page = ana.find(typed)
         assert (page.status_code, page.url.path) == (status, "/admin/find")

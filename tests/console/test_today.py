@@ -123,6 +123,7 @@ def test_a_part_of_a_day_does_not_pass_for_the_whole(ana, limiter, clock):
     page = words(ana.get("/"))
 
     assert "15 Jan (unfinished) 1 1 1" in page
+    assert "A dashed column is only a part of its day" in page
     assert "20 Jan 1 2 2" in page
 
 
@@ -142,3 +143,10 @@ def test_a_top_caller_with_a_long_id_can_be_opened_and_blocked(deploy, open_cons
     assert statuses(limiter, user=long_id) == [429]
     assert set(asked) == {long_id}
     assert statuses(limiter, user=shortened.removeprefix("user:")) == [200], "that is another user"
+
+
+def test_429s_without_any_use_do_not_cast_doubt_on_the_store(open_console, policy_file, clock):
+    limiter = Limiter.from_file(policy_file(**POLICY), clock=clock)
+    limiter.accounts.block("user:42")
+    assert statuses(limiter, user="42") == [429]
+    assert "No request has used a quota. Some were refused" in words(open_console(limiter).get("/"))

@@ -18,7 +18,8 @@ from tierline.console.names import plan_name
 from tierline.counting.stored_keys import Shortened
 from tierline.errors import InputError
 from tierline.identity.callers import ADDRESS, Account
-from tierline.policy import Plan, Policy
+from tierline.pages.wording import Wording
+from tierline.policy import Policy
 from tierline.runtime.clock import SECOND
 
 _REFUSES_CUSTOMERS = (
@@ -64,14 +65,12 @@ def key_label(key: KeyInfo) -> str:
     return f"{key.name} ({key.hint})" if key.name else key.hint
 
 
-def quota_of(plan: Plan) -> str:
-    units = "unlimited" if plan.quota is None else f"{plan.quota:,} a {plan.period}"
-    return units + " for each seat" * plan.per_seat
-
-
 def _on_plans(accounts: Accounts, core: Core, caller: str, now: int) -> dict[str, Action]:
     policy = core.policy
-    plans = {n: f"{plan_name(policy, n)}: {quota_of(p)}" for n, p in policy.user_plans.items()}
+    plans = {
+        name: f"{plan_name(policy, name)}: {Wording(policy).quota_of(plan)}"
+        for name, plan in policy.user_plans.items()
+    }
     own_limit = "In place of the plan's main quota."
 
     def account() -> Account:

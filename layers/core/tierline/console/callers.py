@@ -9,7 +9,7 @@ from tierline.accounts.address_blocks import range_standing
 from tierline.accounts.entitlements import HAND
 from tierline.accounts.usage import Usage
 from tierline.console import search
-from tierline.console.actions import actions, quota_of
+from tierline.console.actions import actions
 from tierline.console.findings import Case, findings
 from tierline.console.recent import recent_use
 from tierline.console.visit import Visit
@@ -19,6 +19,7 @@ from tierline.identity.addresses import UNKNOWN
 from tierline.identity.callers import ADDRESS
 from tierline.metering.blocked_addresses import READ_EVERY
 from tierline.metering.memory import DENIAL_TRUSTED_FOR
+from tierline.pages.wording import Wording
 from tierline.runtime.clock import DAY, SECOND
 
 
@@ -26,7 +27,8 @@ def find(visit: Visit) -> Response:
     """It is posted, so that a pasted key is in no URL, and so in no log or history."""
     typed = visit.form.get("q", "")
     try:
-        return visit.redirect("/caller", id=search.find(visit.limiter, typed))
+        found = search.find(visit.limiter, typed)
+        return visit.redirect("/caller", id=found.caller, key=found.key_id)
     except (InputError, NotFoundError) as error:
         kept = "" if search.may_be_secret(typed, visit.limiter.policy) else typed
         status = 404 if isinstance(error, NotFoundError) else 400
@@ -59,7 +61,7 @@ def caller(visit: Visit) -> Response:
         usage=usage,
         is_shortened=isinstance(name, Shortened),
         findings=findings(_case(visit, usage, len(ranges))),
-        plan_quota=quota_of(policy.plans[usage.plan]),
+        plan_quota=Wording(policy).quota_of(policy.plans[usage.plan]),
         has_plan_by_hand=any(record.source == HAND for record in usage.records),
         recent=limiter.core.retries.run(lambda: recent_use(limiter, name, visit.now)),
         days_kept=COUNTER_RETENTION // DAY,

@@ -3,12 +3,13 @@
 import re
 from contextlib import suppress
 from ipaddress import ip_network
+from typing import NamedTuple
 
 from tierline.accounts.arguments import name_of
 from tierline.accounts.usage import Usage
 from tierline.counting.stored_keys import Shortened, is_shortened
 from tierline.errors import InputError, NotFoundError
-from tierline.identity.api_keys import is_well_formed
+from tierline.identity.api_keys import digest_of, is_well_formed
 from tierline.identity.callers import ADDRESS, ORG, USER
 from tierline.limiter import Limiter
 from tierline.policy import Policy
@@ -17,17 +18,29 @@ _WORD = re.compile(r"\w+", re.ASCII)
 _SECRET = re.compile(r"_[0-9A-Za-z]{33}|eyJ[\w-]{8,}\.eyJ")  # most of a key, or a token
 
 
-def find(limiter: Limiter, text: str) -> str:
+class Found(NamedTuple):
+    caller: str
+    key_id: str | None = None  # of the key that was pasted
+
+
+def find(limiter: Limiter, text: str) -> Found:
     """No error repeats the text of a key, and no key is taken for an id, which goes in a URL."""
-    policy, text = limiter.policy, text.strip()
-    if key := next(filter(is_well_formed, _WORD.findall(text)), None):
-        if owner := limiter.accounts.owner_of_key(key):
-            return owner
-        raise NotFoundError("No account has that key. It was revoked, or belongs to another store.")
-    if not text:
+    if not (text := text.strip()):
         raise InputError("Enter a user's id, an address or an API key.")
-    if owner := limiter.accounts.owner_of_key(text.split()[-1]):  # an imported key has any shape
-        return owner
+    ours = next(filter(is_well_formed, _WORD.findall(text)), None)
+    key = ours or text.split()[-1]  # an imported key has any shape
+    if owner := limiter.accounts.owner_of_key(key):
+        return Found(owner, digest_of(key)[:16])
+    if ours:
+        raise NotFoundError(
+            "No account has that key, so it does not work. It belongs to another store, or it "
+            "ended long ago, or its account was forgotten."
+        )
+    return Found(_caller_in(limiter, text))
+
+
+def _caller_in(limiter: Limiter, text: str) -> str:
+    policy = limiter.policy
     if text.startswith((USER, ORG, ADDRESS)):
         return caller_named(text, policy)
     if may_be_secret(text, policy):

@@ -26,7 +26,8 @@ class Today:
         report = self._with_denials(report) if self._with_denials else report
         summary = as_they_stand(visit.limiter, report.summary, visit.now)
         report = report._replace(trend=[*report.trend[:-1], summary])
-        shown = sections(report, lambda caller: visit.url("/caller", id=caller))
+        names = visit.plan_name, visit.quota_name
+        shown = sections(report, lambda caller: visit.url("/caller", id=caller), *names)
         return visit.page("today", report=report, sections=shown)
 
     def refresh(self, visit: Visit) -> Response:

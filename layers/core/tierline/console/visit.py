@@ -2,12 +2,10 @@
 
 from collections.abc import Mapping
 from datetime import datetime
-from functools import cache, partial
-from importlib.resources import files
+from functools import cache
 from typing import Any, NamedTuple
 from urllib.parse import quote, urlencode
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
@@ -15,7 +13,7 @@ from tierline.accounts import wording
 from tierline.console.names import plan_name, quota_name
 from tierline.limiter import Limiter
 from tierline.pages import charts
-from tierline.pages.document import asset, digest
+from tierline.pages.document import asset, digest, templates
 from tierline.runtime.clock import SECOND, local_time, millis
 from tierline.runtime.text import printable
 
@@ -38,11 +36,16 @@ class Visit(NamedTuple):
         moment = millis(at.timestamp()) if isinstance(at, datetime) else at * SECOND
         return local_time(moment, self.limiter.policy.calendar.zone)
 
+    def plan_name(self, name: str) -> str:
+        return plan_name(self.limiter.policy, name)
+
+    def quota_name(self, name: str) -> str:
+        return quota_name(self.limiter.policy, name)
+
     def page(self, template: str, status: int = 200, **values: Any) -> Response:
         policy = self.limiter.policy
         shared = {"visit": self, "url": self.url, "policy": policy, "zone": policy.calendar.zone}
-        shared["plan_name"] = partial(plan_name, policy)
-        shared["quota_name"] = partial(quota_name, policy)
+        shared |= {"plan_name": self.plan_name, "quota_name": self.quota_name}
         page = _TEMPLATES.get_template(f"{template}.html").render(shared | values)
         return HTMLResponse(page, status, _headers())
 
@@ -65,21 +68,10 @@ def _shown(value: object) -> object:
     return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
-def _own(name: str) -> str:
-    return files(__package__).joinpath(name).read_text(encoding="utf-8")
+_STYLE = asset("theme.css") + asset("report.css") + asset("console.css", __package__)
+_SCRIPT = asset("console.js", __package__)
 
-
-_STYLE = asset("theme.css") + asset("report.css") + _own("console.css")
-_SCRIPT = _own("console.js")
-
-_TEMPLATES = Environment(
-    loader=PackageLoader(__package__),
-    autoescape=True,
-    undefined=StrictUndefined,
-    finalize=_shown,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
+_TEMPLATES = templates(__package__).overlay(finalize=_shown)
 _TEMPLATES.globals.update(
     style=Markup(_STYLE), script=Markup(_SCRIPT), wording=wording, charts=charts
 )

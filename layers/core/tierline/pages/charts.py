@@ -14,6 +14,7 @@ _LEAST = 1.0  # percent: something must not look like nothing
 class Column(NamedTuple):
     label: str
     value: int | None  # None: not known
+    is_partial: bool = False  # the true figure may be higher
 
 
 def bar(value: int, whole: int, class_: str = "") -> Markup:
@@ -33,9 +34,9 @@ def column_chart(
             labels = [column.label for column in lefts.values()]
             shapes.append(_shapes().unknown(labels, min(lefts), len(lefts) * place))
             continue
-        for left, (label, value) in lefts.items():
+        for left, (label, value, is_partial) in lefts.items():
             title, height = f"{label}: {number(value or 0)}", _percent(value or 0, peak)
-            shapes.append(_shapes().column(title, left, place, height))
+            shapes.append(_shapes().column(title, left, place, height, is_partial))
     return Markup(_shapes().columns(shapes, description))
 
 

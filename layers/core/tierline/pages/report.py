@@ -29,15 +29,19 @@ def render_page(report: Report) -> str:
     return page.render(report=report, sections=sections(report), language="en", style=style)
 
 
-def sections(report: Report, link_to: LinkTo = lambda _caller: None) -> Markup:
+def sections(
+    report: Report,
+    link_to: LinkTo = lambda _caller: None,
+    plan_name: Callable[[str], str] = str,
+    quota_name: Callable[[str], str] = str,
+) -> Markup:
     """For an element of the class `report`."""
-    summary = report.summary
-    plans = (plan for each in (summary.plans, *summary.quotas.values()) for plan in each.values())
     values = {
         "report": report,
-        "is_quiet": not any(plan.callers for plan in plans),
-        "trends": {name: _trend(name, report.trend) for name in summary.plans},
+        "trends": {name: _trend(name, report.trend) for name in report.summary.plans},
         "link_to": link_to,
+        "plan_name": plan_name,
+        "quota_name": quota_name,
     }
     return Markup(templates().get_template("report.html").render(values | _HELPERS))
 
@@ -47,8 +51,9 @@ def _trend(name: str, summaries: Sequence[Summary]) -> _Trend:
     for summary in summaries:
         plan = summary.plans.get(name)
         known = plan if plan and plan.period == period else None
-        label = _short(summary.day) + ("" if summary.complete else " (unfinished)")
-        trend.columns.append(charts.Column(label, known.used if known else None))
+        is_partial = known is not None and not summary.readings[period].complete
+        label = _short(summary.day) + " (unfinished)" * is_partial
+        trend.columns.append(charts.Column(label, known.used if known else None, is_partial))
         trend.rows[label] = reporting.counts(known) if known else None
     return trend
 
