@@ -14,7 +14,7 @@ from itertools import filterfalse
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.report import MISSED, QUICK, VERDICT
+from benchmarks.report import MISSED, SCALE, VERDICT
 from benchmarks.worker import ROOT
 
 TIMED = ("warm", "cold", "middleware", "wsgi", "stores", "replay", "rollup", "bill")
@@ -32,8 +32,7 @@ class Result(NamedTuple):
 
 def main() -> None:
     arguments = _arguments()
-    if arguments.quick:
-        os.environ[QUICK] = "1"
+    os.environ[SCALE] = str(1 / 8 if arguments.quick else 5 if arguments.long else 1)
     failed = []
     for name, status, markdown, seconds in _results(arguments.sections or SECTIONS):
         print(f"## {name}\n\n{markdown}\n\n({seconds:.0f} s)\n", flush=True)
@@ -68,6 +67,7 @@ def _arguments() -> argparse.Namespace:
     mode = parser.add_mutually_exclusive_group()
     mode.add_argument("--quick", action="store_true", help="small runs, with rough figures")
     mode.add_argument("--update-docs", action="store_true", help="rewrite the published tables")
+    parser.add_argument("--long", action="store_true", help="runs of five times the size")
     arguments = parser.parse_args()
     if unknown := [name for name in arguments.sections if name not in SECTIONS]:
         parser.error(f"there is no section {unknown[0]!r}. Use any of: {', '.join(SECTIONS)}.")

@@ -103,7 +103,7 @@ def _growth(url: str, size: Callable[[], int]) -> float:
     limiter = _limiter(url, clock)
     for day in range(11 * DAYS_LIVE):
         for number in range(CALLERS_A_DAY):
-            limiter.decide(request(address=f"10.{day}.{number // 256}.{number % 256}"))
+            limiter.decide(request(address=f"11.{day}.{number // 256}.{number % 256}"))
         sizes.append(size())
         clock.advance(86_400)
     return max(sizes) / sizes[DAYS_LIVE - 1]
@@ -143,8 +143,8 @@ def _redis_bytes() -> dict[str, float]:
             return (sum(map(client.memory_usage, client.keys())) - before) / ACCOUNTS
 
         return {
-            "an account with a plan, a key and credits": added_by(sell),
             "a caller's counter, for each period": added_by(visit),
+            "an account with a plan, a key and credits": added_by(sell),
             "a settlement, for 25 hours": added_by(settle),
         }
 

@@ -20,7 +20,7 @@ from uuid import UUID
 from benchmarks.report import conclude, print_table, sized
 
 LINES = 1_000_000
-ROUNDS = sized(4)
+ROUNDS = sized(2)
 MOST_RATIO = 16
 MOST_MEGABYTES = 300
 MOST_GROWTH = 12  # for ten times the lines
@@ -200,6 +200,7 @@ def _measure(case: Case, folder: Path) -> Figures:
     for _ in range(ROUNDS):
         bare.append(_run("-c", _BARE_LOOP, case.format.pattern, log))
         replays.append(_run("-c", command, "replay", log, "--json", "--policy", policy))
+        bare.append(_run("-c", _BARE_LOOP, case.format.pattern, log))  # it varies the most
     figures = json.loads(replays[0].printed)
     if figures["requests"] != case.lines or not figures["limited"]:
         raise SystemExit(f"{case.name}: the log was misread: {figures}")

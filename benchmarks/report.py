@@ -5,13 +5,13 @@ import re
 import sys
 from collections.abc import Iterable, Sequence
 
-QUICK = "BENCH_QUICK"
+SCALE = "BENCH_SCALE"
 MISSED = 3  # the exit status of a section that ran to its end and missed a target
 VERDICT = re.compile(r"- \**Target ")  # a line that `conclude` prints
 
 
 def sized(count: int) -> int:
-    return max(2, count // 8) if os.environ.get(QUICK) else count
+    return max(2, int(count * float(os.environ.get(SCALE, "1"))))
 
 
 def print_table(heading: Sequence[str], rows: Iterable[Sequence[object]], labels: int = 1) -> None:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from benchmarks import __main__ as bench
 from benchmarks.soak.audit import metered_violations, violations
 from benchmarks.soak.instance import Record
 from benchmarks.soak.traffic import CHAT, CREDITS, METERED, PLANS, ROUTES, STEP, Visit, true_time
@@ -74,3 +75,15 @@ def test_lost_credits_and_a_revoked_key_that_passes_are_found():
     assert "8 units of quota and credits were taken for 7" in found([revoking], CREDITS - 4)
     assert "revoked key" in found([revoking, metered(1)], CREDITS - 10)
     assert "live key" in found([revoking, metered(1, "key", key=1)], CREDITS - 3)
+
+
+@pytest.mark.parametrize("name", bench.SECTIONS)
+def test_a_sections_figures_and_verdicts_are_each_published_once(name, tmp_path, monkeypatch):
+    for page in ("OWNERS_PAGE", "METHOD_PAGE"):
+        (tmp_path / page).write_bytes(getattr(bench, page).read_bytes())
+        monkeypatch.setattr(bench, page, tmp_path / page)
+    verdict = "" if name == "bill" else "\n\n- **Target missed**: a new verdict."
+    bench._publish(name, f"| new figures |{verdict}")
+    owners, method = (page.read_text("utf-8") for page in (bench.OWNERS_PAGE, bench.METHOD_PAGE))
+    assert (owners + method).count("new figures") == 1
+    assert ("a new verdict" in owners, "a new verdict" in method) == (False, bool(verdict))

@@ -8,7 +8,7 @@ from benchmarks.report import conclude, print_table, sized
 from benchmarks.simulation.network import FAULTS
 from benchmarks.simulation.run import DECISIONS, simulate
 
-SEEDS = 1000
+SEEDS = 200
 _VIOLATIONS_SHOWN = 20
 OUTCOMES = {
     "allowed": "Allowed and counted",
@@ -32,7 +32,7 @@ _OTHERS = {
 def main() -> None:
     seeds = sized(SEEDS)
     with multiprocessing.get_context("spawn").Pool() as pool:
-        results = pool.map(simulate, range(seeds), chunksize=10)
+        results = pool.map(simulate, range(seeds), chunksize=2)
     violations = [each for result in results for each in result.violations]
     counts = sum((result.counts for result in results), Counter())
     print(*violations[:_VIOLATIONS_SHOWN], sep="\n", file=sys.stderr)

@@ -6,8 +6,8 @@ from tests.adapters import platforms
 
 
 @pytest.fixture
-def store(memory):
-    return memory
+def store(request):
+    return request.getfixturevalue(getattr(request, "param", "memory"))
 
 
 @pytest.fixture(autouse=True)

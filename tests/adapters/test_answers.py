@@ -4,9 +4,10 @@ import pytest
 
 from tests.adapters.platforms import ALL
 from tests.support.builders import ADDRESS, bearer
+from tests.support.stores import on_sql_too
 from tierline.errors import StoreUnavailable
 
-pytestmark = pytest.mark.parametrize("adapter", ALL)
+pytestmark = [pytest.mark.parametrize("adapter", ALL), on_sql_too]
 
 
 def test_a_quota_is_used_up_and_then_refused(api, clock):

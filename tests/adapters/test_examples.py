@@ -19,7 +19,8 @@ from tests.test_docs import blocks
 
 
 @pytest.fixture
-def streaming(frozen):
+def streaming(frozen, sqlite_url, monkeypatch):
+    monkeypatch.setenv("TIERLINE_STORE", sqlite_url)
     example = SimpleNamespace(**runpy.run_path(str(ROOT / "examples/streaming/app.py")))
     example.used = lambda: example.limiter.accounts.usage(f"ip:{ADDRESS}").used
     return example

@@ -1,12 +1,17 @@
 """Refunds and settlements, in every adapter that sees the answer."""
 
+from itertools import count
+
 import pytest
 
 from tests.adapters.platforms import HOST, SEEING_THE_ANSWER
 from tests.support.builders import bearer
+from tests.support.stores import on_sql_too
 from tierline.errors import StoreUnavailable
 
-pytestmark = pytest.mark.parametrize("adapter", SEEING_THE_ANSWER)
+pytestmark = [pytest.mark.parametrize("adapter", SEEING_THE_ANSWER), on_sql_too]
+
+MINUTES = count(1)
 
 ESTIMATED = [{"paths": ["/api/search"], "cost": 10, "settle": True}]
 
@@ -96,8 +101,8 @@ def test_a_bad_cost_is_logged_and_leaves_the_routes(api, logged):
     assert logged().count("X-Quota-Cost must be a whole number") == len(bad)
 
 
-def test_a_cost_on_a_route_that_does_not_settle_is_named_in_the_log(api, logged, clock, adapter):
-    clock.advance(60 * (1 + list(SEEING_THE_ANSWER).index(adapter)))  # it is logged once a minute
+def test_a_cost_on_a_route_that_does_not_settle_is_named_in_the_log(api, logged, clock):
+    clock.advance(60 * next(MINUTES))  # a process logs it once a minute
     assert api().left(answer={"X-Quota-Cost": "0"}) == "49"
     assert "lacks settle = true" in logged()
 

@@ -225,7 +225,7 @@ def test_notices_go_to_eventbridge_in_lambda_unless_the_app_takes_them(
     on_notice = (lambda _: sent.append("callback")) if has_callback else None
     file = policy_file(notify_at=[100], plans={"free": {"quota": "1/day"}})
 
-    protect(Limiter.from_file(file, clock=clock, on_notice=on_notice))(ok)(
+    protect(Limiter.from_file(file, "memory://", clock=clock, on_notice=on_notice))(ok)(
         http_api_event(SIGNED_IN), None
     )
     assert sent == where

@@ -8,8 +8,8 @@ from tierline.asgi import admin_app
 
 
 @pytest.fixture
-def store(memory):
-    return memory
+def store(request):
+    return request.getfixturevalue(getattr(request, "param", "memory"))
 
 
 @pytest.fixture

@@ -6,12 +6,15 @@ import pytest
 from starlette.testclient import TestClient
 
 from tests.support.console import POLICY, Operator, statuses, words
+from tests.support.stores import on_sql_too
 from tierline.accounts.callback import callback_source
 from tierline.accounts.changes import Change
 from tierline.accounts.editor import Editor
 from tierline.accounts.entitlements import Entitlement
 from tierline.identity.callers import Account
 from tierline_cli.local.admin import behind_a_secret
+
+pytestmark = on_sql_too
 
 
 def subscribe(limiter, clock, source="stripe:sub_1", **details):

@@ -1,5 +1,9 @@
 """A store whose calls a test can watch, interrupt and break."""
 
+import pytest
+
+on_sql_too = pytest.mark.parametrize("store", ["memory", "sqlite", "postgres"], indirect=True)
+
 
 class Watched:
     """`before(name, args)` may raise, and so may `after`, which loses the call's reply."""
