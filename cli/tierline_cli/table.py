@@ -1,4 +1,4 @@
-"""Creating the table as the template defines it."""
+"""Creating the tables as the template defines them."""
 
 import logging
 from contextlib import suppress
@@ -8,6 +8,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 
 from tierline.errors import StoreError
 from tierline.runtime.aws import sdk
+from tierline.stores.dynamodb.store import HISTORY_SUFFIX
 from tierline_cli import project
 from tierline_cli.template import Template
 
@@ -15,11 +16,13 @@ _TIMEOUT = 20.0
 
 
 def create_table(name: str) -> bool:
-    """False if it was there already. A run that was cut short is finished by the next."""
+    """False if both were there already. A run that was cut short is finished by the next."""
     template = Template(project.shipped() / project.TEMPLATE)
-    table = template.resources("AWS::DynamoDB::Table")["Table"]
+    tables = template.resources("AWS::DynamoDB::Table")
     try:
-        return _create(sdk.client("dynamodb", _TIMEOUT), name, table)
+        client = sdk.client("dynamodb", _TIMEOUT)
+        is_new = _create(client, name, tables["Table"])
+        return _create(client, name + HISTORY_SUFFIX, tables["HistoryTable"]) or is_new
     except (BotoCoreError, ClientError) as error:
         raise StoreError(f"The table {name} could not be created: {error}") from error
 
@@ -29,7 +32,7 @@ def _create(client: Any, name: str, table: dict[str, Any]) -> bool:
     backups = table.pop("PointInTimeRecoverySpecification")
     is_new = False
     with suppress(client.exceptions.ResourceInUseException):
-        client.create_table(TableName=name, **table)
+        client.create_table(**table | {"TableName": name})
         is_new = True
     client.get_waiter("table_exists").wait(TableName=name, WaiterConfig={"Delay": 2})
     if client.describe_table(TableName=name)["Table"]["KeySchema"] != table["KeySchema"]:

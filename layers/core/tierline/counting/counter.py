@@ -21,7 +21,10 @@ class CounterKey(NamedTuple):
 
 
 class Counter(NamedTuple):
-    """One caller's use of a quota in one period, of a route's rate, or of their credits."""
+    """One caller's use of a quota in one period, of a route's rate, or of their credits.
+
+    A row of history is one too: see `history/rows.py`.
+    """
 
     used: int = 0
     requests: int = 0
@@ -37,6 +40,7 @@ class Counter(NamedTuple):
     drawn: int = 0  # the credits that have paid for this period's use
     pending: int = 0  # the part of `used` and `drawn` that is only estimated; kept for notices
     voided: int = 0  # a write whose `serial` is no higher comes too late, and is refused
+    facts: str | None = None  # of a row of history: whose use it is, and of what
     unknown: Mapping[str, Any] = {}  # a later release's fields, in the store's own form
 
     @property

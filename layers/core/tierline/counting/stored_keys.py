@@ -12,6 +12,7 @@ CORRECTABLE_FOR = DAY  # how long a receipt is good, and how long the backlog ke
 PROOF_KEPT = CORRECTABLE_FOR + HOUR  # of a write that must not count twice
 NAMED_QUOTAS, CREDITS = "quota:", "credits#"  # how their counters' names start
 SLOTS = "slot#"
+HISTORY = "history#"
 COUNTER_PREFIXES = ("quota", "rate#", CREDITS)
 ADDRESS_BLOCKS = "blocks#addresses"
 RECEIPT_SECRET = "secret#receipts"
@@ -90,6 +91,16 @@ def slot_key(slot: str, now: int) -> CounterKey:
 def marker_key(kind: str, *parts: str) -> str:
     """Says that something has happened once. It is hashed, so that it names nobody."""
     return f"{kind}#{hashlib.sha256(ascii(parts).encode()).hexdigest()}"
+
+
+def history_key(book: str, day: str, entry: str) -> str:
+    """A book is one account's rows. No part holds a `#` but the entry."""
+    return f"{HISTORY}{book}#{day}#{entry}"
+
+
+def history_parts(name: str) -> tuple[str, str, str]:
+    _, book, day, entry = name.split("#", 3)
+    return book, day, entry
 
 
 def summary_key(day: str) -> str:

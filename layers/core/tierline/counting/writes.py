@@ -121,7 +121,7 @@ class Replace(NamedTuple):
 
 
 class Adjust(NamedTuple):
-    """A correction that lands however busy the counter is. It takes no figure below 0.
+    """A correction that lands however busy the counter is. As a rule it takes no figure below 0.
 
     Credits pay last, so it gives no units back while the period has any credits drawn, and it
     draws none while the quota has room.
@@ -143,6 +143,8 @@ class Adjust(NamedTuple):
     leaves: bool = False  # for reports: the account now counts elsewhere; only with `drop_terms`
     serial: int = 0  # if it has one, see `Counter.voided`
     voids: bool = False  # from now on, the counter refuses this serial and all below it
+    below_zero: bool = False  # in history, an amendment may come before what it amends
+    facts: str | None = None
 
     @property
     def terms_mark(self) -> int:
@@ -159,7 +161,7 @@ class Adjust(NamedTuple):
             or 0 < self.serial <= counter.voided
             or (self.seal and counter.sealed)
             or (self.amends and not counter.revision)
-            or min(used, requests, drawn, pending) < 0
+            or (min(used, requests, drawn, pending) < 0 and not self.below_zero)
             or (self.units < 0 and drawn > 0)
             or (room is not None and (room < 0 < self.units or min(room, self.drawn) > 0))
         ):
@@ -174,6 +176,7 @@ class Adjust(NamedTuple):
             terms_until=self.terms_mark if self.drop_terms else counter.terms_until,
             sealed=counter.sealed or self.seal,
             voided=self.serial if self.voids else counter.voided,
+            facts=self.facts or counter.facts,
         )
 
 

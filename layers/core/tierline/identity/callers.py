@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 USER = "user:"
 ORG = "org:"
 ADDRESS = "ip:"
+KEY = "key:"  # with its id, as a member of an account
 MAX_USER_ID = 8192
 
 

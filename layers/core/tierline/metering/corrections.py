@@ -16,6 +16,7 @@ from tierline.metering.once import Witness
 from tierline.metering.tab import REFUND, Charge, Tab, TrueCost
 
 if TYPE_CHECKING:
+    from tierline.metering.bookkeeper import Bookkeeper
     from tierline.metering.notices import Notifier
     from tierline.metering.receipts import Receipts
     from tierline.metering.settlements import Settled
@@ -29,8 +30,9 @@ class Corrections:
     """Receipts, settlements and notices are imported by the first request that needs them."""
 
     def __init__(
-        self, core: Core, guard: StoreGuard, memory: Memory, witness: Witness, backlog: Backlog
+        self, core: Core, guard: StoreGuard, memory: Memory, witness: Witness, backlog: Backlog, books: "Bookkeeper | None",
     ) -> None:
+        self.books = books
         self.notifier: Notifier | None = None
         self.lock = threading.Lock()  # over every tab
         self._core = core
@@ -91,7 +93,7 @@ class Corrections:
             tab.charge = charge._replace(pending=0)
         from tierline.metering.settlements import Settlement
 
-        settling = partial(Settlement, self._core, self._witness)
+        settling = partial(Settlement, self._core, self._witness, self.books)
         steps = [settling(charge, true_cost)] if true_cost else []
         if tab.is_watched and charge.pending:  # also if a receipt, which leaves that, came first
             steps.append(settling(charge._replace(id=""), TrueCost(charge.cost)))
@@ -118,7 +120,7 @@ class Corrections:
         @cache
         def opened() -> tuple[Charge, Settlement]:
             charge = self.receipts.open(receipt, now)
-            return charge, Settlement(self._core, self._witness, charge, TrueCost(units))
+            return charge, Settlement(self._core, self._witness, self.books, charge, TrueCost(units))
 
         return lambda: self._announced(opened()[0], opened()[1].run())
 

@@ -57,4 +57,6 @@ class StoreGuard:
 
     def insist(self, attempt: Callable[[], T]) -> T:
         """Tries even a store that has just failed. Raises StoreError."""
-        return self._patient.run(attempt)
+        result = self._patient.run(attempt)
+        self._breaker.succeeded()
+        return result

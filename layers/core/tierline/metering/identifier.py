@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from typing import NamedTuple
 
 from tierline.identity.addresses import AddressReader
-from tierline.identity.callers import USER, Account, Anonymous, Caller
+from tierline.identity.callers import KEY, USER, Account, Anonymous, Caller
 from tierline.identity.tokens import SignIn, TokenReader, cookies_named
 from tierline.policy import Policy
 from tierline.policy.routes import Rule
@@ -24,7 +24,7 @@ class Identity(NamedTuple):
     def member(self) -> str:
         """Whom a rate `by = "user"` counts."""
         if self.key_id:
-            return f"key:{self.key_id}"
+            return KEY + self.key_id
         return self.caller.name if self.sign_in.user is None else USER + self.sign_in.user
 
     @property

@@ -1,26 +1,31 @@
 """What an account used while the store was down, counted afterwards."""
 
 import logging
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, NamedTuple
 
 from tierline.accounts.core import Core
 from tierline.counting import stored_keys
 from tierline.counting.counter import Allowance
+from tierline.counting.limits import MeteredRequest
 from tierline.counting.writes import Adjust, new_write_id
 from tierline.identity.callers import Account
 from tierline.metering.corrections import Corrections
 from tierline.metering.once import Once, Witness
 from tierline.metering.tab import REFUND, Charge, Tab
+from tierline.metering.work_id import Repeated, WorkId
+from tierline.stores import Step
 from tierline.policy.periods import Period
+
+if TYPE_CHECKING:
+    from tierline.history.rows import Row
 
 log = logging.getLogger("tierline")
 
 
 class Waiting(NamedTuple):
     tab: Tab
-    at: int
-    cost: int
-    pending: int
+    request: MeteredRequest
 
 
 class _Batch(NamedTuple):
@@ -29,6 +34,7 @@ class _Batch(NamedTuple):
     write: Adjust
     allowance: Allowance
     charges: list[tuple[Tab, Charge]]
+    entries: list[Adjust]  # in history
 
 
 class LateUse:
@@ -41,6 +47,7 @@ class LateUse:
         corrections: Corrections,
         account: Account,
         quota: str | None,
+        work_id: WorkId | None,
     ) -> None:
         self.account = account
         self.quota = quota
@@ -48,31 +55,51 @@ class LateUse:
         self._core = core
         self._witness = witness
         self._corrections = corrections
+        self._books = corrections.books
+        self._work_id = work_id
         self._once = Once(witness)
         self._batch: _Batch | None = None
+        self._has_landed = False  # the batch has, though what follows may have to be tried again
 
     def __str__(self) -> str:
-        units = sum((each.tab.true_cost or [each.cost])[0] for each in self.waiting)
+        units = sum((each.tab.true_cost or [each.request.rule.cost])[0] for each in self.waiting)
         units += self._batch.write.units if self._batch else 0
         return f"{units:,} units that {self.account.name!r} used in an outage"
 
     def run(self) -> None:
         while self._batch or self.waiting:
             batch = self._batch = self._batch or self._next_batch()
-            if (has_landed := self._once.resolve()) is None:
-                log.warning("Nothing can tell whether %s were counted. They go free.", self)
-            elif not has_landed:
-                counters = self._once.write([batch.write], self._core.now()).counters
-                if notifier := self._corrections.notifier:
-                    counter, (_, charge) = counters[batch.write.key.name], batch.charges[-1]
-                    notifier.after(batch.write, charge, batch.allowance, counter)
-            self._batch = None
+            try:
+                self._count(batch)
+            except Repeated as repeat:
+                batch = batch._replace(charges=[(tab, repeat.first) for tab, _ in batch.charges])
+            self._batch, self._has_landed = None, False
             for tab, charge in batch.charges:
                 tab.charge = charge
                 self._corrections.store(tab)  # it may have been settled meanwhile
 
+    def _count(self, batch: _Batch) -> None:
+        if (has_landed := self._has_landed or self._once.resolve()) is None:
+            log.warning("Nothing can tell whether %s were counted. They go free.", self)
+            return
+        counter, (_, charge) = None, batch.charges[-1]
+        beside = self._books.beside(batch.entries) if self._books else ()
+        while not has_landed:
+            writes: list[Step] = [batch.write, *beside]
+            if self._work_id:
+                self._work_id.check()
+                writes.append(self._work_id.claim(charge))
+            applied, counters = self._once.write(writes, self._core.now())
+            has_landed, counter = applied or not self._work_id, counters.get(batch.write.key.name)
+        self._has_landed = True
+        if notifier := self._corrections.notifier:
+            counter = counter or self._witness.read(batch.write.key)
+            notifier.after(batch.write, charge, batch.allowance, counter)
+        if self._books:
+            self._books.after(batch.entries)
+
     def _next_batch(self) -> _Batch:
-        core, first = self._core, self.waiting[0].at
+        core, first = self._core, self.waiting[0].request.now
         terms = core.plans.last_known(core.plans.record(self.account), first).terms(
             self.quota, first
         )
@@ -81,35 +108,53 @@ class LateUse:
         key = stored_keys.quota_key(period, self.account.name, core.now(), self.quota)
         is_new = not self._witness.read(key).plan
 
-        within = [each for each in self.waiting if period.start <= each.at < period.end]
-        self.waiting = [each for each in self.waiting if not period.start <= each.at < period.end]
+        moments = range(period.start, period.end)
+        within = [each for each in self.waiting if each.request.now in moments]
+        self.waiting = [each for each in self.waiting if each.request.now not in moments]
         with self._corrections.lock:
             charges = [(each.tab, self._charge(each, period, allowance)) for each in within]
-            requests = sum(each.tab.true_cost != REFUND for each in within)
+            counts = [each.tab.true_cost != REFUND or not each.tab.is_corrected for each in within]
         write = Adjust(
             key,
             new_write_id(),
             units=sum(charge.cost for _, charge in charges),
-            requests=requests,
+            requests=sum(counts),
             pending=sum(charge.pending for _, charge in charges),
             drop_terms=is_new,
             shows=terms if is_new else None,
         )
-        return _Batch(write, allowance, charges)
+        used = zip(within, counts, (charge.cost for _, charge in charges), strict=True)
+        return _Batch(write, allowance, charges, self._entries(used, period))
 
-    def _charge(self, request: Waiting, period: Period, allowance: Allowance) -> Charge:
-        tab = request.tab
-        tab.is_corrected = tab.true_cost is not None
+    def _entries(self, used: Iterable[tuple[Waiting, bool, int]], period: Period) -> list[Adjust]:
+        """One for each row. `used` has whether each counts as a request, and its units."""
+        if not (books := self._books):
+            return []
+        sums: dict[Row, tuple[int, int]] = {}
+        for waiting, counts, cost in used:
+            if row := books.row_of(waiting.request, period):
+                requests, units = sums.get(row, (0, 0))
+                sums[row] = requests + counts, units + cost
+        return [books.entry(row, *figures, 0, self._core.now()) for row, figures in sums.items()]
+
+    def _charge(self, waiting: Waiting, period: Period, allowance: Allowance) -> Charge:
+        """At its true cost, if that is known. Under an id, a settlement has to leave its marker."""
+        tab, request = waiting
+        true_cost = None if self._work_id else tab.true_cost
+        tab.is_corrected = true_cost is not None
+        row = self._books and self._books.row_of(request, period)
         return Charge(
-            id="",
-            at=request.at,
+            id=self._work_id.charge_id if self._work_id else "",
+            at=request.now,
             caller=self.account.name,
             quota=self.quota,
             period=period,
             plan_quota=allowance.quota,
-            from_quota=tab.true_cost.units if tab.true_cost else request.cost,
+            from_quota=true_cost.units if true_cost else request.rule.cost,
             from_credits=0,
             settles=tab.settles,
-            pending=0 if tab.true_cost or tab.has_ended else request.pending,
+            pending=0 if true_cost or tab.has_ended else request.pending,
             is_late=True,
+            row=row.name if row else "",
+            is_work=request.rule.is_work,
         )

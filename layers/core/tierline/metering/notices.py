@@ -50,9 +50,10 @@ class Notifier:
         )
         # A transaction returns no figures, so by the time of the read others may have come.
         is_exact = counter.write_ids[:1] == (write.write_id,)
+        next_cost = 1 if charge.is_work else charge.cost
         for percent in self._percents:
             was_past = is_exact and before.firm_use * 100 >= percent * limit
-            if _reaches(percent, counter, limit, charge.cost) and not was_past:
+            if _reaches(percent, counter, limit, next_cost) and not was_past:
                 self._give(percent, charge.caller, charge.quota, charge.period, counter, limit)
 
     def after_refusal(
@@ -60,7 +61,8 @@ class Notifier:
     ) -> None:
         """An estimate that does not fit gives 100%, unless other estimates are in its way."""
         limit, rule = allowance.limit(counter), request.rule
-        if limit and 100 in self._percents and _reaches(100, counter, limit, rule.cost):
+        cost = 1 if rule.is_work else rule.cost
+        if limit and 100 in self._percents and _reaches(100, counter, limit, cost):
             self._give(100, request.caller.name, rule.quota, period, counter, limit)
 
     def _give(
@@ -106,7 +108,8 @@ class Notifier:
 
     def _deliver(self, notice: Notice) -> None:
         try:
-            self._send(notice)
+            if answer := self._send(notice):
+                self._core.coroutines.start(answer, "on_notice", is_precious=True)
         except Exception:
             log.exception(
                 "A notice was lost: %r reached %d%%.", notice["caller"], notice["percent"]

@@ -20,13 +20,14 @@ from tierline.errors import StoreError, StoreUnavailable
 from tierline.runtime.background import start_afresh_after_a_fork
 from tierline.runtime.clock import HOUR
 from tierline.runtime.occasional import OccasionalLog
-from tierline.stores import Store, Written
+from tierline.stores import Save, Step, Store, Written
+from tierline.stores.base import name_of
 
 _LONGEST_REST = HOUR  # far less than a slot is kept, so that one that is gone has been lost
 
 
 class Sent(NamedTuple):
-    writes: Sequence[Write]
+    writes: Sequence[Step]
     at: int
     revision: int  # of the counter that bears witness, as last seen before the write
     serial: int = 0
@@ -38,7 +39,8 @@ class Witness(Protocol):
     store: Store
     losses: int  # how often the store was found to have lost something that it had taken
 
-    def mark(self, writes: Sequence[Write], now: int) -> Sent: ...
+    def mark(self, writes: Sequence[Step], now: int) -> Sent:
+        """The first of them is to a counter."""
 
     def accepts(self, sent: Sent, written: Written) -> bool:
         """False if it was refused for its mark, and has to be sent again."""
@@ -60,7 +62,7 @@ class Once:
         self.doubt: Sent | None = None  # a write that got no answer
         self._witness = witness
 
-    def write(self, writes: Sequence[Write], now: int) -> Written:
+    def write(self, writes: Sequence[Step], now: int) -> Written:
         """After a fault, call `resolve` before this."""
         while True:
             sent = self.doubt = self._witness.mark(writes, now)
@@ -95,7 +97,7 @@ class Slots:
     def start_afresh(self) -> None:
         self._idle: deque[tuple[str, int, int]] = deque()  # name, revision and time of last use
 
-    def mark(self, writes: Sequence[Write], now: int) -> Sent:
+    def mark(self, writes: Sequence[Step], now: int) -> Sent:
         try:
             name, revision, used_at = self._idle.pop()
         except IndexError:
@@ -106,7 +108,7 @@ class Slots:
         return Sent([*writes, slot], now, revision)
 
     def accepts(self, sent: Sent, written: Written) -> bool:
-        name = sent.writes[-1].key.name
+        name = name_of(sent.writes[-1])
         revision = written.counters[name].revision
         if revision == sent.revision + written.applied:
             self._idle.append((name.partition("#")[2], revision, sent.at))
@@ -121,7 +123,7 @@ class Slots:
         return False
 
     def void(self, sent: Sent) -> bool:
-        key = sent.writes[-1].key
+        key = _to_a_counter(sent.writes[-1]).key
         ended = Replace(key, Counter(revision=sent.revision + 1, sealed=True))
         slot = self.store.write([ended]).counters[key.name]
         return slot.revision > sent.revision and not slot.sealed
@@ -142,8 +144,8 @@ class WriteIds:
         self._last_seen = LRUCache[str, tuple[int, int]](4096)  # revision and `voided`
         self._lock = threading.Lock()
 
-    def mark(self, writes: Sequence[Write], now: int) -> Sent:
-        first, *others = writes
+    def mark(self, writes: Sequence[Step], now: int) -> Sent:
+        first, others = _to_a_counter(writes[0]), writes[1:]
         with self._lock:
             revision, voided = self._last_seen.get(first.key.name, (0, 0))
         serial = max(now, voided + 1)
@@ -152,14 +154,14 @@ class WriteIds:
         return Sent([first._replace(serial=serial), *others], now, revision, serial)
 
     def accepts(self, sent: Sent, written: Written) -> bool:
-        name = sent.writes[0].key.name
+        name = name_of(sent.writes[0])
         if (counter := written.counters.get(name)) is None:
             return True
         self._note(name, counter)
         return written.applied or counter.voided < sent.serial
 
     def void(self, sent: Sent) -> bool | None:
-        first = sent.writes[0]
+        first = _to_a_counter(sent.writes[0])
         write_id = first.counter.write_ids[0] if isinstance(first, Replace) else first.write_id
         void = Adjust(first.key, new_write_id(), serial=sent.serial, voids=True)
         counter = self.store.write([void]).counters[first.key.name]
@@ -175,3 +177,9 @@ class WriteIds:
     def _note(self, name: str, counter: Counter) -> None:
         with self._lock:
             self._last_seen[name] = counter.revision, counter.voided
+
+
+def _to_a_counter(step: Step) -> Write:
+    if isinstance(step, Save):
+        raise TypeError("only a counter can bear witness to a write")
+    return step

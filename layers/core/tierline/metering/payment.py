@@ -3,17 +3,22 @@
 import logging
 import os
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from tierline.counting import stored_keys
 from tierline.counting.checks import Checks, Denial, LimitCheck
 from tierline.counting.counter import Allowance, Counter, CounterKey
 from tierline.counting.limits import MeteredRequest
 from tierline.counting.terms import Terms
-from tierline.counting.writes import Adjust, Spend, Write, new_write_id
+from tierline.counting.writes import Adjust, Spend, new_write_id
 from tierline.metering.once import Once, Witness
 from tierline.metering.tab import Charge
 from tierline.metering.terms_finder import KeyProof
+from tierline.stores import Step
+
+if TYPE_CHECKING:
+    from tierline.metering.bookkeeper import Bookkeeper
+    from tierline.metering.work_id import WorkId
 
 log = logging.getLogger("tierline")
 
@@ -32,15 +37,23 @@ class Payment:
     """
 
     def __init__(
-        self, request: MeteredRequest, witness: Witness, refund: Callable[[Charge], None]
+        self,
+        request: MeteredRequest,
+        witness: Witness,
+        refund: Callable[[Charge], None],
+        books: "Bookkeeper | None" = None,
+        work_id: "WorkId | None" = None,
     ) -> None:
         self.request = request
+        self.work_id = work_id
         self.is_counted = False
         self.seen: dict[str, Counter] = {}  # as the store last showed them
         self.credits: Counter | None = None  # likewise, or as an earlier request saw them
         self.held = 0
         self._witness = witness
         self._refund = refund
+        self._books = books
+        self._entries: Sequence[Adjust] = ()  # in history, for the latest write
         self._counting = Once(witness)
         self._checks: Checks  # those of the latest write
         self._holding: Once | None = None
@@ -61,19 +74,31 @@ class Payment:
         if not (quota and quota.spend.drawn) or self.has_credits_for(quota.spend.drawn):
             self.pay(checks, [check.spend for check in checks.all])
 
-    def pay(self, checks: Checks, writes: Sequence[Write]) -> None:
+    def pay(self, checks: Checks, writes: Sequence[Step]) -> None:
         """Counts the request if every write fits, and if credits can pay their part."""
         self._checks, drawn = checks, checks.quota.spend.drawn if checks.quota else 0
         if self._witness.store.joins_writes:
             writes = [*writes, self._debit(drawn)] if drawn else writes
         elif (drawn or self.held) and not self._hold(drawn):
             return
+        if self._books:
+            writes = [*writes, *self._beside_in_history(self._books)]
+        if self.work_id:
+            writes = [*writes, self.work_id.claim(self.charge(None))]
         self.seen = {}
         self.is_counted, self.seen = self._counting.write(writes, self.request.now)
         if drawn and (credits := self.seen.pop(self._credits_key.name, None)):
             self.credits, self._has_seen_credits = credits, True
         if self.is_counted:
             self.held = 0
+        elif self.work_id:
+            self.work_id.check()
+
+    def record(self) -> None:
+        """Call it once the request is counted. History then has it, or will."""
+        if self._books:
+            entries, self._entries = self._entries, ()
+            self._books.after(entries)
 
     def resolve(self) -> None:
         """Finds out what became of any write that got no answer."""
@@ -92,7 +117,7 @@ class Payment:
             # Refunded as though it had landed, it is sure to be paid once at most.
             self._log_doubt(self.request.rule.cost, "units")
             self.held, self._has_seen_credits = 0, False
-            self._refund(self.charge(None)._replace(id="", drawn=0))
+            self._refund(self.charge(None)._replace(id="", drawn=0, row=""))
 
     def release(self) -> None:
         """For a request that was not counted: gives back the credits that it holds."""
@@ -130,8 +155,10 @@ class Payment:
         request, check = self.request, self._checks.quota
         if check is None:
             raise LookupError("a request with no cost is charged nothing")
+        row = self._books and self._books.row_of(request, check.period)
+        own_id = request.write_id + os.urandom(6).hex() if has_receipt else ""
         return Charge(
-            id=request.write_id + os.urandom(6).hex() if has_receipt else "",
+            id=self.work_id.charge_id if self.work_id else own_id,
             at=request.now,
             caller=request.caller.name,
             quota=request.rule.quota,
@@ -142,7 +169,15 @@ class Payment:
             settles=request.rule.settles,
             drawn=check.spend.drawn,
             pending=request.pending,
+            row=row.name if row else "",
+            is_work=request.rule.is_work,
         )
+
+    def _beside_in_history(self, books: "Bookkeeper") -> Sequence[Adjust]:
+        request, check = self.request, self._checks.quota
+        if check and (row := books.row_of(request, check.period)):
+            self._entries = [books.entry(row, 1, request.rule.cost, check.spend.drawn, request.now)]
+        return books.beside(self._entries)
 
     @property
     def _credits_key(self) -> CounterKey:

@@ -13,7 +13,6 @@ from tierline.metering.backlog import Backlog
 from tierline.metering.faults import StoreGuard
 from tierline.metering.once import Witness
 from tierline.metering.tab import Charge
-from tierline.policy.periods import Period
 from tierline.runtime.clock import MINUTE
 from tierline.stores import Store, update_document
 
@@ -55,11 +54,10 @@ class Receipts:
         text = receipt if isinstance(receipt, str) and len(receipt) < _MAX_LENGTH else ""
         if not (text.isascii() and "." in text and self._is_genuine(text)):
             raise InputError("The receipt is not one that this deployment gave, or it was altered.")
-        fields = json.loads(base64.urlsafe_b64decode(text.partition(".")[0] + "=="))
-        charge = Charge(*fields[: len(Charge._fields)])
+        charge = Charge.read(json.loads(base64.urlsafe_b64decode(text.partition(".")[0] + "==")))
         if now > charge.at + CORRECTABLE_FOR:
             raise InputError("The receipt is more than 24 hours old, so the estimate stands.")
-        return charge._replace(period=Period(*charge.period))
+        return charge
 
     def _is_genuine(self, receipt: str) -> bool:
         def is_signed() -> bool:

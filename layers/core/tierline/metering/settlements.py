@@ -1,7 +1,7 @@
 """The write that replaces what a request was charged with its true cost, once."""
 
 import logging
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from tierline.accounts.core import Core
 from tierline.counting import stored_keys
@@ -13,6 +13,9 @@ from tierline.metering.once import Once, Witness
 from tierline.metering.tab import Charge, TrueCost
 from tierline.runtime.clock import HOUR, Expiry
 from tierline.stores import Save, Written
+
+if TYPE_CHECKING:
+    from tierline.metering.bookkeeper import Bookkeeper
 
 log = logging.getLogger("tierline")
 
@@ -41,7 +44,8 @@ class Settlement:
     A charge with a receipt leaves a marker, since any process can settle it.
     """
 
-    def __init__(self, core: Core, witness: Witness, charge: Charge, true_cost: TrueCost) -> None:
+    def __init__(self, core: Core, witness: Witness, books: "Bookkeeper | None", charge: Charge, true_cost: TrueCost) -> None:
+        self._books = books if charge.row else None
         self._core = core
         self._witness = witness
         self._charge = charge
@@ -69,19 +73,14 @@ class Settlement:
             self._has_landed, shown = self._write()
             if self._has_landed:
                 return self._settled(shown)
-            if self._charge.id and (first := self._core.store.load(self._marker).body):
+            if self._charge.id and (first := self._core.store.load(self._charge.marker).body):
                 if first["id"] != self._write_id:
                     return None
-                self._split = _Split(*first["split"])  # its reply was lost
+                self._split, self._has_landed = _Split(*first["split"]), True  # its reply was lost
                 return self._settled({})
             if not self._fit_to(shown):
                 return None
         raise StoreContended("a counter kept changing while it was being settled")
-
-    @property
-    def _marker(self) -> str:
-        charge = self._charge
-        return stored_keys.marker_key("settled", charge.id, charge.caller, str(charge.at))
 
     def _resolve(self) -> bool:
         if (has_landed := self._once.resolve()) is None:
@@ -93,11 +92,13 @@ class Settlement:
         writes = [self._amendment()]
         if self._split.credits:
             writes += [Adjust(self._credits_key, self._write_id, self._split.credits, amends=True)]
+        if self._books:
+            writes += self._books.beside(self._in_history(self._books))
         if not self._charge.id:
             return self._once.write(writes, self._now)
         ends = max(self._now + HOUR, self._charge.at + stored_keys.PROOF_KEPT)
-        body = {"id": self._write_id, "split": self._split[:3]}
-        marker = Save.first(self._marker, body, Expiry.of(ends, self._now))
+        body = {"id": self._write_id, "split": self._split[:3], "is_refund": self._true_cost.is_refund}
+        marker = Save.first(self._charge.marker, body, Expiry.of(ends, self._now))
         return self._core.store.write([marker, *writes])
 
     def _amendment(self) -> Adjust:
@@ -111,6 +112,11 @@ class Settlement:
             amends=True,
             within=self._split.within,
         )
+
+    def _in_history(self, books: "Bookkeeper") -> list[Adjust]:
+        """The whole difference, also where a reset has left the counter less to give back."""
+        figures = -self._true_cost.is_refund, self._extra, self._split.credits
+        return [books.amendment(self._charge.row, *figures, self._now)] if any(figures) else []
 
     def _likely_split(self) -> _Split:
         charge = self._charge
@@ -161,6 +167,9 @@ class Settlement:
         return Allowance(self._charge.plan_quota)
 
     def _settled(self, shown: dict[str, Counter]) -> Settled:
+        if books := self._books:
+            self._books = None  # a retry may come here again
+            books.after(self._in_history(books))
         counter = self._read(self._key, shown)
         credits = self._read(self._credits_key, shown) if self._split.credits else None
         return Settled(self._amendment(), counter, self._allowance(counter), credits)

@@ -1,7 +1,8 @@
 """What an allowed request was charged, and what has been said of its cost since."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tierline.counting import stored_keys
 from tierline.counting.counter import CounterKey
@@ -23,6 +24,19 @@ class Charge(NamedTuple):
     drawn: int = 0  # its share of the counter's; in a receipt of release 1.1, none
     pending: int = 0  # likewise
     is_late: bool = False  # the backlog counted it, so credits never pay for it
+    row: str = ""  # its name in history
+    is_work: bool = False  # see `Rule.is_work`
+
+    @classmethod
+    def read(cls, fields: Sequence[Any]) -> "Charge":
+        """From JSON, to which a later release may have added."""
+        charge = cls(*fields[: len(cls._fields)])
+        return charge._replace(period=Period(*charge.period))
+
+    @property
+    def marker(self) -> str:
+        """The key that says that it has been settled, if it has an id."""
+        return stored_keys.marker_key("settled", self.id, self.caller, str(self.at))
 
     @property
     def cost(self) -> int:

@@ -4,7 +4,6 @@ import threading
 from functools import partial
 
 from tierline.accounts.core import Core
-from tierline.counting.limits import MeteredRequest
 from tierline.identity.callers import Account
 from tierline.metering.backlog import Backlog, Task
 from tierline.metering.corrections import Corrections
@@ -42,31 +41,43 @@ class Unfinished:
             what = f"a request of {request.caller.name!r} that may have been counted in part"
             self._backlog.add(lambda: self._finish(payment, tab), what)
         else:
-            self._add_use(request, tab)
+            self._add_use(payment, tab)
 
     def _finish(self, payment: Payment, tab: Tab) -> None:
         payment.resolve()
-        if payment.is_counted:
-            tab.charge = payment.charge(plan_quota=0)  # so a settlement asks the counter
-            self._corrections.store(tab)
-        else:
+        if not payment.is_counted:
             payment.release()
-            self._add_use(payment.request, tab)
+            self._add_use(payment, tab)
+            return
+        charge = payment.charge(plan_quota=0)  # so a settlement asks the counter
+        notifier = self._corrections.notifier
+        if notifier and tab.true_cost != REFUND and (check := payment.outcome().checks.quota):
+            allowance = self._core.limits.allowance(payment.outcome().checks.terms, charge.quota)
+            notifier.after(check.spend, charge, allowance, payment.read(check))
+        payment.record()
+        tab.charge = charge
+        self._corrections.store(tab)
 
-    def _add_use(self, request: MeteredRequest, tab: Tab) -> None:
+    def _add_use(self, payment: Payment, tab: Tab) -> None:
         """One task takes all that an account has used, so a long outage needs few writes."""
+        request, work_id = payment.request, payment.work_id
         caller, quota = request.caller, request.rule.quota
         if not isinstance(caller, Account) or tab.true_cost == REFUND:
             return
         if not self._backlog.has_room_for_a_request(request.now):
             return
+        new = partial(LateUse, self._core, self._witness, self._corrections, caller, quota, work_id)
+        if work_id:  # it goes alone, since it may turn out to be a repeat
+            (alone := new()).waiting.append(Waiting(tab, request))
+            self._backlog.add(alone.run, alone)
+            return
         with self._lock:
             use, task = self._latest.get((caller, quota), (None, None))
             if not (use and task and self._backlog.grow(task)):
-                use = LateUse(self._core, self._witness, self._corrections, caller, quota)
+                use = new()
                 if task := self._backlog.add(partial(self._store, use), use):
                     self._latest[caller, quota] = use, task
-            use.waiting.append(Waiting(tab, request.now, request.rule.cost, request.pending))
+            use.waiting.append(Waiting(tab, request))
 
     def _store(self, use: LateUse) -> None:
         with self._lock:

@@ -37,6 +37,7 @@ class Rule(NamedTuple):
     is_preflight: bool = False
     shows_account: bool = False  # one of the customer's own routes
     name: str = ""  # of the route, in history
+    is_work: bool = False  # no request, so its cost is no estimate, and says nothing of the next
 
     @property
     def is_limited(self) -> bool:

@@ -1,9 +1,11 @@
 """What every store does. Any method may raise StoreError, and none retries on its own."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from datetime import date
 from typing import Any, NamedTuple, Protocol
 
 from tierline.counting.counter import Counter, CounterKey
+from tierline.counting.stored_keys import HISTORY, history_parts
 from tierline.counting.writes import Write
 from tierline.errors import StoreBusy, StoreError
 from tierline.runtime.clock import Expiry
@@ -46,6 +48,7 @@ class Save(NamedTuple):
 
 
 Step = Write | Save
+Counters = list[tuple[str, Counter]]  # each with its name
 
 
 class Record(NamedTuple):
@@ -68,9 +71,7 @@ class Store(Protocol):
     def read(self, key: CounterKey) -> Counter:
         """Sees every write that has been answered."""
 
-    def scan(
-        self, prefixes: Sequence[str], segment: int = 0, segments: int = 1
-    ) -> Iterator[list[tuple[str, Counter]]]:
+    def scan(self, prefixes: Sequence[str], segment: int = 0, segments: int = 1) -> Iterator[Counters]:
         """Pages, which may be empty, of the counters whose keys start with one of `prefixes`.
 
         The segments share the counters out between them. Only the figures and the terms are
@@ -91,11 +92,20 @@ class Store(Protocol):
     def restore(self, records: Sequence[Record], now: int) -> None:
         """Stores each as it is, over whatever has its name. They need not land together."""
 
+    def history(self, book: str | None, first: date, last: date) -> Iterator[Counters]:
+        """Pages of the rows of these days: one book's, however many there are, or all books'."""
+
+    def mentioning(self, accounts: Collection[str], now: int) -> Iterator[list[Record]]:
+        """Pages of the records for which `accounts_in` gives one of these stored names."""
+
     def why_it_may_forget(self) -> str:
         """What keeps it from holding a lasting change, with the setting to mend; or ""."""
 
     def persist(self) -> None:
         """Makes all that has been written outlast a crash."""
+
+    def scrub(self) -> None:
+        """Clears what has been deleted out of the store's files, where that is tierline's to do."""
 
 
 def apply_all(
@@ -119,6 +129,14 @@ def apply_all(
     if len(records) < len(writes):
         return Written(False, before), []
     return Written(True, after), records
+
+
+def is_of_days(row: str, first: date, last: date) -> bool:
+    return first.isoformat() <= history_parts(row)[1] <= last.isoformat()
+
+
+def book_prefix(book: str | None) -> str:
+    return f"{HISTORY}{book}#" if book else HISTORY
 
 
 def name_of(write: Step) -> str:

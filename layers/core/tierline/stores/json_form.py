@@ -60,6 +60,7 @@ def _counter(stored: Fields) -> Counter:
         drawn=take("drawn", 0),
         pending=take("pending", 0),
         voided=take("voided", 0),
+        facts=take("facts", None),
         unknown=stored,
     )
 
@@ -88,4 +89,5 @@ def _counter_fields(counter: Counter) -> Fields:
         drawn=counter.drawn or None,
         pending=counter.pending or None,
         voided=counter.voided or None,
+        facts=counter.facts,
     )

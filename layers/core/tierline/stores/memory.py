@@ -2,12 +2,14 @@
 
 import logging
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from datetime import date
 
 from cachetools import LRUCache
 
 from tierline.counting.counter import Counter, CounterKey
-from tierline.stores.base import Document, Record, Step, Written, apply_all, name_of
+from tierline.stores import mentions
+from tierline.stores.base import Counters, Document, Record, Step, Written, apply_all, book_prefix, is_of_days, name_of
 
 MAX_COUNTERS = 100_000
 
@@ -44,7 +46,7 @@ class MemoryStore:
 
     def scan(
         self, prefixes: Sequence[str], segment: int = 0, segments: int = 1
-    ) -> Iterator[list[tuple[str, Counter]]]:
+    ) -> Iterator[Counters]:
         for page in self.records(prefixes if segment == 0 else ()):
             yield [(name, value) for name, value, _ in page if isinstance(value, Counter)]
 
@@ -74,10 +76,20 @@ class MemoryStore:
                 self.delete(record.name)
                 (self._lasting if record.expires is None else self._expiring)[record.name] = record
 
+    def history(self, book: str | None, first: date, last: date) -> Iterator[Counters]:
+        for page in self.scan([book_prefix(book)]):
+            yield [row for row in page if is_of_days(row[0], first, last)]
+
+    def mentioning(self, accounts: Collection[str], now: int) -> Iterator[list[Record]]:
+        return mentions.mentioning(accounts, self.records(mentions.PREFIXES))
+
     def why_it_may_forget(self) -> str:
         return ""  # whoever asks for this store wants it to
 
     def persist(self) -> None:
+        pass
+
+    def scrub(self) -> None:
         pass
 
     def _get(self, key: str) -> Record | None:

@@ -29,6 +29,10 @@ class Refused(Exception):
         self.response = response
 
 
+class NoTable(StoreError):
+    pass
+
+
 class TableClient:
     def __init__(self, table: str, timeout: float) -> None:
         self._table = table
@@ -38,16 +42,17 @@ class TableClient:
         try:
             return self._client.call(operation, parameters)
         except aws.AwsError as error:
-            raise self._meaning_of(error) from error
+            raise self._meaning_of(error, parameters) from error
 
-    def _meaning_of(self, error: aws.AwsError) -> Exception:
+    def _meaning_of(self, error: aws.AwsError, parameters: dict[str, Any]) -> Exception:
         reasons = error.response.get("CancellationReasons", [])
         codes = {error.code, *(reason.get("Code") for reason in reasons)}
         if codes & {"ConditionalCheckFailed", "ConditionalCheckFailedException"}:
             return Refused(error.response)
         if "ResourceNotFoundException" in codes:
-            return StoreError(
-                f"There is no table {self._table} in {self._client.region}. "
+            table = parameters.get("TableName") or min(parameters.get("RequestItems", [self._table]))
+            return NoTable(
+                f"There is no table {table} in {self._client.region}. "
                 "Check TIERLINE_STORE and the region, or run `tierline table create`."
             )
         message = f"A call to DynamoDB failed: {error}"

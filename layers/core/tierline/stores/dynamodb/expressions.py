@@ -116,7 +116,10 @@ def adjust_parameters(adjust: Adjust) -> Parameters:
     update.adds += (f"{name} {update.number(change)}" for name, change in changes.items())
     changes |= {"drawn": adjust.drawn, "pending": adjust.pending}
     lowered = (n for n in ("used", "requests", "drawn", "pending") if changes.get(n, 0) < 0)
-    update.conditions += (f"{name}>={update.number(-changes[name])}" for name in lowered)
+    if not adjust.below_zero:
+        update.conditions += (f"{name}>={update.number(-changes[name])}" for name in lowered)
+    if adjust.facts:
+        update.sets.append(f"facts={update.value(text(adjust.facts))}")
     if adjust.units < 0:
         update.conditions.append(_at_most(update, "drawn", -adjust.drawn))
     if adjust.amends:

@@ -8,7 +8,7 @@ from typing import Any
 
 from tierline.counting.counter import Counter, CounterKey
 from tierline.counting.recent import SPAN, Buckets, Recent, bucket_width
-from tierline.counting.stored_keys import origin_of
+from tierline.counting.stored_keys import HISTORY, origin_of
 from tierline.policy.rates import EXACT_UP_TO
 from tierline.runtime.clock import SECOND, Expiry
 from tierline.stores.base import FORMAT, Document, Record, check_format
@@ -22,12 +22,12 @@ TRUE: Value = {"BOOL": True}
 _WINDOW = re.compile(r"w([0-9]+)(_live|_[0-9]+)?")
 _WRITE_IDS = tuple(f"t{place}" for place in range(32))
 _NO_RECENT = Recent()
-_OF_EVERY_ITEM = {"pk", "fmt", "rev", "expires"}
+_OF_EVERY_ITEM = {"pk", "sk", "fmt", "rev", "expires"}
 _RARE_FIGURES = ("drawn", "pending", "voided")  # absent while they are 0
 _OF_A_COUNTER = {
     *_OF_EVERY_ITEM,
     *("used", "requests", "granted", "net", "plan_name", "plan_until", "carried", "sealed"),
-    *("spec", "terms", *_RARE_FIGURES),
+    *("spec", "terms", "facts", *_RARE_FIGURES),
     *_WRITE_IDS,
     *(f"s{place}" for place in range(EXACT_UP_TO)),
 }
@@ -42,7 +42,16 @@ def text(value: str) -> Value:
 
 
 def key_of(key: str) -> Item:
-    return {"pk": text(key)}
+    """A row of history is in a table of its own, by its book and then by its day."""
+    if not key.startswith(HISTORY):
+        return {"pk": text(key)}
+    book, _, rest = key.removeprefix(HISTORY).partition("#")
+    return {"pk": text(book), "sk": text(rest)}
+
+
+def name_in(item: Item) -> str:
+    name: str = item["pk"]["S"]
+    return f"{HISTORY}{name}#{item['sk']['S']}" if "sk" in item else name
 
 
 class BucketLayout:
@@ -91,6 +100,7 @@ def counter_from(item: Mapping[str, Value] | None, origin: int = 0) -> Counter:
         drawn=_integer(item, "drawn"),
         pending=_integer(item, "pending"),
         voided=_integer(item, "voided"),
+        facts=item["facts"]["S"] if "facts" in item else None,
         unknown={name: item[name] for name, is_window in others.items() if not is_window},
     )
 
@@ -108,6 +118,8 @@ def counter_item(key: CounterKey, counter: Counter) -> Item:
         item["plan_name"] = text(counter.plan)
     if counter.extras is not None:
         item["terms"] = text(counter.extras)
+    if counter.facts is not None:
+        item["facts"] = text(counter.facts)
     if counter.recent.spec:
         item["spec"] = text(counter.recent.spec)
     item |= {name: number(n) for name in _RARE_FIGURES if (n := getattr(counter, name))}
@@ -138,7 +150,7 @@ def document_item(key: str, document: Document, expiry: Expiry | None) -> Item:
 
 
 def record_from(item: Item) -> Record:
-    name = item["pk"]["S"]
+    name = name_in(item)
     value = document_from(item) if "body" in item else counter_from(item, origin_of(name))
     if value.unknown:
         from boto3.dynamodb.types import TypeDeserializer

@@ -45,6 +45,8 @@ def _adjust_fields(adjust: Adjust) -> Fields:
         id=adjust.write_id,
         ids_kept=adjust.key.write_ids_kept,
         within=adjust.within,
+        below_zero=adjust.below_zero or None,
+        facts=adjust.facts,
         plan=adjust.shows and adjust.shows.plan,
         terms=adjust.shows and adjust.shows.extras,
         plan_until=adjust.terms_mark if adjust.drop_terms else None,

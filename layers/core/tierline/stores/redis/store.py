@@ -3,30 +3,39 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from datetime import date, timedelta
+from os.path import commonprefix
 from importlib.resources import files
 from typing import Any
 
 from tierline.counting.counter import Counter, CounterKey
 from tierline.counting.writes import Replace
 from tierline.runtime.clock import Expiry
-from tierline.stores import json_form
-from tierline.stores.base import Document, Record, Save, Step, Written, name_of
+from tierline.counting.stored_keys import COUNTER_PREFIXES, HISTORY, history_parts
+from tierline.identity.callers import ORG
+from tierline.stores import json_form, mentions
+from tierline.stores.base import Counters, book_prefix, is_of_days, Document, Record, Save, Step, Written, name_of
 from tierline.stores.redis import arguments
 from tierline.stores.redis.client import RedisClient, ScriptUnknown
 from tierline.stores.redis.durability import Durability
 
 _PAGE = 1000
 _NAME = re.compile(rb"(?:[a-z0-9_-]+|quota:[^#]+)#")  # how each of tierline's names starts
+_KEYS_FOR_A_CALL = 100  # where each may be a hash of many rows
 _WITH_TTL = """
 local found = {}
-for i, key in ipairs(KEYS) do found[i] = { redis.call("GET", key), redis.call("PTTL", key) } end
+for i, key in ipairs(KEYS) do
+  local is_hash = redis.call("TYPE", key).ok == "hash"
+  found[i] = { redis.call(is_hash and "HGETALL" or "GET", key), redis.call("PTTL", key) }
+end
 return found
 """
 _SET_ALL = """
 for i, key in ipairs(KEYS) do
-  redis.call("SET", key, ARGV[2 * i - 1])
-  if ARGV[2 * i] ~= "" then redis.call("PEXPIRE", key, ARGV[2 * i]) end
+  local field, value, ttl = unpack(ARGV, 3 * i - 2, 3 * i)
+  if field == "" then redis.call("SET", key, value) else redis.call("HSET", key, field, value) end
+  if ttl ~= "" then redis.call("PEXPIRE", key, ttl) end
 end
 """
 
@@ -55,13 +64,13 @@ class RedisStore:
         return Written(bool(applied), counters)
 
     def read(self, key: CounterKey) -> Counter:
-        return json_form.counter_from(self._call("GET", self._prefix + key.name))
+        return json_form.counter_from(self._on(key.name, "GET"))
 
     def scan(
         self, prefixes: Sequence[str], segment: int = 0, segments: int = 1
-    ) -> Iterator[list[tuple[str, Counter]]]:
+    ) -> Iterator[Counters]:
         for prefix in prefixes[segment::segments]:
-            for names, keys in self._pages(prefix):
+            for names, keys in self._pages(_escaped(prefix) + "*"):
                 stored = map(json_form.counter_from, self._call("MGET", *keys))
                 yield [pair for pair in zip(names, stored, strict=True) if pair[1].revision]
 
@@ -72,32 +81,66 @@ class RedisStore:
         return json_form.document_from(self._run([key], [arguments.touch_argument(now)])[1])
 
     def delete(self, key: str) -> None:
-        self._call("DEL", self._prefix + key)
+        self._on(key, "DEL")
 
     def records(self, prefixes: Sequence[str], now: int) -> Iterator[list[Record]]:
         for prefix in prefixes:
-            for names, keys in self._pages(prefix, may_repeat=True):
-                found = self._call("EVAL", _WITH_TTL, len(keys), *keys)
-                yield [
-                    Record(name, json_form.value_from(json.loads(text)), _expiry(ttl, now))
-                    for name, (text, ttl) in zip(names, found, strict=True)
-                    if text
-                ]
+            for names, _ in self._pages(_escaped(prefix) + "*", may_repeat=True):
+                yield from self._records(names, now)
 
     def restore(self, records: Sequence[Record], now: int) -> None:
-        values = []
-        for _, value, expires in records:
+        keys, values = [], []
+        for name, value, expires in records:
+            key, field = _place_of(name)
             ttl = "" if expires is None else str(Expiry.of(expires, now).ttl)
-            values += [json_form.compact(json_form.fields_of(value)), ttl]
-        keys = [self._prefix + record.name for record in records]
+            keys.append(self._prefix + key)
+            values += [field, json_form.compact(json_form.fields_of(value)), ttl]
         self._call("EVAL", _SET_ALL, len(keys), *keys, *values)
 
+    def history(self, book: str | None, first: date, last: date) -> Iterator[Counters]:
+        if book:
+            days = (first + timedelta(days=n) for n in range((last - first).days + 1))
+            pages: Iterable[list[str]] = [[f"{book_prefix(book)}{day}" for day in days]]
+        else:
+            pattern = f"{HISTORY}*#{commonprefix([str(first), str(last)])}*"
+            found = (names for names, _ in self._pages(pattern))
+            pages = ([n for n in names if is_of_days(f"{n}#", first, last)] for names in found)
+        for names in pages:
+            for page in self._records(names, now=0):
+                yield [(name, value) for name, value, _ in page if isinstance(value, Counter)]
+
+    def mentioning(self, accounts: Collection[str], now: int) -> Iterator[list[Record]]:
+        """Redis matches the names, so few values have to be fetched."""
+        for pattern in [f"*#{ORG}*", *(f"*#{_escaped(account)}" for account in accounts)]:
+            ours = mentions.OF_ORGANISATIONS if pattern == f"*#{ORG}*" else COUNTER_PREFIXES
+            for names, _ in self._pages(pattern):
+                pages = self._records([name for name in names if name.startswith(ours)], now)
+                yield from mentions.mentioning(accounts, pages)
+
+    def scrub(self) -> None:
+        """Redis does that when it next rewrites its files."""
+
+    def _on(self, name: str, command: str) -> Any:
+        key, field = _place_of(name)
+        if field:
+            return self._call(f"H{command}", self._prefix + key, field)
+        return self._call(command, self._prefix + key)
+
+    def _records(self, names: list[str], now: int) -> Iterator[list[Record]]:
+        for start in range(0, len(names), _KEYS_FOR_A_CALL):
+            batch = names[start : start + _KEYS_FOR_A_CALL]
+            found = self._call("EVAL", _WITH_TTL, len(batch), *map(self._prefix.__add__, batch))
+            yield [
+                Record(name, json_form.value_from(json.loads(text)), _expiry(ttl, now))
+                for key, (value, ttl) in zip(batch, found, strict=True)
+                for name, text in _texts_in(key, value)
+            ]
+
     def _pages(
-        self, prefix: str, may_repeat: bool = False
+        self, pattern: str, may_repeat: bool = False
     ) -> Iterator[tuple[list[str], list[bytes]]]:
         """Names, with their keys. SCAN may return one twice, and preventing that takes memory."""
-        pattern = re.sub(r"[\\*?\[\]]", r"\\\g<0>", self._prefix + prefix) + "*"
-        cursor = None
+        pattern, cursor = _escaped(self._prefix) + pattern, None
         seen: set[bytes] = set()
         while cursor != b"0":
             cursor, found = self._call("SCAN", cursor or 0, "MATCH", pattern, "COUNT", _PAGE)
@@ -110,13 +153,36 @@ class RedisStore:
         """Another app's prefix may start with this one, or this one may be empty."""
         return bool(_NAME.match(key, len(self._prefix.encode())))
 
-    def _run(self, keys: Sequence[str], writes: list[json_form.Fields]) -> Any:
+    def _run(self, names: Sequence[str], writes: list[json_form.Fields]) -> Any:
+        keys = list(names)
+        for place, name in enumerate(names):
+            if name.startswith(HISTORY):
+                keys[place], writes[place]["field"] = _place_of(name)
         rest = str(len(keys)), *map(self._prefix.__add__, keys), arguments.script_argument(writes)
         try:
             return self._call("EVALSHA", self._script_id, *rest)
         except ScriptUnknown:
             self._call("SCRIPT", "LOAD", self._script)
             return self._call("EVALSHA", self._script_id, *rest)
+
+
+def _place_of(name: str) -> tuple[str, str]:
+    """Its key, and its field there. One book's rows of one day share a hash."""
+    if not name.startswith(HISTORY):
+        return name, ""
+    entry = history_parts(name)[2]
+    return name.removesuffix(f"#{entry}"), entry
+
+
+def _texts_in(key: str, value: list[bytes] | bytes | None) -> list[tuple[str, bytes]]:
+    """By name: the rows of a hash, or the one value of any other key."""
+    if isinstance(value, list):
+        return [(f"{key}#{f.decode()}", v) for f, v in zip(value[::2], value[1::2], strict=True)]
+    return [(key, value)] if value else []
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"[\\*?\[\]]", r"\\\g<0>", text)
 
 
 def _expiry(ttl: int, now: int) -> int | None:

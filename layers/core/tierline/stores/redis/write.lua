@@ -1,5 +1,6 @@
 -- `apply` of Spend, Replace and Adjust (counting/writes.py), on every key or on none.
 -- ARGV[1] has the write for each key, as JSON. Returns 1 or 0, then each key's value as it now is.
+-- A write with a `field` is to a row of history, which is that field of its key's hash.
 
 local function shift(list, newest, length)
   local shifted = { newest }
@@ -76,8 +77,8 @@ function apply.adjust(counter, write)
   counter.used = write.clear_use and 0 or counter.used + write.units
   counter.requests = counter.requests + write.requests
   local room = write.within and write.within + counter.granted - counter.used
-  if counter.used < 0 or counter.requests < 0 or (write.seal and counter.sealed)
-    or (write.amends and counter.rev == 0)
+  if ((counter.used < 0 or counter.requests < 0) and not write.below_zero)
+    or (write.seal and counter.sealed) or (write.amends and counter.rev == 0)
     or (room and ((room < 0 and write.units > 0) or (room > 0 and write.drawn > 0)))
     or not written_by(counter, write) or (write.units < 0 and counter.drawn) then
     return nil
@@ -87,6 +88,7 @@ function apply.adjust(counter, write)
   counter.plan_until = write.plan_until or counter.plan_until
   counter.plan, counter.terms = write.plan or counter.plan, write.terms or counter.terms
   counter.voided = write.voids and write.serial or counter.voided
+  counter.facts = write.facts or counter.facts
   return counter
 end
 
@@ -97,7 +99,13 @@ end
 
 local call = cjson.decode(ARGV[1])
 local before, after = { 0 }, { 1 }
-for i, key in ipairs(KEYS) do before[i + 1] = redis.call("GET", key) end
+for i, write in ipairs(call.writes) do
+  if write.field then
+    before[i + 1] = redis.call("HGET", KEYS[i], write.field)
+  else
+    before[i + 1] = redis.call("GET", KEYS[i])
+  end
+end
 
 for i, write in ipairs(call.writes) do
   local stored = before[i + 1] and cjson.decode(before[i + 1]) or {
@@ -116,7 +124,10 @@ for i, write in ipairs(call.writes) do
 end
 
 for i, write in ipairs(call.writes) do
-  if write.ttl then
+  if write.field then
+    redis.call("HSET", KEYS[i], write.field, after[i + 1])
+    redis.call("PEXPIRE", KEYS[i], write.ttl)
+  elseif write.ttl then
     redis.call("SET", KEYS[i], after[i + 1], "PX", write.ttl)
   else
     redis.call("SET", KEYS[i], after[i + 1])

@@ -54,10 +54,10 @@ class Postgres:
         rows = self._call(lambda run: _rows(run(f"{_SELECT} WHERE name = {_bytes(name)}")))
         return rows[0][1] if rows else None
 
-    def page(self, after: str, prefix: str) -> list[Row]:
+    def page(self, after: str, prefix: str, most: int = PAGE) -> list[Row]:
         start = f"name > {_bytes(after)}" if after else f"name >= {_bytes(prefix)}"
         end = f"name < decode('{prefix.encode().hex()}ff', 'hex')"  # no text has that byte
-        query = f"{_SELECT} WHERE {start} AND {end} ORDER BY name LIMIT {PAGE}"
+        query = f"{_SELECT} WHERE {start} AND {end} ORDER BY name LIMIT {most:d}"
         return self._call(lambda run: _rows(run(query)))
 
     def change(self, names: Sequence[str], decide: Callable[[list[Row]], tuple[T, Changes]]) -> T:
@@ -74,6 +74,9 @@ class Postgres:
 
     def persist(self) -> None:
         """A commit has done that."""
+
+    def scrub(self) -> None:
+        """Autovacuum does that."""
 
     def _call(self, work: Callable[[Callable[[str], Rows]], T]) -> T:
         try:

@@ -1,5 +1,6 @@
 """A SQLite file that all the processes of one machine share."""
 
+import logging
 import os
 import sqlite3
 import threading
@@ -35,6 +36,8 @@ _ROWS_FOR_A_CHECKPOINT = 1000  # on average, which keeps the log to a few megaby
 _TIMEOUT_AT_START = 10.0  # seconds, since all the workers may be starting at once
 _TIMEOUTS_IN_A_QUEUE = 20  # how long a write waits while others are being made
 _LONGEST_PAUSE = 0.002
+_LOCKED_FOR_A_SCRUB = 200  # milliseconds, well within what a request waits
+_TRIES_TO_SCRUB = 5
 
 _CAUSES = {
     sqlite3.SQLITE_FULL: "cannot grow, because the disk is full. Make room on it",
@@ -98,10 +101,10 @@ class SqliteFile:
         rows = self._call(self.reader, lambda db: db.execute(query, [name]).fetchall())
         return rows[0][0] if rows else None
 
-    def page(self, after: str, prefix: str) -> list[Row]:
+    def page(self, after: str, prefix: str, most: int = PAGE) -> list[Row]:
         first = f"{after}\0" if after else prefix
         end = prefix[:-1] + chr(ord(prefix[-1]) + 1) if prefix else b""  # a blob is above all text
-        query = f"SELECT * FROM records WHERE name >= ? AND name < ? ORDER BY name LIMIT {PAGE}"
+        query = f"SELECT * FROM records WHERE name >= ? AND name < ? ORDER BY name LIMIT {most:d}"
         return self._call(self.reader, lambda db: db.execute(query, [first, end]).fetchall())
 
     def change(self, names: Sequence[str], decide: Callable[[list[Row]], tuple[T, Changes]]) -> T:
@@ -133,6 +136,23 @@ class SqliteFile:
                 db.execute("PRAGMA synchronous=NORMAL")
 
         self._call(self.writer, commit_to_disk)
+
+    def scrub(self) -> None:
+        """Deleted rows are overwritten in the file, but stay in its log until that is emptied."""
+
+        def empty_the_log(db: sqlite3.Connection) -> bool:
+            db.execute(f"PRAGMA busy_timeout={_LOCKED_FOR_A_SCRUB}")
+            try:
+                return not db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+            finally:
+                db.execute("PRAGMA busy_timeout=0")
+
+        if not any(self._call(self.writer, empty_the_log) for _ in range(_TRIES_TO_SCRUB)):
+            logging.getLogger("tierline").warning(
+                "%s is in use, so what was removed stays in its -wal file until later writes "
+                "replace it.",
+                self.file,
+            )
 
     def _lay_out(self, db: sqlite3.Connection) -> None:
         if db.execute("PRAGMA journal_mode=WAL").fetchone() != ("wal",):

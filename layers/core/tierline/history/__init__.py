@@ -1,0 +1,1 @@
+"""Who used what, on which day, with which key."""
