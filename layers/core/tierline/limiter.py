@@ -1,9 +1,9 @@
 """The library's front door. It puts the parts together."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Self, overload
+from typing import TYPE_CHECKING, Self, TypeVar, overload
 
 from tierline.accounts.core import Core
 from tierline.accounts.sources import PlanSource, accounts_called
@@ -20,7 +20,10 @@ from tierline.stores.opener import default_url
 if TYPE_CHECKING:
     from tierline.accounts.api import Accounts
     from tierline.accounts.callback import PlanFor
+    from tierline.metering.coroutines import Coroutines
     from tierline.user import Id
+
+T = TypeVar("T")
 
 
 class Limiter:
@@ -52,9 +55,9 @@ class Limiter:
             self.denials = DenialCounter(policy.calendar, store, self.core.now)
             self.decider.listeners.append(self.denials.count)
         if on_decision:
-            self.decider.listeners.append(on_decision)
+            self.decider.listeners.append(partial(self._call_back, on_decision, "on_decision"))
         if on_notice:
-            self.corrections.notify_by_default(on_notice)
+            self.corrections.notify_by_default(partial(self._call_back, on_notice, "on_notice"))
 
     @classmethod
     def from_file(
@@ -97,6 +100,24 @@ class Limiter:
         rule = self.policy.router.rule_for(request.method, request.path)
         return self.decider.decide(request, rule)
 
+    def spend(
+        self,
+        caller: str | Decision,
+        units: int,
+        *,
+        quota: str | None = None,
+        id: str | None = None,
+        name: str | None = None,
+    ) -> Decision:
+        """Counts work that is no request, and refuses it as it would a request of that cost.
+
+        An earlier decision gives its account, member and key. An `id` counts once for a day, unless
+        it is refunded. `name` is its route in history.
+        """
+        from tierline.metering.spending import spend
+
+        return spend(self.core, self.decider, caller, units, quota, id, name)
+
     def refund(self, decision: Decision) -> Decision:
         """Gives a request's units back, and returns the decision as it then stands."""
         return self.corrections.refund(decision)
@@ -131,7 +152,21 @@ class Limiter:
             self.core.retries.run(partial(Editor(self.core).drop_terms, account, self.core.now()))
 
     def flush(self) -> None:
-        """Stores the backlog and the count of 429s now, rather than within seconds or at exit."""
+        """Stores the backlog and the count of 429s now, and lets running callbacks finish."""
         self.decider.backlog.flush()
+        if self.corrections.books:
+            self.corrections.books.backlog.flush()
         if self.denials:
             self.denials.flush()
+        if "_coroutines" in vars(self):
+            self._coroutines.finish()
+
+    def _call_back(self, callback: Callable[[T], object], name: str, news: T) -> None:
+        if isinstance(answer := callback(news), Awaitable):
+            self._coroutines.start(answer, name, is_precious=name == "on_notice")
+
+    @cached_property
+    def _coroutines(self) -> "Coroutines":
+        from tierline.metering.coroutines import Coroutines  # asyncio is slow to import
+
+        return Coroutines()

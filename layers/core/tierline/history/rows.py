@@ -73,10 +73,12 @@ class Rows:
         self._ids_kept = 1 if store.joins_writes else _IDS_KEPT
         self._end_of = lru_cache(maxsize=8)(self._end_of_day)
 
-    def adding(self, row: Row, figures: Figures, now: int) -> Adjust:
-        expiry = Expiry.of(self._end_of(row.day) + self._kept, now)
-        key = CounterKey(row.name, expiry, write_ids_kept=self._ids_kept)
-        requests, units, credits = figures
+    def key_of(self, row: Row, now: int, expires: int | None = None) -> CounterKey:
+        expiry = Expiry.of(expires or self._end_of(row.day) + self._kept, now)
+        return CounterKey(row.name, expiry, write_ids_kept=self._ids_kept)
+
+    def adding(self, row: Row, figures: Figures, now: int, expires: int | None = None) -> Adjust:
+        key, (requests, units, credits) = self.key_of(row, now, expires), figures
         return Adjust(key, new_write_id(), units, requests, credits, below_zero=True, facts=row.facts)
 
     def _end_of_day(self, day: str) -> int:

@@ -1,7 +1,6 @@
 """What an app's callback returns, where that is a coroutine."""
 
 import asyncio
-import inspect
 import logging
 from collections.abc import Awaitable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -22,9 +21,7 @@ class Coroutines:
     def __init__(self) -> None:
         self._running: dict[Future[None], asyncio.AbstractEventLoop] = {}
 
-    def start(self, answer: object, callback: str, is_precious: bool = False) -> None:
-        if not inspect.isawaitable(answer):
-            return
+    def start(self, answer: Awaitable[object], callback: str, is_precious: bool) -> None:
         loop, here, logged = app_loop.get(), _loop_here(), _logged(answer, callback)
         if loop and loop.is_running():
             self._running[future := asyncio.run_coroutine_threadsafe(logged, loop)] = loop

@@ -58,7 +58,12 @@ class Decider:
         self._meter = Meter(core, guard, self._memory)
         self.identifier = Identifier(policy)
         self.backlog = Backlog(core, guard, has_timer)
-        self.corrections = Corrections(core, guard, self._memory, self._witness, self.backlog)
+        self._books = None
+        if policy.history_days:
+            from tierline.metering.bookkeeper import Bookkeeper
+
+            self._books = Bookkeeper(core, has_timer)
+        self.corrections = Corrections(core, guard, self._memory, self._witness, self.backlog, self._books)
         if policy.keys:
             from tierline.metering.key_checker import KeyChecker
 
@@ -86,25 +91,32 @@ class Decider:
             identity = self._by_imported_key(identity, request, now, overload)
         if not (fields := self._turned_away(identity, rule, now)):
             identity, fields = self._admit(identity, rule, now, is_watched, overload)
-        caller, sign_in = identity.caller, identity.sign_in
         if rule.cost:
             self._unread_watch.see(request, identity.is_unrecognised, now)
-        decision = Decision(
-            caller=caller.name,
-            user=sign_in.user,
-            org=caller.id if isinstance(caller, Account) and caller.kind == "org" else None,
-            key_id=identity.key_id,
-            claims=sign_in.claims,
-            token_error=sign_in.error,
-            is_unasked=identity.is_unasked,
-            **fields,
-        )
+        return self._announced(identity.decision(fields), rule.is_limited and not overload, now)
+
+    def decide_work(
+        self, identity: Identity, rule: Rule, work_id: "WorkId | None", now: int
+    ) -> Decision:
+        """For a caller who is known already. Raises Repeated."""
+        caller, key, fields = identity.caller, None, None
+        if not isinstance(caller, Account):
+            fields = self._address_block(identity, now)
+        elif identity.key_id and self._policy.keys:
+            key = self._keys.vouched_for(caller, identity.key_id, now)
+        try:
+            fields = fields or self._count(identity, key, rule, now, False, None, work_id)
+        except KeyRefused:
+            fields = {"status": 401}
+        return self._announced(identity.decision(fields), True, now)
+
+    def _announced(self, decision: Decision, has_used_the_store: bool, now: int) -> Decision:
         for listener in self.listeners:
             try:
                 listener(decision)
             except Exception:
                 log.exception("on_decision failed.")
-        if rule.is_limited and decision.allowed and not (overload or decision.degraded):
+        if has_used_the_store and decision.allowed and not decision.degraded:
             self.backlog.catch_up(now)
         return decision
 
@@ -118,11 +130,14 @@ class Decider:
         address = identity.address
         return Identity(address, address, SignIn(), secret) if secret else identity
 
+    def _address_block(self, identity: Identity, now: int) -> Fields | None:
+        until = self._policy.addresses.blocks and self._blocked.until(identity.address, now)
+        return self._denied(Denial(until, "blocked"), now) if until else None
+
     def _turned_away(self, identity: Identity, rule: Rule, now: int) -> Fields | None:
         """For who they are, or are not."""
-        honours_blocks = self._policy.addresses.blocks and not rule.is_preflight
-        if honours_blocks and (until := self._blocked.until(identity.address, now)):
-            return self._denied(Denial(until, "blocked"), now)
+        if not rule.is_preflight and (block := self._address_block(identity, now)):
+            return block
         sign_in = identity.sign_in
         if identity.secret or sign_in.user is not None:
             return None
@@ -172,15 +187,16 @@ class Decider:
         now: int,
         is_watched: bool,
         fault: StoreError | None,
+        work_id: "WorkId | None" = None,
     ) -> Fields:
-        """Raises KeyRefused."""
+        """Raises KeyRefused, or Repeated."""
         caller, address = identity.caller, identity.address
         is_estimate = rule.settles and self._policy.notify_at and isinstance(caller, Account)
-        pending = rule.cost if is_estimate else 0
+        pending = rule.cost if is_estimate and not rule.is_work else 0
         request = MeteredRequest(
             rule, caller, address, identity.member, now, new_write_id(), pending
         )
-        payment = Payment(request, self._witness, self.corrections.take_back)
+        payment = Payment(request, self._witness, self.corrections.take_back, self._books, work_id)
         fields: Fields = {}
         try:
             if fault:
@@ -230,6 +246,7 @@ class Decider:
             if notifier and request.rule.settles and outcome.denial.reason == "quota":
                 notifier.after_refusal(request, check.period, allowance, counter)
             return fields
+        payment.record()
         charge = payment.charge(allowance.quota, has_receipt=request.rule.settles)
         if notifier:
             notifier.after(check.spend, charge, allowance, counter)

@@ -1,8 +1,9 @@
 """Who sent a request, so far as its app, token and address tell. A key needs the store."""
 
-from collections.abc import Hashable
-from typing import NamedTuple
+from collections.abc import Hashable, Mapping
+from typing import Any, NamedTuple
 
+from tierline.decision import Decision
 from tierline.identity.addresses import AddressReader
 from tierline.identity.callers import KEY, USER, Account, Anonymous, Caller
 from tierline.identity.tokens import SignIn, TokenReader, cookies_named
@@ -33,6 +34,19 @@ class Identity(NamedTuple):
         sign_in = self.sign_in
         is_token = sign_in.is_unchecked or sign_in.error == "expired"
         return isinstance(self.caller, Anonymous) and not (self.secret or is_token)
+
+    def decision(self, fields: Mapping[str, Any]) -> Decision:
+        caller, sign_in = self.caller, self.sign_in
+        return Decision(
+            caller=caller.name,
+            user=sign_in.user,
+            org=caller.id if isinstance(caller, Account) and caller.kind == "org" else None,
+            key_id=self.key_id,
+            claims=sign_in.claims,
+            token_error=sign_in.error,
+            is_unasked=self.is_unasked,
+            **fields,
+        )
 
     def by_key(self, account: Account, key_id: str) -> "Identity":
         user = account.id if account.kind == "user" else None

@@ -84,6 +84,13 @@ class KeyChecker:
         self.keep(found)
         return found
 
+    def vouched_for(self, account: Account, key_id: str, now: int) -> KnownKey:
+        """A key that an earlier decision accepted. The write proves that it is still live."""
+        with self._lock:
+            known = self._known.get(name := f"{key_id}#{account.name}")
+        proof = known.proof if known and now < known.proof.ends else KeyProof(key_id, "", now)
+        return KnownKey(name, account, proof, now, now)
+
     def keep(self, key: KnownKey) -> None:
         with self._lock:
             self._known[key.digest] = key

@@ -23,6 +23,8 @@ class Meter:
     def take(self, payment: Payment, key: KeyProof | None) -> tuple[Outcome, KeyProof | None]:
         """With the key's proof as it now stands. Raises KeyRefused, or StoreError."""
         request, memory = payment.request, self._memory
+        if payment.work_id:
+            self._guard.run(payment.work_id.check, request.now)
         has_terms = isinstance(request.caller, Account) and bool(request.rule.cost)
         hint = memory.hint(request.caller.name, request.rule.quota) if has_terms else None
         checks = self._expected_checks(payment, hint)
@@ -35,6 +37,8 @@ class Meter:
         first = repair.run if denying else self._first_attempt(payment, checks, key, repair)
         is_one_item = not (checks.rates and checks.quota)
         outcome = self._guard.run(first, request.now, repair.run, is_patient=is_one_item)
+        if payment.work_id and outcome.denial:  # its twin may have taken the last units meanwhile
+            self._guard.run(payment.work_id.check, request.now)
         if outcome.checks.terms.credits and not _is_known_empty(hint, outcome):
             try:
                 payment.look_at_credits()

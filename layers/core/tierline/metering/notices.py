@@ -108,8 +108,7 @@ class Notifier:
 
     def _deliver(self, notice: Notice) -> None:
         try:
-            if answer := self._send(notice):
-                self._core.coroutines.start(answer, "on_notice", is_precious=True)
+            self._send(notice)
         except Exception:
             log.exception(
                 "A notice was lost: %r reached %d%%.", notice["caller"], notice["percent"]
