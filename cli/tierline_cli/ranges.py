@@ -38,7 +38,7 @@ class BlocksAround:
         for name, until in blocks[:_MOST_SHOWN]:
             print_heading(f"The block on {name}")
             fields = [("Lasts", block_lasts(until, zone))]
-            made = (each for each in self._case.accounts.changes(name) if each.what == "blocked")
+            made = (each for each in self._case.accounts.changes(name) if each.is_block)
             if change := next(made, None):
                 fields.append(("Made", ", ".join(change_field(change, zone))))
             print_fields(fields, indent=2)

@@ -10,7 +10,7 @@ from tierline_cli.output import print_json, printable
 @changes_a_caller
 @click.option("--yes", is_flag=True, help="Do not ask first.")
 def forget(caller: str, yes: bool, reason: str, as_json: bool) -> None:
-    """Remove an account's plans, keys, credits and counters.
+    """Remove an account's plans, keys, credits, counters and history.
 
     It cannot be undone. It cancels no subscription, and keeps a block.
     """
@@ -18,12 +18,14 @@ def forget(caller: str, yes: bool, reason: str, as_json: bool) -> None:
     name = printable(arguments.account(caller, case.policy, "be forgotten").name)
     click.echo(FORGETTING_LEAVES, err=True)
     if not yes:
-        question = f"Remove the plans, keys, credits and counters of {name}, for good?"
+        question = f"Remove the plans, keys, history and credits or debt of {name}, for good?"
         click.confirm(question, abort=True, err=True)
     with case.changing(reason) as signature:
-        case.accounts.forget(caller, **signature)
+        found = case.accounts.forget(caller, **signature)
     # Not its usage: asking an outside plan source would put the account on record again.
     if as_json:
-        print_json({"caller": caller, "forgotten": True})
-    else:
+        print_json({"caller": caller, "forgotten": True, "found": found})
+    elif found:
         click.echo(f"{name} is forgotten.")
+    else:
+        click.echo(f"Nothing was found to forget for {name}. Check the id, letter for letter.")

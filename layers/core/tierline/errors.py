@@ -25,6 +25,10 @@ class StoreError(TierlineError):
     """The store refused a call, and would refuse it again."""
 
 
+class NoSuchTable(StoreError):
+    """DynamoDB lacks one of the store's tables."""
+
+
 class StoreForgets(StoreError):
     """The store could lose a lasting change, so none was made."""
 

@@ -1,7 +1,8 @@
 """`limiter.accounts`: the one API behind the commands, the console and an owner's own code."""
 
+import math
 from collections.abc import Callable
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from typing import TypeVar
 
 from tierline.accounts import address_blocks, arguments
@@ -13,16 +14,18 @@ from tierline.accounts.editor import Edit, Editor
 from tierline.accounts.entitlements import HAND, Entitlement
 from tierline.accounts.forgetting import forget
 from tierline.accounts.keeping import PASSING
+from tierline.accounts.listing import AccountLine, all_accounts
 from tierline.accounts.record import AccountRecord, Block
 from tierline.accounts.usage import RecordedChange, Usage, UsageReader
 from tierline.counting.terms import FOREVER
 from tierline.counting.writes import Adjust, new_write_id
 from tierline.errors import InputError, PolicyError
+from tierline.history.reading import HistoryReader, HistoryRow, StatementLine
 from tierline.identity.api_keys import new_key
 from tierline.identity.callers import ADDRESS, Account
 from tierline.policy.rates import MAX_DURATION
 from tierline.reporting.archive import Archive
-from tierline.runtime.clock import Expiry, millis
+from tierline.runtime.clock import Expiry, local_time, millis
 
 T = TypeVar("T")
 
@@ -43,6 +46,8 @@ class Accounts:
         self._limits = core.limits
         self._store = core.store
         self._retries = core.retries
+        self._scanning = core.retries._replace(patience=math.inf)  # a fault may come minutes in
+        self._core = core
         self._clock = core.now
         self._editor = Editor(core)
         self._keys = ApiKeys(self._editor)
@@ -196,11 +201,48 @@ class Accounts:
         ends = {address_blocks.range_name(each): end for each, end in blocks if end > now}
         return {name: None if end == FOREVER else end // 1000 for name, end in ends.items()}
 
-    def forget(self, caller: str, *, by: str = APP, reason: str = "") -> None:
-        """Removes its plans, keys, credits and counters. It may scan, and cancels nothing."""
+    def forget(self, caller: str, *, by: str = APP, reason: str = "") -> bool:
+        """Removes its plans, keys, credits, counters and history. False if it has none.
+
+        It may scan the store, and it cancels no subscription.
+        """
         account, change = self._account(caller, "be forgotten"), self._change(by, reason)
         archive = Archive(self._policy.calendar, self._store, self._retries)
-        self._retries.run(lambda: forget(self._editor, archive, account, change))
+        return self._scanning.run(lambda: forget(self._editor, archive, account, change))
+
+    def history(
+        self, caller: str, start: date | None = None, end: date | None = None
+    ) -> list[HistoryRow]:
+        """Oldest first. Both days count, in the policy's zone; the default is the last 30."""
+        reader, account = self.history_reader(), self._account(caller, "have a history")
+        return self._retries.run(lambda: reader.rows(account.name, *reader.span(start, end)))
+
+    def statement(self, month: str) -> list[StatementLine]:
+        """What each account used in a calendar month, such as "2026-04". It scans the history."""
+        reader = self.history_reader()
+        return self._scanning.run(lambda: reader.statement(*reader.month(month)))
+
+    def all(
+        self, *, plan: str | None = None, near: float | None = None, blocked: bool = False
+    ) -> list[AccountLine]:
+        """Every account with a record or with use, by name. `near` is a percentage of its limit."""
+        if plan is not None:
+            arguments.plan(plan, self._policy)
+        if not (near is None or (type(near) in (int, float) and 0 <= near <= 100)):
+            raise InputError(f"near must be a percentage from 0 to 100, not {near!r:.40}.")
+
+        def is_wanted(line: AccountLine) -> bool:
+            is_near = near is None or line.is_near(near)
+            return plan in (None, line.plan) and is_near and (line.blocked or not blocked)
+
+        def listing() -> list[AccountLine]:
+            return list(filter(is_wanted, all_accounts(self._core, self._clock())))
+
+        return sorted(self._scanning.run(listing), key=lambda line: line.caller)
+
+    def history_reader(self) -> HistoryReader:
+        """Not public: for spans, and for what has to be said of one."""
+        return HistoryReader(self._policy, self._store, self._clock())
 
     def _account(self, caller: str, purpose: str) -> Account:
         return arguments.account(caller, self._policy, purpose)
@@ -245,7 +287,9 @@ class Accounts:
         )
 
     def _set_block(self, caller: str, until: int | None, change: Change) -> None:
-        what = "blocked" if until else "unblocked"
+        what, change = "blocked" if until else "unblocked", change._replace(is_block=bool(until))
+        if until and until != FOREVER:
+            what += f" until {local_time(until, self._policy.calendar.zone)}"
         if not (isinstance(caller, str) and caller.startswith(ADDRESS)):
             block = Block(change.at, until, change.reason) if until else None
             account = self._account(caller, "be blocked")

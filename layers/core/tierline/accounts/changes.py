@@ -1,17 +1,26 @@
 """The record of changes: what was done to a caller, when, by whom and why."""
 
+import json
 import os
+from collections import defaultdict
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from itertools import chain
+from typing import Any, NamedTuple
 
 from tierline.accounts.keeping import LASTING, Keeping, check_keeping
 from tierline.counting import stored_keys
 from tierline.errors import StoreBusy
-from tierline.runtime.clock import Expiry
+from tierline.identity.callers import USER, account_named
+from tierline.runtime.clock import DAY, Expiry
 from tierline.stores import Save, Step, Store
 from tierline.stores.base import MAX_CONFLICTS
 
-CHANGES_KEPT = 50
+CHANGES_KEPT = 50  # of each author, so that nobody can push another's out
+FORGETTINGS_KEPT_FOR = 400 * DAY
+
+_MAX_BYTES = 350_000  # DynamoDB holds 400 KB in an item
+
+Entry = dict[str, Any]  # a change, as it is stored
 
 
 class Once:
@@ -32,6 +41,7 @@ class Change(NamedTuple):
     by: str
     reason: str = ""
     what: str = ""
+    is_block: bool = False
     once: Once | None = None
 
     @classmethod
@@ -39,7 +49,7 @@ class Change(NamedTuple):
         return cls(new_revision(), now, by, reason)
 
 
-_STORED = ("id", "at", "by", "reason", "what")
+_STORED = ("id", "at", "by", "reason", "what")  # and `is_block`, where it holds
 
 
 class Commit(NamedTuple):
@@ -54,18 +64,40 @@ def new_revision() -> str:
 
 
 def changes_of(store: Store, caller: str) -> list[Change]:
-    """Newest first."""
-    entries = store.load(stored_keys.changes_key(caller)).body.get("changes", ())
-    return [Change(*(entry[name] for name in _STORED)) for entry in entries]
+    """Newest first, with each time that the account was forgotten."""
+    changes = changes_under(store, stored_keys.changes_key(caller))
+    if account_named(caller):
+        changes += changes_under(store, stored_keys.forgotten_key(caller))
+    return sorted(changes, key=lambda change: -change.at)
+
+
+def changes_under(store: Store, key: str) -> list[Change]:
+    entries = store.load(key).body.get("changes", ())
+    return [Change(**{name: e[name] for name in _STORED}, is_block=is_a_block(e)) for e in entries]
+
+
+def is_a_block(entry: Entry) -> bool:
+    return bool(entry.get("is_block", entry["what"] == "blocked"))  # as release 1.1 wrote one
+
+
+def forgotten_at(store: Store, account: str, now: int) -> int | None:
+    """When the account was last forgotten, if that is still on record."""
+    times = (change.at for change in changes_under(store, stored_keys.forgotten_key(account)))
+    return max((at for at in times if now < at + FORGETTINGS_KEPT_FOR), default=None)
 
 
 def commit(store: Store, caller: str, change: Change, prepare: Callable[[], Commit | None]) -> None:
+    commit_under(store, stored_keys.changes_key(caller), change, prepare)
+
+
+def commit_under(
+    store: Store, key: str, change: Change, prepare: Callable[[], Commit | None]
+) -> None:
     """Makes the writes and records the change, in one step. It is safe to repeat.
 
     `prepare` reads what it needs, and is called again if that has changed meanwhile. It gives
     None when there is nothing to do.
     """
-    key = stored_keys.changes_key(caller)
     for _ in range(MAX_CONFLICTS):
         stored = store.load(key)
         entries = stored.body.get("changes", [])
@@ -74,10 +106,27 @@ def commit(store: Store, caller: str, change: Change, prepare: Callable[[], Comm
         if (change.once and change.once.was_made(store)) or not (prepared := prepare()):
             return
         made = {name: getattr(change, name) for name in _STORED} | {"what": prepared.what}
-        entries = [made, *entries][:CHANGES_KEPT]
+        entries = _kept([made | {"is_block": True} if change.is_block else made, *entries])
         log = Save.over(key, stored, {**stored.body, "changes": entries}, prepared.expiry)
         check_keeping(store, prepared.keeping)
         marker = [change.once.save] if change.once else []
         if store.write([log, *prepared.writes, *marker]).applied:
             return
     raise StoreBusy("a record kept changing while it was being written")
+
+
+def _kept(entries: list[Entry]) -> list[Entry]:
+    """Customers count as one author. If it is too large, whoever takes the most room loses some."""
+    by_author = defaultdict[str, list[tuple[int, int]]](list)  # each entry's place and size
+    for place, entry in enumerate(entries):
+        theirs = by_author[USER if entry["by"].startswith(USER) else entry["by"]]
+        if len(theirs) < CHANGES_KEPT:
+            theirs.append((place, len(json.dumps(entry))))
+
+    def room(theirs: list[tuple[int, int]]) -> tuple[int, int]:
+        return sum(size for _, size in theirs[1:]), theirs[-1][0] if theirs else 0
+
+    total = sum(size for theirs in by_author.values() for _, size in theirs)
+    while total > _MAX_BYTES:
+        total -= max(by_author.values(), key=room).pop()[1]
+    return [entries[place] for place, _ in sorted(chain(*by_author.values()))]

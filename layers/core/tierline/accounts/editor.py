@@ -8,7 +8,7 @@ from tierline.accounts.changes import Change, Commit, commit
 from tierline.accounts.core import Core
 from tierline.accounts.entitlements import Entitlement, with_event
 from tierline.accounts.keeping import LASTING, URGENT
-from tierline.accounts.record import AccountRecord, body_of, record_from
+from tierline.accounts.record import AccountRecord, body_of, record_from, with_name
 from tierline.counting import stored_keys
 from tierline.counting.counter import CounterKey
 from tierline.counting.terms import Terms
@@ -51,7 +51,8 @@ class Editor:
             after = self._with_former_anchors(before, edit.record, change.at)
             versions[:] = before, after
             expiry = after.expiry(change.at)
-            save = Save.over(key, stored, body_of(after, stored.body), expiry)
+            body = with_name(body_of(after, stored.body), account.name)
+            save = Save.over(key, stored, body, expiry)
             is_urgent = _only_takes_away(before, edit, change.at)
             return Commit(edit.what, [save, *edit.writes], expiry, URGENT if is_urgent else LASTING)
 

@@ -48,7 +48,9 @@ def all_accounts(core: Core, now: int) -> Iterator[AccountLine]:
                 caller = name_in(document.body) or stored_keys.Shortened(stored)
                 yield _line(core, caller, record_from(document.body), counters, now)
     blank = core.plans.as_deployed(AccountRecord(), now)
-    periods = {q: core.limits.period(blank.terms(q, now), q, now) for q in (None, *core.policy.quota_names)}
+    periods = {
+        q: core.limits.period(blank.terms(q, now), q, now) for q in (None, *core.policy.quota_names)
+    }
     present = [stored_keys.quota_prefix(period, quota) for quota, period in periods.items()]
     for stored in without_a_record - seen:
         if any(counters.get(prefix + stored, _NO_USE).requests for prefix in present):

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from tierline.accounts.entitlements import KEPT_AFTER_ENDING, Entitlement
+from tierline.counting.stored_keys import stored_name
 from tierline.counting.terms import FOREVER
 from tierline.runtime.clock import Expiry
 
@@ -12,6 +13,7 @@ Json = Mapping[str, Any]
 # Release 1.0 rewrites this record, and keeps only five fields of each entry. What it does not
 # know travels inside one of those, in an entry that gives no plan.
 _ENVELOPE = "account"
+_NAME = "caller"
 _BASICS = ("since", "plan", "prices", "until", "order")
 _DETAILS = tuple(name for name in Entitlement._fields if name not in _BASICS)
 
@@ -79,6 +81,15 @@ def record_from(body: Json) -> AccountRecord:
         former_anchors=tuple(map(tuple, more.get("former_anchors", ()))),
         **_known(more, ("keys_revision", "credits", "payer")),
     )
+
+
+def name_in(body: Json) -> str | None:
+    """The account's whole name, where the record's key has a shortened one."""
+    return body.get(_NAME)
+
+
+def with_name(body: dict[str, Any], account: str) -> dict[str, Any]:
+    return body if stored_name(account) == account else body | {_NAME: account}
 
 
 def body_of(record: AccountRecord, stored: Json) -> dict[str, Any]:

@@ -40,6 +40,7 @@ class RecordedChange:
     by: str
     what: str
     reason: str
+    is_block: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,7 +109,7 @@ class UsageReader:
 
     def changes(self, name: str) -> list[RecordedChange]:
         changes = changes_of(self._store, name)
-        return [RecordedChange(c.at // SECOND, c.by, c.what, c.reason) for c in changes]
+        return [RecordedChange(c.at // SECOND, c.by, c.what, c.reason, c.is_block) for c in changes]
 
     def terms(self, caller: Caller, quota: str | None, now: int) -> Terms:
         if isinstance(caller, Anonymous):

@@ -79,6 +79,7 @@ class Workers:
         request.user = await named if inspect.isawaitable(named) else named
 
     async def admit(self, request: Request, rule: Rule) -> Exchange:
+        app_loop.set(asyncio.get_running_loop())  # also for the handler's own calls of the limiter
         overload = None
         if rule.is_limited:
             caller = self._decider.identifier.claimed_by(request)

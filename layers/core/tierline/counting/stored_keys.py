@@ -13,6 +13,7 @@ PROOF_KEPT = CORRECTABLE_FOR + HOUR  # of a write that must not count twice
 NAMED_QUOTAS, CREDITS = "quota:", "credits#"  # how their counters' names start
 SLOTS = "slot#"
 HISTORY = "history#"
+FORGOTTEN = "forgotten#"
 COUNTER_PREFIXES = ("quota", "rate#", CREDITS)
 ADDRESS_BLOCKS = "blocks#addresses"
 RECEIPT_SECRET = "secret#receipts"
@@ -69,6 +70,16 @@ def plan_key(account: str) -> str:
 
 def changes_key(caller: str) -> str:
     return f"changes#{stored_name(caller)}"
+
+
+def forgotten_key(account: str) -> str:
+    return FORGOTTEN + unnamed(account)
+
+
+def unnamed(account: str) -> str:
+    """Stands for an account in a key that must not name it. It keeps `user:` or `org:`."""
+    digest = hashlib.sha256(stored_name(account).encode()).hexdigest()
+    return f"{account.partition(':')[0]}:{digest[:32]}"
 
 
 def api_key_key(digest: str) -> str:

@@ -15,6 +15,7 @@ from tierline.customer.calls import (
     json_answer,
     wrong_method,
 )
+from tierline.customer.history import show_history
 from tierline.customer.keys import KeyRoutes
 from tierline.customer.origins import Origins
 from tierline.customer.page.route import show_account
@@ -51,6 +52,9 @@ class AccountRoutes:
                 methods = self._on_keys(GET=self._keys.list, POST=self._keys.create)
             case ["keys", key_id]:
                 methods = self._on_keys(DELETE=partial(self._keys.revoke, key_id))
+            case ["history"] if self._policy.history_days:
+                reading = partial(show_history, self._limiter)
+                methods = {"GET": partial(self._identified, self._for_accounts, reading)}
             case ["account"]:
                 methods = {"GET": partial(show_account, self._limiter)}
             case _:

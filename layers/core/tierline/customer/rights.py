@@ -1,4 +1,4 @@
-"""Who may manage an account's keys."""
+"""Who may manage an account's keys, and see all of its history."""
 
 import json
 
@@ -9,11 +9,15 @@ from tierline.request import Request
 
 
 def manages_keys(limiter: Limiter, request: Request, decision: Decision) -> bool:
+    return bool(limiter.policy.keys) and is_manager(limiter, request, decision)
+
+
+def is_manager(limiter: Limiter, request: Request, decision: Decision) -> bool:
     """A user manages their own. A member needs one of the values that `keys.managers` lists."""
-    if not (limiter.policy.keys and decision.user) or decision.key_id:
+    if not decision.user or decision.key_id:
         return False
-    if decision.org is None:
-        return True
+    if decision.org is None or not limiter.policy.keys:
+        return decision.org is None
     sign_in = limiter.decider.identifier.sign_in(request, limiter.core.now())
     return any(
         value in wanted

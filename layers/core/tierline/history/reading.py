@@ -6,9 +6,9 @@ from datetime import date, timedelta
 from operator import add
 from typing import TypeVar
 
-from tierline.counting.stored_keys import CORRECTABLE_FOR, history_parts
+from tierline.counting.stored_keys import CORRECTABLE_FOR, history_parts, unnamed
 from tierline.errors import InputError, PolicyError
-from tierline.history.rows import DAYS_RECORDED, Facts, Figures, book_of, without_its_member
+from tierline.history.rows import DAYS_RECORDED, Facts, Figures, without_its_member
 from tierline.policy import Policy
 from tierline.stores import Store
 from tierline.stores.base import Counters
@@ -59,7 +59,9 @@ class HistoryReader:
         if first > last:
             raise InputError(f"The span starts on {first}, which is after its end on {last}.")
         if (last - first).days >= MAX_DAYS:
-            raise InputError(f"A span can have {MAX_DAYS} days. Ask for {first} to {last} in parts.")
+            raise InputError(
+                f"A span can have {MAX_DAYS} days. Ask for {first} to {last} in parts."
+            )
         return first, last
 
     def month(self, month: object) -> tuple[date, date]:
@@ -75,7 +77,7 @@ class HistoryReader:
 
     def rows(self, account: str, first: date, last: date) -> list[HistoryRow]:
         """Oldest first."""
-        sums = _summed(self._read(book_of(account), first, last))
+        sums = _summed(self._read(unnamed(account), first, last))
         return [
             HistoryRow(date.fromisoformat(day), *facts[1:], requests, units)
             for (day, facts), (requests, units, _) in sorted(sums.items(), key=_by_day)

@@ -53,13 +53,9 @@ class Figures(NamedTuple):
 def row_of(day: str, facts: Facts) -> Row:
     what = _digest(ascii([facts.route, facts.quota, facts.key_id]))
     member = _digest(f"{facts.caller}#{facts.user}") if facts.user else ""
-    name = stored_keys.history_key(book_of(facts.caller), day, f"{what}#{member}")
+    name = stored_keys.history_key(stored_keys.unnamed(facts.caller), day, f"{what}#{member}")
     known = {field: value for field, value in facts._asdict().items() if value}
     return Row(name, json.dumps(known, separators=(",", ":")))
-
-
-def book_of(account: str) -> str:
-    return f"{account.partition(':')[0]}:{_digest(stored_keys.stored_name(account), 32)}"
 
 
 def without_its_member(name: str) -> str:
@@ -79,11 +75,13 @@ class Rows:
 
     def adding(self, row: Row, figures: Figures, now: int, expires: int | None = None) -> Adjust:
         key, (requests, units, credits) = self.key_of(row, now, expires), figures
-        return Adjust(key, new_write_id(), units, requests, credits, below_zero=True, facts=row.facts)
+        return Adjust(
+            key, new_write_id(), units, requests, credits, below_zero=True, facts=row.facts
+        )
 
     def _end_of_day(self, day: str) -> int:
         return self._calendar.period_of("day", date.fromisoformat(day)).end
 
 
-def _digest(text: str, length: int = 16) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:length]
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]

@@ -108,7 +108,9 @@ class Bookkeeper:
 
     def _write(self, entry: Adjust, once: Once) -> None:
         if (has_landed := once.resolve()) is None:
-            log.warning("Nothing can tell whether %s has %+d units.", _described(entry), entry.units)
+            log.warning(
+                "Nothing can tell whether %s has %+d units.", _described(entry), entry.units
+            )
             has_landed = entry.units > 0  # the doubt goes to the customer
         row = None if has_landed else once.write([entry], self._core.now()).counters[entry.key.name]
         if row is None or row.revision == 1:  # as a day's first is, so most instances skip this

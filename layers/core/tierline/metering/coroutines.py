@@ -37,7 +37,10 @@ class Coroutines:
     def finish(self) -> None:
         """Those on the calling thread's own loop could not go on while it waited."""
         here, running = _loop_here(), self._running.copy()
-        wait([f for f, loop in running.items() if loop is not here and loop.is_running()], _LONGEST_FINISH)
+        wait(
+            [f for f, loop in running.items() if loop is not here and loop.is_running()],
+            _LONGEST_FINISH,
+        )
         if unfinished := sum(not future.done() for future in running):
             log.warning(
                 "%d calls of on_notice or on_decision have not finished. On the app's own loop, "

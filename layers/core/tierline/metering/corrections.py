@@ -30,7 +30,13 @@ class Corrections:
     """Receipts, settlements and notices are imported by the first request that needs them."""
 
     def __init__(
-        self, core: Core, guard: StoreGuard, memory: Memory, witness: Witness, backlog: Backlog, books: "Bookkeeper | None",
+        self,
+        core: Core,
+        guard: StoreGuard,
+        memory: Memory,
+        witness: Witness,
+        backlog: Backlog,
+        books: "Bookkeeper | None",
     ) -> None:
         self.books = books
         self.notifier: Notifier | None = None
@@ -120,7 +126,9 @@ class Corrections:
         @cache
         def opened() -> tuple[Charge, Settlement]:
             charge = self.receipts.open(receipt, now)
-            return charge, Settlement(self._core, self._witness, self.books, charge, TrueCost(units))
+            return charge, Settlement(
+                self._core, self._witness, self.books, charge, TrueCost(units)
+            )
 
         return lambda: self._announced(opened()[0], opened()[1].run())
 

@@ -33,6 +33,7 @@ from tierline.runtime.clock import DAY, SECOND, seconds_until
 if TYPE_CHECKING:
     from tierline.metering.key_checker import KnownKey
     from tierline.metering.unfinished import Unfinished
+    from tierline.metering.work_id import WorkId
 
 OnDecision = Callable[[Decision], object]
 Fields = dict[str, Any]  # of a Decision
@@ -63,7 +64,9 @@ class Decider:
             from tierline.metering.bookkeeper import Bookkeeper
 
             self._books = Bookkeeper(core, has_timer)
-        self.corrections = Corrections(core, guard, self._memory, self._witness, self.backlog, self._books)
+        self.corrections = Corrections(
+            core, guard, self._memory, self._witness, self.backlog, self._books
+        )
         if policy.keys:
             from tierline.metering.key_checker import KeyChecker
 

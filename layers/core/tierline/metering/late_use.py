@@ -14,8 +14,8 @@ from tierline.metering.corrections import Corrections
 from tierline.metering.once import Once, Witness
 from tierline.metering.tab import REFUND, Charge, Tab
 from tierline.metering.work_id import Repeated, WorkId
-from tierline.stores import Step
 from tierline.policy.periods import Period
+from tierline.stores import Step
 
 if TYPE_CHECKING:
     from tierline.history.rows import Row

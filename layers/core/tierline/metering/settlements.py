@@ -44,7 +44,14 @@ class Settlement:
     A charge with a receipt leaves a marker, since any process can settle it.
     """
 
-    def __init__(self, core: Core, witness: Witness, books: "Bookkeeper | None", charge: Charge, true_cost: TrueCost) -> None:
+    def __init__(
+        self,
+        core: Core,
+        witness: Witness,
+        books: "Bookkeeper | None",
+        charge: Charge,
+        true_cost: TrueCost,
+    ) -> None:
         self._books = books if charge.row else None
         self._core = core
         self._witness = witness
@@ -97,7 +104,11 @@ class Settlement:
         if not self._charge.id:
             return self._once.write(writes, self._now)
         ends = max(self._now + HOUR, self._charge.at + stored_keys.PROOF_KEPT)
-        body = {"id": self._write_id, "split": self._split[:3], "is_refund": self._true_cost.is_refund}
+        body = {
+            "id": self._write_id,
+            "split": self._split[:3],
+            "is_refund": self._true_cost.is_refund,
+        }
         marker = Save.first(self._charge.marker, body, Expiry.of(ends, self._now))
         return self._core.store.write([marker, *writes])
 

@@ -1,7 +1,10 @@
 """`limiter.spend`: work that is no request, counted as a request of its cost would be."""
 
+from typing import Any
+
 from tierline.accounts import arguments
 from tierline.accounts.core import Core
+from tierline.accounts.usage import UsageReader
 from tierline.decision import Decision
 from tierline.errors import InputError, StoreError
 from tierline.identity.addresses import caller_at
@@ -9,10 +12,8 @@ from tierline.identity.callers import Account
 from tierline.identity.tokens import SignIn
 from tierline.metering.decider import Decider
 from tierline.metering.identifier import Identity
-from tierline.metering.work_id import Repeated, WorkId
 from tierline.metering.tab import Charge, Tab
-from tierline.accounts.usage import UsageReader
-from typing import Any
+from tierline.metering.work_id import Repeated, WorkId
 from tierline.policy import Policy
 from tierline.policy.routes import Rule
 
@@ -49,11 +50,15 @@ def spend(
         return identity.decision(_for_a_repeat(core, decider, identity, repeat.first))
 
 
-def _for_a_repeat(core: Core, decider: Decider, identity: Identity, first: Charge) -> dict[str, Any]:
+def _for_a_repeat(
+    core: Core, decider: Decider, identity: Identity, first: Charge
+) -> dict[str, Any]:
     """The first charge, with the figures as they are now."""
     tab = Tab(first, settles=True)
     try:
-        usage = core.retries.run(lambda: UsageReader(core).usage(identity.caller, core.now(), False))
+        usage = core.retries.run(
+            lambda: UsageReader(core).usage(identity.caller, core.now(), False)
+        )
     except StoreError:  # it has been paid for, and that is the answer
         return {"degraded": True, "tab": tab}
     figures = usage.quotas.get(first.quota or "", usage)
@@ -80,5 +85,7 @@ def _identity_of(caller: str | Decision, policy: Policy) -> Identity:
         return Identity(who, who, SignIn())
     address = caller_at(None, policy.addresses)
     if isinstance(caller, Decision):
-        return Identity(who, address, SignIn(caller.user, claims=caller.claims), None, caller.key_id)
+        return Identity(
+            who, address, SignIn(caller.user, claims=caller.claims), None, caller.key_id
+        )
     return Identity(who, address, SignIn(who.id if who.kind == "user" else None))

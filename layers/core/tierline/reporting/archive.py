@@ -49,8 +49,9 @@ class Archive:
             expiry = Expiry.of(self._end(kept.day) + retention, now)
             self._retries.run(partial(update_document, self._store, key, change, expiry))
 
-    def forget(self, caller: str, now: int) -> None:
-        """Takes a name off the top callers, also in summaries that wait to be deleted."""
+    def forget(self, caller: str, now: int) -> bool:
+        """Takes a name off the top callers, expired ones too. True if it was among them."""
+        was_found = False
 
         def without(body: Body) -> Body:
             tops = {kind: body[kind]["top_users"] for kind in readings_from(body)}
@@ -60,7 +61,10 @@ class Archive:
         for back, form in product(range(0, CALLERS_RETENTION + _DELETION_TAKES, DAY), _FORMS):
             day = self._calendar.date_at(now - back)
             expiry = Expiry.of(self._end(day) + CALLERS_RETENTION, now)
-            update_document(self._store, _key(day, form, with_callers=True), without, expiry)
+            key = _key(day, form, with_callers=True)
+            before, after = update_document(self._store, key, without, expiry)
+            was_found |= before != after
+        return was_found
 
     def _end(self, day: date) -> int:
         return self._calendar.period_of("day", day).end

@@ -71,7 +71,9 @@ class Store(Protocol):
     def read(self, key: CounterKey) -> Counter:
         """Sees every write that has been answered."""
 
-    def scan(self, prefixes: Sequence[str], segment: int = 0, segments: int = 1) -> Iterator[Counters]:
+    def scan(
+        self, prefixes: Sequence[str], segment: int = 0, segments: int = 1
+    ) -> Iterator[Counters]:
         """Pages, which may be empty, of the counters whose keys start with one of `prefixes`.
 
         The segments share the counters out between them. Only the figures and the terms are

@@ -9,7 +9,17 @@ from cachetools import LRUCache
 
 from tierline.counting.counter import Counter, CounterKey
 from tierline.stores import mentions
-from tierline.stores.base import Counters, Document, Record, Step, Written, apply_all, book_prefix, is_of_days, name_of
+from tierline.stores.base import (
+    Counters,
+    Document,
+    Record,
+    Step,
+    Written,
+    apply_all,
+    book_prefix,
+    is_of_days,
+    name_of,
+)
 
 MAX_COUNTERS = 100_000
 

@@ -9,7 +9,12 @@ from tierline.identity.callers import ORG, USER
 from tierline.stores.base import Record
 
 AUTHORS = ("by", "created_by")  # the fields that say who made a change or a key
-OF_ORGANISATIONS = (stored_keys.plan_key(ORG), stored_keys.changes_key(ORG), stored_keys.HISTORY + ORG)
+OF_ORGANISATIONS = (
+    stored_keys.plan_key(ORG),
+    stored_keys.changes_key(ORG),
+    stored_keys.FORGOTTEN + ORG,
+    stored_keys.HISTORY + ORG,
+)
 PREFIXES = (*stored_keys.COUNTER_PREFIXES, *OF_ORGANISATIONS)
 
 

@@ -4,6 +4,7 @@ from typing import Any
 
 from tierline.errors import (
     CallerTooFast,
+    NoSuchTable,
     StoreBusy,
     StoreContended,
     StoreError,
@@ -29,10 +30,6 @@ class Refused(Exception):
         self.response = response
 
 
-class NoTable(StoreError):
-    pass
-
-
 class TableClient:
     def __init__(self, table: str, timeout: float) -> None:
         self._table = table
@@ -50,8 +47,10 @@ class TableClient:
         if codes & {"ConditionalCheckFailed", "ConditionalCheckFailedException"}:
             return Refused(error.response)
         if "ResourceNotFoundException" in codes:
-            table = parameters.get("TableName") or min(parameters.get("RequestItems", [self._table]))
-            return NoTable(
+            table = parameters.get("TableName") or min(
+                parameters.get("RequestItems", [self._table])
+            )
+            return NoSuchTable(
                 f"There is no table {table} in {self._client.region}. "
                 "Check TIERLINE_STORE and the region, or run `tierline table create`."
             )

@@ -6,12 +6,13 @@ from datetime import date
 from typing import Any
 
 from tierline.counting.counter import Counter, CounterKey
-from tierline.counting.writes import Adjust, Replace, Spend
 from tierline.counting.stored_keys import HISTORY
+from tierline.counting.writes import Adjust, Replace, Spend
+from tierline.errors import NoSuchTable
 from tierline.stores import mentions
 from tierline.stores.base import Counters, Document, Record, Save, Step, Written, name_of
 from tierline.stores.dynamodb import expressions, items
-from tierline.stores.dynamodb.client import NoTable, Refused, TableClient
+from tierline.stores.dynamodb.client import Refused, TableClient
 
 HISTORY_SUFFIX = "-history"  # of its table, which is apart so that no scan of the counters reads it
 
@@ -39,7 +40,9 @@ class DynamoDBStore:
     ) -> Iterator[Counters]:
         figures = "pk,fmt,used,requests,granted,plan_name,plan_until,terms"
         share = {"Segment": segment, "TotalSegments": segments}
-        for page in self._starting_with(prefixes, self._table, ProjectionExpression=figures, **share):
+        for page in self._starting_with(
+            prefixes, self._table, ProjectionExpression=figures, **share
+        ):
             yield [(item["pk"]["S"], items.counter_from(item)) for item in page]
 
     def load(self, key: str) -> Document:
@@ -61,7 +64,7 @@ class DynamoDBStore:
         others = [prefix for prefix in prefixes if not prefix.startswith(HISTORY)]
         for page in self._starting_with(others, self._table, ConsistentRead=True):
             yield list(map(items.record_from, page))
-        with suppress(NoTable):  # release 1.1 made none
+        with suppress(NoSuchTable):  # release 1.1 made none
             for page in self._starting_with(books, self._history_table, ConsistentRead=True):
                 yield list(map(items.record_from, page))
 

@@ -5,17 +5,26 @@ import json
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import date, timedelta
-from os.path import commonprefix
 from importlib.resources import files
 from typing import Any
 
 from tierline.counting.counter import Counter, CounterKey
-from tierline.counting.writes import Replace
-from tierline.runtime.clock import Expiry
 from tierline.counting.stored_keys import COUNTER_PREFIXES, HISTORY, history_parts
+from tierline.counting.writes import Replace
 from tierline.identity.callers import ORG
+from tierline.runtime.clock import Expiry
 from tierline.stores import json_form, mentions
-from tierline.stores.base import Counters, book_prefix, is_of_days, Document, Record, Save, Step, Written, name_of
+from tierline.stores.base import (
+    Counters,
+    Document,
+    Record,
+    Save,
+    Step,
+    Written,
+    book_prefix,
+    is_of_days,
+    name_of,
+)
 from tierline.stores.redis import arguments
 from tierline.stores.redis.client import RedisClient, ScriptUnknown
 from tierline.stores.redis.durability import Durability
@@ -102,8 +111,8 @@ class RedisStore:
             days = (first + timedelta(days=n) for n in range((last - first).days + 1))
             pages: Iterable[list[str]] = [[f"{book_prefix(book)}{day}" for day in days]]
         else:
-            pattern = f"{HISTORY}*#{commonprefix([str(first), str(last)])}*"
-            found = (names for names, _ in self._pages(pattern))
+            month = str(first)[:7] if str(first)[:7] == str(last)[:7] else ""
+            found = (names for names, _ in self._pages(f"{HISTORY}*#{month}*"))
             pages = ([n for n in names if is_of_days(f"{n}#", first, last)] for names in found)
         for names in pages:
             for page in self._records(names, now=0):

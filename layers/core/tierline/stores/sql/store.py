@@ -11,7 +11,18 @@ from typing import NamedTuple, Protocol, TypeVar
 from tierline.counting.counter import Counter, CounterKey
 from tierline.runtime.clock import MINUTE, Expiry, millis
 from tierline.stores import json_form
-from tierline.stores.base import Counters, Document, Record, Save, Step, Written, apply_all, book_prefix, is_of_days, name_of
+from tierline.stores.base import (
+    Counters,
+    Document,
+    Record,
+    Save,
+    Step,
+    Written,
+    apply_all,
+    book_prefix,
+    is_of_days,
+    name_of,
+)
 from tierline.stores.mentions import accounts_in
 
 T = TypeVar("T")
