@@ -219,3 +219,20 @@ def test_it_is_stored_at_exit_and_by_the_parent_of_a_fork_alone(policy_file, red
     )
     assert (done.returncode, "has lost writes" in done.stderr) == (0, False), done.stderr
     assert standing(Limiter.from_file(arguments[0], redis_url, clock=clock)) == (4, 0)
+
+
+def test_a_request_whose_reply_was_lost_for_long_still_gives_its_notice(watched):
+    notices = []
+    limiter, store = watched(on_notice=notices.append, notify_at=[50], **POLICY)
+    limiter.spend("user:42", 49)
+
+    def go_down():
+        store.fail_from(0, StoreUnavailable)
+        raise StoreUnavailable
+
+    store.once("after", "write", go_down)
+    assert ask(limiter).degraded
+    store.mend()
+    limiter.flush()
+    assert [each["used"] for each in notices] == [50]
+    assert not ask(limiter).degraded  # the backlog has shown that the store is back

@@ -26,10 +26,7 @@ ITSELF, A_MEMBER = "the account itself", "a forgotten member"  # as the author o
 
 def forget(editor: Editor, archive: Archive, account: Account, change: Change) -> bool:
     """False if nothing is stored about it but a block. Then nothing is changed."""
-    store, now, once = editor.store, change.at, change.once
-    if once and once.was_made(store):
-        return True
-    change = change._replace(once=None)  # that marker comes last, when nothing is left to do
+    store, now = editor.store, change.at
     name, author = stored_keys.stored_name(account.name), account.name[:MAX_NAME]
     pages = store.mentioning({name, stored_keys.stored_name(author)}, now)
     mentions = list({record.name: record for page in pages for record in page}.values())
@@ -55,8 +52,6 @@ def forget(editor: Editor, archive: Archive, account: Account, change: Change) -
             _take_the_author_out(store, record.name, record.value, record.expires, author, now)
         else:
             erasing.take_the_member_out(editor.policy, store, record, account.id, now)
-    if once:
-        store.write([once.save])
     store.persist()
     store.scrub()
     return True
