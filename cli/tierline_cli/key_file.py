@@ -2,6 +2,7 @@
 
 import re
 from base64 import urlsafe_b64decode
+from datetime import datetime
 from typing import NamedTuple
 
 from tierline.accounts import arguments
@@ -11,8 +12,8 @@ from tierline.errors import InputError
 from tierline.identity.api_keys import IMPORTED_HINT, digest_of, is_well_formed
 from tierline.identity.callers import Account
 from tierline.policy import Policy
-from tierline.runtime.clock import millis, parse_time
-from tierline_cli.spreadsheet import Row, read_rows
+from tierline.runtime.clock import millis
+from tierline_cli.spreadsheet import Row, read_rows, read_times
 
 MAX_KEY_LENGTH = 1024
 
@@ -31,8 +32,9 @@ class Entry(NamedTuple):
 def read_keys(file: str, policy: Policy, change: Change) -> dict[str, Entry]:
     """By digest, so a line that is repeated counts once. Raises InputError."""
     entries: dict[str, Entry] = {}
-    for row in read_rows(file, ["caller", ("key", "sha256")], ["name", "until"]):
-        entry = Entry(row, _account(row, policy), _key(row, policy, change))
+    rows = read_rows(file, ["caller", ("key", "sha256")], ["name", "until"])
+    for row, end in zip(rows, read_times(rows, "until", policy.calendar.zone), strict=True):
+        entry = Entry(row, _account(row, policy), _key(row, end, change))
         first = entries.setdefault(entry.key.digest, entry)
         if (first.account, first.key.until) != (entry.account, entry.key.until):
             raise row.error(f"Line {first.row.line} has the same key, with another caller or end.")
@@ -46,7 +48,7 @@ def _account(row: Row, policy: Policy) -> Account:
         raise row.error("Its caller is no account. Write user:42 or org:acme.") from None
 
 
-def _key(row: Row, policy: Policy, change: Change) -> ApiKey:
+def _key(row: Row, end: datetime | None, change: Change) -> ApiKey:
     secret, name = row.cells["key"], row.cells["name"]
     digest = _digest(row)
     try:
@@ -54,7 +56,8 @@ def _key(row: Row, policy: Policy, change: Change) -> ApiKey:
         name = arguments.words(name, "Its name", arguments.MAX_NAME)
     except InputError as error:
         raise row.error(error) from None
-    return ApiKey(digest, name, IMPORTED_HINT, change.at, change.by, _until(row, policy))
+    until = max(1, millis(end.timestamp())) if end else None  # 0 would be no end
+    return ApiKey(digest, name, IMPORTED_HINT, change.at, change.by, until)
 
 
 def _digest(row: Row) -> str:
@@ -76,13 +79,3 @@ def _digest(row: Row) -> str:
     if hashed and hashed.lower() != digest_of(secret):
         raise row.error("Its sha256 is not that of its key. Give one of the two.")
     return digest_of(secret)
-
-
-def _until(row: Row, policy: Policy) -> int | None:
-    if not (text := row.cells["until"]):
-        return None
-    try:
-        return max(1, millis(parse_time(text, policy.calendar.zone).timestamp()))  # 0 is no end
-    except (ValueError, OverflowError):
-        fix = "Write one such as 2030-01-31 or 2030-01-31T18:00:00-03:00, or nothing for no end."
-        raise row.error(f"Its until is no time in ISO 8601. {fix}") from None

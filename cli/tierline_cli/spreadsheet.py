@@ -2,7 +2,10 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from datetime import datetime, tzinfo
 from itertools import islice, zip_longest
 from pathlib import Path
 from typing import NamedTuple
@@ -10,6 +13,7 @@ from typing import NamedTuple
 import click
 
 from tierline.errors import InputError
+from tierline.runtime.clock import parse_time
 from tierline.runtime.text import decoded
 from tierline_cli.output import warn
 
@@ -19,6 +23,8 @@ MAX_HEADER_LINE = 50
 
 _SEPARATORS = ",;\t|"
 _WORKBOOKS = (b"PK\3\4", b"\xd0\xcf\x11\xe0")
+_LOCAL_DATE = re.compile(r"(\d{1,2})[/.-](\d{1,2})[/.-](\d{4})\b")
+_YEAR_FIRST = re.compile(r"(\d{4})[/.](\d{1,2})[/.](\d{1,2})\b")
 
 
 class Row(NamedTuple):
@@ -63,6 +69,27 @@ def read_rows(
         if _lowered(cells) != header:  # as where two files were joined
             rows.append(row)
     return rows
+
+
+def read_times(rows: Sequence[Row], column: str, zone: tzinfo) -> list[datetime | None]:
+    """A spreadsheet saves a date as its country writes it. The column has to show which way."""
+    dates = filter(None, (_LOCAL_DATE.match(row.cells[column]) for row in rows))
+    day_first = {int(date[1]) > 12 for date in dates if max(int(date[1]), int(date[2])) > 12}
+    return [_time(row, column, zone, day_first) if row.cells[column] else None for row in rows]
+
+
+def _time(row: Row, column: str, zone: tzinfo, day_first: set[bool]) -> datetime:
+    text, fix = row.cells[column], "Write it as 2030-01-31 or 2030-01-31T18:00:00-03:00."
+    if date := _YEAR_FIRST.match(text):
+        text = f"{date[1]}-{date[2]:0>2}-{date[3]:0>2}{text[date.end() :]}"
+    elif date := _LOCAL_DATE.match(text):
+        if len(day_first) != 1 and int(date[1]) != int(date[2]):
+            raise row.error(f"Its {column} could have the day or the month first. {fix}")
+        day, month = date.group(1, 2) if True in day_first else date.group(2, 1)
+        text = f"{date[3]}-{month:0>2}-{day:0>2}{text[date.end() :]}"
+    with suppress(ValueError):
+        return parse_time(re.sub(r" (\d:)", r" 0\1", text), zone)
+    raise row.error(f"Its {column} is no time. {fix}")
 
 
 def _lines(file: str | Path) -> list[str]:

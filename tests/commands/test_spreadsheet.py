@@ -1,3 +1,5 @@
+from datetime import UTC
+
 import pytest
 
 from tierline.errors import InputError
@@ -81,3 +83,38 @@ def test_a_bad_file_is_refused_by_its_cause_and_no_cell_is_shown(read, monkeypat
 def test_a_missing_file_is_named(tmp_path):
     with pytest.raises(InputError, match=r"none\.csv: cannot be read"):
         spreadsheet.read_rows(tmp_path / "none.csv", ["caller"])
+
+
+def times(*cells):
+    rows = [spreadsheet.Row("f", line, {"until": cell}) for line, cell in enumerate(cells, 2)]
+    found = spreadsheet.read_times(rows, "until", UTC)
+    return [each and f"{each.astimezone(UTC):%F %R}" for each in found]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ("2031-03-04", "2031-01-31T06:30:00-03:00"),
+        ("04/03/2031", "31/01/2031 09:30"),
+        ("3/4/2031", "1/31/2031 9:30"),
+        ("04.03.2031", "31.01.2031 09:30:00"),
+        ("2031/3/4", "2031/01/31 9:30"),
+    ],
+)
+def test_a_column_of_dates_shows_how_it_is_written(cells):
+    assert times(*cells, "") == ["2031-03-04 00:00", "2031-01-31 09:30", None]
+
+
+@pytest.mark.parametrize(
+    ("cells", "words"),
+    [
+        (("05/05/2031", "03/04/2031"), "line 3: .*day or the month"),
+        (("31/01/2031", "01/31/2031"), "line 2: .*day or the month"),
+        (("31/02/2031",), "no time"),
+        (("1/31/31",), "no time"),
+        (("47879",), "no time"),
+    ],
+)
+def test_no_date_is_guessed(cells, words):
+    with pytest.raises(InputError, match=words):
+        times(*cells)
