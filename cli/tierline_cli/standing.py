@@ -54,6 +54,8 @@ def _terms(usage: Usage, zone: tzinfo) -> Fields:
         yield "Blocked", wording.block_lasts(usage.blocked_until, zone) + reason
     yield "Plan", usage.plan
     yield "Why", wording.why_this_plan(usage, zone)
+    if doubt := wording.doubt_about_plan(usage):
+        yield "", doubt
     if usage.seats is not None:
         yield "Seats", f"{usage.seats:,}"
     if usage.own_limit is not None:

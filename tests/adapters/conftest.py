@@ -29,7 +29,7 @@ class Api:
         self.users = []  # as the backend saw them
         self._platform = platform
 
-    def call(self, *arguments, status=200, answer=None, **options):
+    def call(self, *arguments, status=200, answer=None, identify=None, **options):
         """The backend gives this status and these headers, or raises if `status` is an error."""
 
         def backend(user):
@@ -38,7 +38,8 @@ class Api:
                 raise status
             return status, list((answer or {}).items())
 
-        return self._platform(self.limiter, backend, platforms.Call(*arguments, **options))
+        more = {"identify": identify} if identify else {}
+        return self._platform(self.limiter, backend, platforms.Call(*arguments, **options), **more)
 
     def left(self, *arguments, **options):
         return self.call(*arguments, **options).headers.get("X-RateLimit-Remaining")

@@ -5,17 +5,25 @@ A backend takes the request's user, and returns a status and header lines.
 
 import asyncio
 import json
+from functools import partial
 from typing import NamedTuple
 from urllib.parse import parse_qs, unquote
 
+import flask
 import httpx
+from django.core.handlers.asgi import ASGIHandler
+from django.core.handlers.wsgi import WSGIHandler
+from django.http import HttpResponse
+from django.urls import re_path
 from starlette.responses import Response
 from werkzeug.test import EnvironBuilder, run_wsgi_app
 
 from tests.support.builders import ADDRESS
+from tests.support.django_site import site
 from tests.support.servers import ROOT
 from tierline import asgi, wsgi
 from tierline.apigw import protect, quota_headers
+from tierline.flask import Quotas
 from tierline.lambdas.authorizer import Authorizer
 from tierline.lambdas.telemetry import Telemetry
 from tierline_cli.local.api import Api
@@ -60,17 +68,22 @@ def through_the_authorizer(limiter, backend, call):
     return httpx.Response(status, headers=headers, content=body)
 
 
-def through_asgi(limiter, backend, call):
+def through_asgi(limiter, backend, call, identify=None):
     async def app(scope, receive, send):
         status, lines = backend(scope["state"]["tierline"].user)
         response = Response(status_code=status)
         response.raw_headers += [(k.lower().encode(), v.encode("latin-1")) for k, v in lines]
         await response(scope, receive, send)
 
+    return _call_asgi(asgi.QuotaMiddleware(app, limiter, identify=identify), call)
+
+
+def _call_asgi(app, call):
     async def send(message):
         sent.append(message)
 
-    sent = []
+    sent, incoming = [], asyncio.Queue()
+    incoming.put_nowait({"type": "http.request"})
     scope = {
         "type": "http",
         "method": call.method,
@@ -81,23 +94,53 @@ def through_asgi(limiter, backend, call):
         "headers": [(name.encode(), value.encode()) for name, value in call.lines.items()],
         "client": (ADDRESS, 50000),
     }
-    asyncio.run(asgi.QuotaMiddleware(app, limiter)(scope, asyncio.Queue().get, send))
+    asyncio.run(app(scope, incoming.get, send))
     return httpx.Response(sent[0]["status"], headers=sent[0]["headers"], content=sent[1]["body"])
 
 
-def through_wsgi(limiter, backend, call):
+def through_wsgi(limiter, backend, call, identify=None):
     def app(environ, start_response):
         status, lines = backend(environ["tierline"].user)
         start_response(f"{status} Whatever", list(lines))
         return []
 
+    return _call_wsgi(wsgi.QuotaMiddleware(app, limiter, identify=identify), call)
+
+
+def through_flask(limiter, backend, call, identify=None):
+    class Reply(flask.Response):
+        def get_wsgi_headers(self, _environ):  # Werkzeug would choke on the tests' bad Location
+            return self.headers
+
+    def view():
+        status, lines = backend(flask.g.tierline.user)
+        return Reply("", status, lines)
+
+    app = flask.Flask(__name__)
+    app.testing = True
+    Quotas(app, limiter, identify=identify and (lambda: identify(flask.request)))
+    app.before_request(view)  # for any path
+    return _call_wsgi(app, call)
+
+
+def _through_django(handler, call_it, limiter, backend, call, identify=None):
+    def view(request):
+        status, lines = backend(request.tierline.user)
+        return HttpResponse(status=status, headers=lines)
+
+    urls, options = [re_path("", view)], {"identify": identify}
+    with site(limiter, urls, options, DEBUG_PROPAGATE_EXCEPTIONS=True):
+        return call_it(handler(), call)
+
+
+def _call_wsgi(app, call):
     environ = EnvironBuilder(method=call.method, headers=call.lines).get_environ() | {
         "SCRIPT_NAME": call.mount,
         "PATH_INFO": unquote(call.path, "latin-1"),
         "QUERY_STRING": call.query,
         "REMOTE_ADDR": ADDRESS,
     }
-    body, status, headers = run_wsgi_app(wsgi.QuotaMiddleware(app, limiter), environ)
+    body, status, headers = run_wsgi_app(app, environ, buffered=True)
     lines = [(name, value.encode("latin-1")) for name, value in headers]
     return httpx.Response(int(status[:3]), headers=lines, content=b"".join(body))
 
@@ -175,8 +218,8 @@ def reply_to(event, answer):
 
 
 def _protecting(event_for):
-    def through_protect(limiter, backend, call):
-        @protect(limiter)
+    def through_protect(limiter, backend, call, identify=None):
+        @protect(limiter, identify=identify)
         def handler(event, _context):
             status, lines = backend(event["requestContext"]["tierline"].get("user"))
             if "multiValueHeaders" in event:
@@ -197,7 +240,12 @@ EVENTS = {
     "balancer": balancer_event,
     "multi_value_balancer": multi_value_balancer_event,
 }
-SEEING_THE_ANSWER = {"asgi": through_asgi, "wsgi": through_wsgi} | {
-    f"protect_{name}": _protecting(event_for) for name, event_for in EVENTS.items()
+SEEING_THE_ANSWER = {
+    "asgi": through_asgi,
+    "wsgi": through_wsgi,
+    "flask": through_flask,
+    "django_wsgi": partial(_through_django, WSGIHandler, _call_wsgi),
+    "django_asgi": partial(_through_django, ASGIHandler, _call_asgi),
+    **{f"protect_{name}": _protecting(event_for) for name, event_for in EVENTS.items()},
 }
 ALL = {"authorizer": through_the_authorizer} | SEEING_THE_ANSWER

@@ -1,4 +1,4 @@
-"""What all four adapters do alike."""
+"""What all adapters do alike."""
 
 import pytest
 

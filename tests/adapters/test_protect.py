@@ -16,6 +16,7 @@ from aws_lambda_powertools.utilities.data_classes import APIGatewayProxyEventV2,
 from tests.adapters.platforms import (
     EVENTS,
     Call,
+    balancer_event,
     function_url_event,
     http_api_event,
     reply_to,
@@ -112,7 +113,18 @@ def test_it_emits_what_the_authorizer_does(deploy, capsys):
 
 
 @pytest.mark.parametrize(
-    ("value", "body"), [({"n": Decimal("1.5")}, '{"n": 1.5}'), ("hi", "hi"), (None, "null")]
+    ("value", "body"),
+    [
+        ({"n": Decimal("1.5")}, '{"n": 1.5}'),
+        (
+            [Decimal(12), Decimal(2**53 + 1), Decimal("0.1000000000000000000001")],
+            "[12, 9007199254740993, 0.1000000000000000000001]",
+        ),
+        ({"raw": b'say "hi"'}, '{"raw": "say \\"hi\\""}'),
+        (b"hi", "hi"),
+        ("hi", "hi"),
+        (None, "null"),
+    ],
 )
 def test_a_bare_value_is_a_200s_body_in_format_2(deploy, value, body):
     event = function_url_event(Call())
@@ -123,7 +135,13 @@ def test_a_bare_value_is_a_200s_body_in_format_2(deploy, value, body):
     assert reply.headers["X-RateLimit-Remaining"] == "49"
 
 
-@pytest.mark.parametrize("value", [None, "hi", {"body": "no status"}])
+@pytest.mark.parametrize(("event_for", "units"), [(rest_event, 1), (balancer_event, 0)])
+def test_only_a_rest_api_serves_a_mapping_without_a_status(deploy, event_for, units):
+    protect(limiter := deploy())(lambda *_: {"body": "no status"})(event_for(Call()), None)
+    assert used(limiter) == units
+
+
+@pytest.mark.parametrize("value", [None, "hi", {"statusCode": "fine"}])
 def test_an_answer_that_the_gateway_turns_into_502_is_refunded(deploy, value):
     protect(limiter := deploy())(lambda *_: value)(rest_event(Call()), None)
     assert used(limiter) == 0

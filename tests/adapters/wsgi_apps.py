@@ -1,13 +1,13 @@
-"""One API in Flask and in Django, each set up as its guide says."""
+"""One API in Flask and in Django, each wrapped in the WSGI middleware."""
 
 import os
 
 import django.http
 import flask
-from django.conf import settings
 from django.core.wsgi import get_wsgi_application
 from django.urls import path
 
+import tests.support.django_site  # noqa: F401 (its settings)
 from tierline import Limiter, Request
 from tierline.wsgi import QuotaMiddleware
 
@@ -36,15 +36,6 @@ urlpatterns = [path("api/search/", _search), path("api/search/crash", lambda _re
 
 
 def django_app(limiter):
-    if not settings.configured:
-        settings.configure(
-            ROOT_URLCONF=__name__,
-            ALLOWED_HOSTS=["*"],
-            MIDDLEWARE=["django.middleware.common.CommonMiddleware"],
-            LOGGING_CONFIG=None,
-            TIME_ZONE=None,  # or Django changes the process's
-            USE_TZ=False,
-        )
     return QuotaMiddleware(get_wsgi_application(), limiter)
 
 

@@ -4,7 +4,7 @@ from contextlib import asynccontextmanager
 
 import httpx
 import pytest
-from fastapi import BackgroundTasks, FastAPI, Request, Response, WebSocket
+from fastapi import BackgroundTasks, FastAPI, Request, Response
 from fastapi.responses import StreamingResponse
 from fastapi.testclient import TestClient
 from starlette.requests import ClientDisconnect
@@ -37,12 +37,6 @@ def make_app(limiter, **options):
     @app.get("/api/crash-afterwards")
     def crash_afterwards(tasks: BackgroundTasks):
         tasks.add_task(crash)
-
-    @app.websocket("/api/socket")
-    async def socket(websocket: WebSocket):
-        await websocket.accept()
-        await websocket.send_text("hello")
-        await websocket.close()
 
     return app
 
@@ -137,18 +131,36 @@ class TestWithOneStore:
         forged = ({"X-Forwarded-For": f"192.0.2.{n}, 198.51.100.1"} for n in range(2))
         assert [remaining(client_of(app), headers=headers) for headers in forged] == ["49", "48"]
 
-    def test_lifespan_and_websockets_are_left_alone(self, deploy):
-        started = []
+    def test_the_apps_lifespan_runs_and_its_failure_stops_the_server(self, deploy):
+        starts = []
 
         @asynccontextmanager
         async def lifespan(_app):
-            started.append(True)
+            starts.append(1 / (1 - len(starts)))
             yield
 
-        app = make_app(deploy(plans={"anon": {"quota": "0/day"}}, routes=ROUTES), lifespan=lifespan)
-        with client_of(app) as client, client.websocket_connect("/api/socket") as socket:
-            assert socket.receive_text() == "hello"
-        assert started
+        with client_of(app := make_app(deploy(), lifespan=lifespan)):
+            assert starts == [1]
+        with pytest.raises(ZeroDivisionError), client_of(app):
+            pass
+
+    @pytest.mark.parametrize("is_async", [False, True])
+    def test_only_a_coroutine_identifies_on_the_loop(self, deploy, is_async):
+        def on_which_thread(_scope):
+            return threading.current_thread().name.split("_")[0]
+
+        async def on_the_loop(scope):
+            return on_which_thread(scope)
+
+        async def send(_message):
+            pass
+
+        limiter, seen = deploy(), []
+        limiter.decider.listeners.append(seen.append)
+        identify = on_the_loop if is_async else on_which_thread
+        app = QuotaMiddleware(Response(), limiter, identify=identify)
+        asyncio.run(call(app, send, path="/api/search"))
+        assert seen[0].user == (threading.current_thread().name if is_async else "tierline")
 
     def test_a_stream_is_not_held_back_and_hanging_up_earns_no_refund(self, deploy):
         limiter, steps = deploy(), []

@@ -1,18 +1,21 @@
 """The middleware while its store or plan source hangs, and when callers hang up."""
 
 import asyncio
+import itertools
 import threading
 from collections import Counter
 from contextlib import nullcontext
 
 import anyio
 import pytest
-from fastapi import Response
+from fastapi import FastAPI, HTTPException, Request, Response
 
 from tests.support.builders import ADDRESS, bearer, request
 from tierline.accounts import sources
-from tierline.adapters import workers
+from tierline.adapters import answering, workers
 from tierline.asgi import QuotaMiddleware
+from tierline.errors import StoreUnavailable
+from tierline.identity.api_keys import new_key
 
 
 @pytest.fixture
@@ -31,7 +34,7 @@ async def get(app, path="/api/search", user=None, messages=(), **more):
         sent.append(message)
 
     headers = [(b"authorization", bearer(user).encode())] if user else []
-    scope = {"type": "http", "method": "GET", "path": path, "headers": headers}
+    scope = {"type": "http", "method": "GET", "path": path, "headers": headers, "query_string": b""}
     await app(scope := scope | {"client": (ADDRESS, 1)} | more, receive, send)
     return sent[0]["status"], scope.get("state", {}).get("tierline")
 
@@ -47,6 +50,7 @@ def stalled(store, monkeypatch):
 
     monkeypatch.setattr(store, "write", waiting(store.write))
     monkeypatch.setattr(store, "read", waiting(store.read))
+    monkeypatch.setattr(store, "load", waiting(store.load))
     yield released
     released.set()
 
@@ -60,7 +64,8 @@ def test_a_flood_is_refused_and_leaves_room_for_others(deploy, stalled, monkeypa
 
     async def scenario():
         users = ["flood"] * 4 + ["a", "b", "c"]
-        queued = [asyncio.create_task(get(app, user=user)) for user in users]
+        places = [{"user": user, "client": (f"192.0.2.{ord(user[0])}", 1)} for user in users]
+        queued = [asyncio.create_task(get(app, **each)) for each in places]
         await asyncio.sleep(0)
         await get(app, user="flood")
         queued.append(asyncio.create_task(get(app)))
@@ -209,3 +214,129 @@ def test_asking_after_the_caller_loses_none_of_the_body(deploy):
     limiter = deploy()
     asyncio.run(get(QuotaMiddleware(failing, limiter), messages=[body]))
     assert (read, limiter.decide(request()).remaining) == ([body], 49)
+
+
+def test_a_task_that_outlives_its_answer_keeps_its_own_decision(deploy):
+    """Hypercorn gives one `state` to all the requests of a connection that is kept alive."""
+    app, kept, outside, shared = FastAPI(), [], [], {}
+    app.add_middleware(QuotaMiddleware, limiter=deploy(), limit_page="/limite")
+
+    @app.middleware("http")
+    async def outer(request, call_next):
+        state = request.state  # which holds on to the server's own dict
+        response = await call_next(request)
+        outside.append(hasattr(state, "tierline") and (state.tierline.user, state.note))
+        return response
+
+    @app.get("/api/search")
+    async def search(request: Request):
+        request.state.note = len(kept)
+        kept.append(request.state)
+
+    async def scenario():
+        for user in "ab":
+            await get(app, user=user, state=shared)
+        await get(app, "/limite", messages=[{"type": "http.request"}], state=shared)
+
+    asyncio.run(scenario())
+    assert [state.tierline.user for state in kept] == ["a", "b"]
+    assert outside == [("a", 0), ("b", 1), False]
+
+
+async def passing(request, call_next):
+    return await call_next(request)
+
+
+@pytest.mark.parametrize("layers_between", [0, 2])
+@pytest.mark.parametrize("ending", ["answers", "listens", "raises"])
+def test_an_outer_time_out_that_lets_the_handler_run_on_is_refunded(deploy, layers_between, ending):
+    app, limiter, began, answered = FastAPI(), deploy(), asyncio.Event(), asyncio.Event()
+    app.add_middleware(QuotaMiddleware, limiter=limiter)
+    for _ in range(layers_between):
+        app.middleware("http")(passing)
+
+    @app.middleware("http")
+    async def timing_out(request, call_next):
+        inner = asyncio.ensure_future(call_next(request))
+        await began.wait()
+        try:
+            return await asyncio.wait_for(inner, 0)
+        except TimeoutError:
+            return Response(status_code=504, background=say_so)
+
+    async def say_so():
+        answered.set()
+
+    @app.get("/api/search")
+    async def slow(request: Request):
+        began.set()
+        await (request.receive() if ending == "listens" else answered.wait())
+        if ending == "raises":
+            raise HTTPException(400)
+
+    assert asyncio.run(get(app))[0] == 504
+    assert limiter.accounts.usage(f"ip:{ADDRESS}").used == 0
+
+
+@pytest.mark.parametrize("has_hung_up", [False, True])
+@pytest.mark.parametrize("layers", [1, 6])
+def test_a_hang_up_is_seen_through_outer_middleware_on_a_busy_loop(
+    deploy, monkeypatch, layers, has_hung_up
+):
+    monkeypatch.setattr(answering, "_GLANCE", 0)  # as if each turn of the loop outlasted it
+    app, limiter = FastAPI(), deploy()
+    app.add_middleware(QuotaMiddleware, limiter=limiter)
+    for _ in range(layers):
+        app.middleware("http")(passing)
+    app.get("/api/search")(lambda: Response(status_code=500))
+
+    messages = [{"type": "http.request"}, *[{"type": "http.disconnect"}] * has_hung_up]
+    asyncio.run(get(app, messages=messages, asgi={"spec_version": "2.4"}))
+    assert limiter.accounts.usage(f"ip:{ADDRESS}").used == has_hung_up
+
+
+@pytest.mark.parametrize("raises", [False, True])
+def test_an_app_with_no_lifespan_still_has_its_backlog_stored(deploy, store, monkeypatch, raises):
+    async def like_django(scope, receive, send):
+        if raises:
+            raise ValueError("Django can only handle ASGI/HTTP connections")
+
+    def fail(_writes):
+        raise StoreUnavailable
+
+    async def send(message):
+        sent.append(message["type"])
+
+    limiter, sent, events = deploy(), [], asyncio.Queue()
+    with monkeypatch.context() as outage:
+        outage.setattr(store, "write", fail)
+        assert limiter.decide(request(user="7")).degraded
+    for name in ("startup", "shutdown"):
+        events.put_nowait({"type": f"lifespan.{name}"})
+    asyncio.run(QuotaMiddleware(like_django, limiter)({"type": "lifespan"}, events.get, send))
+
+    assert sent == ["lifespan.startup.complete", "lifespan.shutdown.complete"]
+    assert limiter.accounts.usage("user:7").used == 1
+
+
+@pytest.mark.parametrize("varied", [b"authorization", b"x-api-key", b"x-forwarded-for"])
+def test_one_address_cannot_fill_the_queue_with_made_up_callers(
+    deploy, stalled, monkeypatch, varied
+):
+    monkeypatch.setattr(workers, "MAX_WAITING", 16)
+    app = QuotaMiddleware(Response(), deploy(keys={"prefix": "acme"}))
+
+    def junk(number):
+        return [(varied, (new_key("acme") if b"key" in varied else f"192.0.2.{number}").encode())]
+
+    async def scenario():
+        flood = [asyncio.create_task(get(app, headers=junk(number))) for number in range(40)]
+        for refused in itertools.islice(asyncio.as_completed(flood), 32):
+            assert (await refused)[0] == 429
+        others = asyncio.gather(get(app, client=("198.51.100.1", 1)), get(app, user="neighbour"))
+        await asyncio.sleep(0)
+        stalled.set()
+        await asyncio.wait(flood)
+        return [(status, each.remaining) for status, each in await others]
+
+    assert asyncio.run(scenario()) == [(200, 49), (200, 199)]

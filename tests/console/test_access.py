@@ -117,5 +117,5 @@ from tierline.asgi import QuotaMiddleware, admin_app
 admin_app(Limiter.from_file({str(policy_file())!r}), authorize=print)
 """
     ended = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
-    assert "SettingsError: admin_app needs starlette" in ended.stderr
+    assert "SettingsError: The console needs starlette" in ended.stderr
     assert "Add the extra `web`" in ended.stderr

@@ -7,7 +7,7 @@ from starlette.testclient import TestClient
 
 from tests.support.console import POLICY, Operator, statuses, words
 from tests.support.stores import on_sql_too
-from tierline.accounts.callback import callback_source
+from tierline.accounts.callback import CallbackSource
 from tierline.accounts.changes import Change
 from tierline.accounts.editor import Editor
 from tierline.accounts.entitlements import Entitlement
@@ -203,7 +203,7 @@ MONTHLY_PRO = POLICY | {
 
 
 def test_under_plan_for_no_payment_is_blamed(deploy, open_console):
-    limiter = deploy(source=callback_source(lambda _: None), **POLICY)
+    limiter = deploy(source=CallbackSource(lambda _: None), **POLICY)
     statuses(limiter, 3, user="42")
     page = open_console(limiter).reads("user:42")
 
@@ -213,7 +213,7 @@ def test_under_plan_for_no_payment_is_blamed(deploy, open_console):
 
 def test_the_page_shows_the_plan_that_requests_go_by(deploy, open_console):
     plans = {}
-    limiter = deploy(source=callback_source(plans.get), **MONTHLY_PRO)
+    limiter = deploy(source=CallbackSource(plans.get), **MONTHLY_PRO)
     ana = open_console(limiter)
     statuses(limiter, 3, user="42")
     plans["42"] = "pro"
@@ -240,12 +240,12 @@ def test_a_coroutine_plan_for_runs_on_the_apps_own_loop(deploy, open_console):
         loops.append(asyncio.get_running_loop())
         return "ana"
 
-    open_console(deploy(source=callback_source(plan_for), **POLICY), authorize).reads("user:42")
+    open_console(deploy(source=CallbackSource(plan_for), **POLICY), authorize).reads("user:42")
     assert (len(loops) > 1, len(set(loops))) == (True, 1)
 
 
 def test_a_plan_source_that_is_down_is_named(deploy, open_console):
-    limiter = deploy(source=callback_source(lambda _: 1 / 0), **POLICY)
+    limiter = deploy(source=CallbackSource(lambda _: 1 / 0), **POLICY)
     statuses(limiter, 3, user="42")
     page = open_console(limiter).reads("user:42")
     assert "The plan source gave no answer that counts It is down" in page
@@ -253,7 +253,7 @@ def test_a_plan_source_that_is_down_is_named(deploy, open_console):
 
 
 def test_a_console_apart_from_the_app_says_that_it_cannot_ask_plan_for(deploy):
-    app = deploy(source=callback_source({"paid": "pro"}.get), **POLICY)
+    app = deploy(source=CallbackSource({"paid": "pro"}.get), **POLICY)
     console = behind_a_secret(deploy(**POLICY), "ana", "admin")
     ana = Operator(TestClient(console, "http://localhost"))
     statuses(app, 3, user="42")

@@ -1,20 +1,28 @@
-"""The options `account` and `webhooks`, through each adapter."""
+"""The options `account`, `webhooks` and `limit_page`, through each adapter."""
 
 import base64
 import io
 import subprocess
 import sys
 import uuid
+from collections.abc import Iterator
 from wsgiref.util import setup_testing_defaults
 
+import flask
 import httpx
 import pytest
+from django.core.handlers.wsgi import WSGIHandler
+from django.http import HttpResponse
+from django.urls import re_path
 from starlette.responses import PlainTextResponse
 from starlette.testclient import TestClient
 
 from tests.support.builders import ADDRESS, bearer
 from tests.support.deliveries import signed, stripe_event
-from tierline import SettingsError, apigw, asgi, wsgi
+from tests.support.django_site import site
+from tierline import SettingsError, User, apigw, asgi, wsgi
+from tierline.adapters.front import Front
+from tierline.flask import Quotas
 
 URL = "https://api.example.com"
 ANA = {"Authorization": bearer("ana")}
@@ -55,7 +63,24 @@ def over_protect(limiter, **options):
     return httpx.Client(transport=httpx.MockTransport(as_a_function_url), base_url=URL)
 
 
-@pytest.fixture(params=[over_asgi, over_wsgi, over_protect])
+def over_flask(limiter, identify=None, **options):
+    app = flask.Flask(__name__)
+    Quotas(app, limiter, identify=identify and (lambda: identify(flask.request)), **options)
+    app.before_request(lambda: "the app")
+    return httpx.Client(transport=httpx.WSGITransport(app, remote_addr=ADDRESS), base_url=URL)
+
+
+def over_django(limiter, **options):
+    def app(environ, start_response):
+        with site(limiter, [re_path("", lambda _: HttpResponse("the app"))], options):
+            return WSGIHandler()(environ, start_response)
+
+    options = {k: [*v] if isinstance(v, Iterator) else v for k, v in options.items()}
+    Front(limiter, **options)  # Django's own way to refuse an option is tested apart
+    return httpx.Client(transport=httpx.WSGITransport(app, remote_addr=ADDRESS), base_url=URL)
+
+
+@pytest.fixture(params=[over_asgi, over_wsgi, over_protect, over_flask, over_django])
 def adapt(request, monkeypatch):
     monkeypatch.setenv("POWERTOOLS_SERVICE_NAME", uuid.uuid4().hex)  # a new logger for `protect`
     return request.param
@@ -140,3 +165,32 @@ print(*sys.modules)
     loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
 
     assert not loaded & {"tierline.customer.mounts", "tierline.pages", "tierline.payments"}
+
+
+def test_the_apps_own_user_needs_a_trusted_page_and_a_managers_claim(adapt, deploy):
+    limiter = deploy(organisations=True, keys={"prefix": "acme", "managers": {"role": ["admin"]}})
+    asked = []
+
+    def client_of(role):
+        user = User(role, org="acme", claims={"role": role})
+        return adapt(limiter, account="/tierline", identify=lambda _: asked.append(role) or user)
+
+    admin, member = client_of("admin"), client_of("member")
+    tries = [(admin, ANA), (admin, {"Origin": "https://a.example"}), (member, {"Origin": URL})]
+    tries += [(admin, {"Origin": URL})]
+    made = [client.post("/tierline/keys", json={}, headers=sent) for client, sent in tries]
+
+    assert [reply.status_code for reply in made] == [403, 403, 403, 201]
+    assert made[3].json()["id"] in admin.get("/tierline/account").text
+    assert asked == ["admin", "admin", "member", "admin", "admin"]
+
+
+def test_the_limit_page_is_served_for_nothing_and_to_anyone(adapt, deploy):
+    limiter = deploy(routes=[{"paths": ["/"]}], plans={"anon": {"quota": "0/day"}})
+    client = adapt(limiter, limit_page="/limite", account="/mine", identify=lambda _: 1 / 0)
+    page = client.get("/limite?plan=anon", headers={"Accept-Language": "pt-BR"})
+
+    assert (page.status_code, "/mine/usage" in page.text) == (200, True)
+    assert ('lang="pt-BR"' in page.text, "Content-Security-Policy" in page.headers) == (True, True)
+    assert client.post("/limite").status_code == 405
+    assert adapt(limiter, limit_page="/limite").get("/limite/more").status_code == 429

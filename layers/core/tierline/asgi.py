@@ -1,19 +1,32 @@
 """The quota as ASGI middleware, for FastAPI, Starlette and the like."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable, MutableMapping
+import sys
+from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 from urllib.parse import quote, unquote
 
-from tierline.adapters.answering import Answering, Message, Receive, Send, decoded, encoded
+from tierline.adapters.answering import Answering
+from tierline.adapters.asgi_protocol import (
+    App,
+    HangUpWatch,
+    Receive,
+    Scope,
+    Send,
+    decoded,
+    encoded,
+    serve_lifespan,
+)
 from tierline.adapters.front import Front
+from tierline.adapters.hosted import console_module
+from tierline.adapters.outer import drop_earlier_decision, put_in_state
 from tierline.adapters.peers import set_asgi_peer
 from tierline.adapters.workers import Workers
 from tierline.answers import Answer
 from tierline.customer.calls import Endpoint
-from tierline.errors import SettingsError
 from tierline.limiter import Limiter
+from tierline.policy.routes import Rule
 from tierline.request import Request
 from tierline.user import Identified
 
@@ -22,8 +35,7 @@ if TYPE_CHECKING:
 
 __all__ = ["QuotaMiddleware", "admin_app"]
 
-Scope = MutableMapping[str, Any]
-App = Callable[[Scope, Receive, Send], Awaitable[None]]
+_POLICY_VIOLATION = 1008  # a WebSocket's code for closing
 
 
 class QuotaMiddleware:
@@ -55,55 +67,58 @@ class QuotaMiddleware:
             allowed_origins=allowed_origins,
         )
         self._workers = Workers(self._front)
-        self._answering: dict[int, Answering] = {}  # by the id of each one's `state`
+        self._answering: set[Answering] = set()
+        django = sys.modules.get("django.core.handlers.asgi")
+        self._is_django = bool(django and isinstance(app, django.ASGIHandler))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
-            receive = partial(self._finishing_at_shutdown, receive)
-        if scope["type"] != "http":
+            await serve_lifespan(partial(self._app, scope), receive, send, self._finish)
+        elif scope["type"] in ("http", "websocket"):
+            await self._serve(scope, receive, send)
+        else:
             await self._app(scope, receive, send)
-            return
-        request = self._request_from(scope)
-        await self._workers.ask_for_user(request, route := self._front.route_for(request), scope)
+
+    async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
+        drop_earlier_decision(scope)
+        request, is_socket = self._request_from(scope), scope["type"] == "websocket"
+        route = self._front.rule_for(request) if is_socket else self._front.route_for(request)
+        await self._workers.ask_for_user(request, route, scope)
         if isinstance(route, Endpoint):
             if (body := await _body_from(receive, route.max_body)) is not None:
                 await _send(await self._workers.answer(route, request, body), send)
             return
         exchange = await self._workers.admit(request, route)
-        if not exchange.decision.allowed:
+        put_in_state(scope, exchange.decision)
+        if exchange.decision.allowed:
+            self._answering.add(answering := Answering(exchange, self._workers, receive, send))
+            try:
+                await answering.run(partial(self._call_app, route, scope))
+            finally:
+                self._answering.remove(answering)
+        elif is_socket:
+            await _refuse_socket(self._front.refusal(exchange), scope, receive, send)
+        else:
             await _send(self._front.refusal(exchange), send)
-            return
-        state = self._own_state(scope)
-        state["tierline"] = exchange.decision
-        answering = self._answering[id(state)] = Answering(exchange, self._workers, receive, send)
-        try:
-            await answering.run(partial(self._app, scope))
-        finally:
-            del self._answering[id(state)]
 
-    def _own_state(self, scope: Scope) -> dict[str, Any]:
-        """Outer middleware may hold the one that is there, so it stays unless it can be shared.
+    def _call_app(self, rule: Rule, scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
+        if self._is_django and rule.settles:
+            watch = HangUpWatch(receive, send, holds_the_news=True)
+            receive, send = watch.receive, watch.send
+        return self._app(scope, receive, send)
 
-        Hypercorn gives one to all the requests of a connection.
-        """
-        state: dict[str, Any] = scope.setdefault("state", {})
-        if id(state) in self._answering or scope.get("http_version", "1.1") >= "2":
-            state = scope["state"] = dict(state)
-        return state
-
-    async def _finishing_at_shutdown(self, receive: Receive) -> Message:
-        """uvicorn ends by the signal that stopped it, so nothing runs at exit."""
-        if (message := await receive())["type"] == "lifespan.shutdown":
-            await asyncio.gather(*(each.cut_short() for each in list(self._answering.values())))
-            await self._workers.finish()
-        return message
+    async def _finish(self) -> None:
+        await asyncio.gather(*(each.cut_short() for each in list(self._answering)))
+        await self._workers.finish()
 
     def _request_from(self, scope: Scope) -> Request:
-        request = Request(scope["method"], _path_from(scope), "", decoded(scope["headers"]))
+        request = Request(
+            scope.get("method", "GET"), _path_from(scope), "", decoded(scope["headers"])
+        )
         set_asgi_peer(request, scope, self._front.limiter.policy.addresses)
         request.mount = scope.get("root_path", "").rstrip("/")
         request.query = scope.get("query_string", b"").decode("latin-1")
-        request.is_https = scope.get("scheme") == "https"
+        request.is_https = scope.get("scheme") in ("https", "wss")
         return request
 
 
@@ -123,22 +138,24 @@ def admin_app(limiter: Limiter, authorize: "Authorize") -> App:
     `authorize` takes Starlette's request, and may be a coroutine function. It returns the
     operator's name, or None for a 403.
     """
-    if not callable(authorize):
-        raise SettingsError("admin_app needs authorize: a function that names the operator.")
-    try:
-        from tierline.console.app import console
-    except ModuleNotFoundError as error:
-        from tierline.runtime.extras import missing_extra
-
-        raise SettingsError(f"admin_app needs {error.name}. {missing_extra('web')}") from None
-    return console(limiter, authorize)
+    app: App = console_module(authorize).console(limiter, authorize)
+    return app
 
 
-async def _send(answer: Answer, send: Send) -> None:
+async def _send(answer: Answer, send: Send, kind: str = "http.response") -> None:
     body = answer.body.encode()
     lines = encoded([*answer.headers.items(), ("Content-Length", str(len(body)))])
-    await send({"type": "http.response.start", "status": answer.status, "headers": lines})
-    await send({"type": "http.response.body", "body": body})
+    await send({"type": f"{kind}.start", "status": answer.status, "headers": lines})
+    await send({"type": f"{kind}.body", "body": body})
+
+
+async def _refuse_socket(answer: Answer, scope: Scope, receive: Receive, send: Send) -> None:
+    if (await receive())["type"] != "websocket.connect":
+        return
+    if "websocket.http.response" in (scope.get("extensions") or ()):
+        await _send(answer, send, "websocket.http.response")
+    else:
+        await send({"type": "websocket.close", "code": _POLICY_VIOLATION})
 
 
 def _path_from(scope: Scope) -> str:

@@ -74,9 +74,9 @@ class Limiter:
         policy = load_policy(path)
         source = None
         if plan_for:
-            from tierline.accounts.callback import callback_source  # asyncio is slow to import
+            from tierline.accounts.callback import CallbackSource  # asyncio is slow to import
 
-            source = callback_source(plan_for)
+            source = CallbackSource(plan_for)
         return cls(
             policy,
             configured_store(url=store or os.environ.get(settings.STORE) or default_url(path)),

@@ -20,6 +20,9 @@ class Headers:
     def all(self, name: str) -> list[str]:
         return self._lines.get(name.lower(), [])
 
+    def lines(self) -> list[tuple[str, str]]:
+        return [(name, value) for name, values in self._lines.items() for value in values]
+
     def last(self, name: str) -> str:
         return lines[-1] if (lines := self.all(name)) else ""
 

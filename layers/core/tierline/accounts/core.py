@@ -24,7 +24,8 @@ class Core:
         self.policy = policy
         self.limits = Limits(policy)
         self.store = store
-        self.plans = Plans(policy, store, source or source_for(policy.plan_source))
+        self.source = source or source_for(policy.plan_source)
+        self.plans = Plans(policy, store, self.source)
         self.retries = retries
         self._clock = clock
 

@@ -26,12 +26,15 @@ class PlanSource:
 
     def plan_of(self, user: str, now: int) -> str | None:
         """A plan's name, or None for a user without one. Raises RemoteError when it is down."""
-        from tierline.runtime.remote import within
-
-        answer = within(TIMEOUT, lambda: self._ask(user, now), self._threads)
+        answer = self.answer_for(user, now)
         if answer is None or isinstance(answer, str):
             return answer
         raise RemoteError(f"answered with {type(answer).__name__}, not a plan's name or null")
+
+    def answer_for(self, user: str, now: int) -> object:
+        from tierline.runtime.remote import within
+
+        return within(TIMEOUT, lambda: self._ask(user, now), self._threads)
 
 
 def source_for(policy: PlanSourcePolicy) -> PlanSource | None:

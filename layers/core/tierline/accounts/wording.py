@@ -5,6 +5,7 @@ from datetime import tzinfo
 from tierline.accounts.entitlements import DEFAULT, HAND
 from tierline.accounts.explanations import PlanRecord
 from tierline.accounts.usage import BY_ADDRESS, CACHE, QuotaUsage, Usage
+from tierline.identity.callers import ADDRESS
 from tierline.runtime.clock import SECOND, local_time
 
 FORGETTING_LEAVES = "This cancels no subscription: do that at the payment provider. A block stays."
@@ -25,7 +26,16 @@ def why_this_plan(usage: Usage, zone: tzinfo) -> str:
         return ", ".join([source_name(usage.source), *_times(usage, zone)])
     if usage.records:
         return "the default, as none of the records below counts"
-    return "the default, as nothing gives another plan"
+    return "the default, as nothing on record gives another plan"
+
+
+def doubt_about_plan(usage: Usage) -> str:
+    """For a command, which runs apart from the app. Empty if `plan_for` could change nothing."""
+    if usage.source == "plan_for":
+        return "A command cannot ask your app, whose answer may have changed since."
+    if usage.source == DEFAULT and not usage.caller.startswith(ADDRESS):
+        return "If your app passes plan_for, that may give another: a command cannot ask it."
+    return ""
 
 
 def source_name(source: str) -> str:

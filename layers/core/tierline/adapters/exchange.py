@@ -43,15 +43,21 @@ class Exchange:
     def __init__(self, limiter: Limiter, request: Request, rule: Rule, decision: Decision) -> None:
         self.request = request
         self.decision = decision
+        self.is_waiting: Callable[[], bool] = lambda: True  # for an adapter that knows of hang-ups
         self._limiter = limiter
         self._rule = rule
 
     def answer(self, status: int, lines: Lines = ()) -> HeaderChanges:
-        """All the steps, for an adapter that may block and cannot know of a hang-up."""
+        """All the steps, for an adapter that may block."""
         headers = Headers(lines)
-        if correct := self.correction(headers, self.earns_refund(status, headers)):
+        is_refunded = self.earns_refund(status, headers) and self.is_waiting()
+        if correct := self.correction(headers, is_refunded):
             correct()
         return self.header_changes(headers)
+
+    def cut_short(self) -> None:
+        self.answer(CUT_SHORT)
+        self.end()
 
     def earns_refund(self, status: int, headers: Headers) -> bool:
         if not (isinstance(tab := self.decision.tab, Tab) and tab.true_cost is None):

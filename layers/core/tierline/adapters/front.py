@@ -46,9 +46,11 @@ class Front:
 
     def route_for(self, request: Request) -> Endpoint | Rule:
         """One of tierline's own routes, or else the policy's rule for a path of the app's."""
-        request.has_own_users = self.identify is not None
         endpoint = self._mounts and self._mounts.find(request.path)
-        return endpoint or self.limiter.policy.router.rule_for(request.method, request.path)
+        return endpoint or self.rule_for(request)
+
+    def rule_for(self, request: Request) -> Rule:
+        return self.limiter.policy.router.rule_for(request.method, request.path)
 
     def needs_user(self, request: Request, route: Endpoint | Rule) -> bool:
         if not self.identify:
@@ -61,6 +63,7 @@ class Front:
 
     def ask_for_user(self, request: Request, route: Endpoint | Rule, *arguments: object) -> None:
         """Calls `identify` on this thread, if the route needs it."""
+        request.has_own_users = self.identify is not None
         if self.identify and self.needs_user(request, route):
             request.user = self.identify(*arguments)
 

@@ -5,7 +5,7 @@ import contextvars
 import inspect
 import threading
 from collections import Counter
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from typing import TypeVar
@@ -18,12 +18,16 @@ from tierline.customer.calls import Endpoint
 from tierline.errors import CallerTooFast, ProcessFull
 from tierline.policy.routes import Rule
 from tierline.request import Request
+from tierline.runtime.django_connections import closing_new_connections
 from tierline.runtime.occasional import OccasionalLog
 
 T = TypeVar("T")
 
 MAX_WAITING = 2000  # decisions, which is some seconds' work for a store that is well
 MAX_WAITING_APART = 200  # calls to the customer's routes, and as many to the webhooks
+
+
+Overload = ProcessFull | CallerTooFast
 
 
 class Queue:
@@ -35,23 +39,28 @@ class Queue:
         self._held = Counter[Hashable]()
         self._lock = threading.Lock()  # an app may be served on several loops
 
-    def enter(self, caller: Hashable) -> ProcessFull | CallerTooFast | None:
-        """Takes a place, or says why there is none."""
+    def has_its_share(self, name: Hashable) -> bool:
+        return self._held[name] >= self._free
+
+    def enter(self, names: Sequence[Hashable]) -> Overload | None:
+        """Takes a place, which counts under each of the caller's names, or says why it cannot."""
         with self._lock:
             if not self._free:
                 return ProcessFull("the queue for the store is full")
-            if self._held[caller] >= self._free:
+            if any(map(self.has_its_share, names)):
                 return CallerTooFast("one caller has too many places in the queue for the store")
             self._free -= 1
-            self._held[caller] += 1
+            for name in names:
+                self._held[name] += 1
             return None
 
-    def leave(self, caller: Hashable) -> None:
+    def leave(self, names: Sequence[Hashable]) -> None:
         with self._lock:
             self._free += 1
-            self._held[caller] -= 1
-            if not self._held[caller]:
-                del self._held[caller]
+            for name in names:
+                self._held[name] -= 1
+                if not self._held[name]:
+                    del self._held[name]
 
 
 class Workers:
@@ -60,6 +69,7 @@ class Workers:
     def __init__(self, front: Front) -> None:
         self._front = front
         self._decider = front.limiter.decider
+        self._now = front.limiter.core.now
         self._decisions = Queue(32, MAX_WAITING)
         # Apart, so that a flood of one kind delays no decision and no payment.
         self._customers = Queue(8, MAX_WAITING_APART)
@@ -70,6 +80,7 @@ class Workers:
         self._log = OccasionalLog()
 
     async def ask_for_user(self, request: Request, route: Endpoint | Rule, scope: object) -> None:
+        request.has_own_users = self._front.identify is not None
         if not ((identify := self._front.identify) and self._front.needs_user(request, route)):
             return
         if inspect.iscoroutinefunction(identify):
@@ -82,14 +93,13 @@ class Workers:
         app_loop.set(asyncio.get_running_loop())  # also for the handler's own calls of the limiter
         overload = None
         if rule.is_limited:
-            caller = self._decider.identifier.claimed_by(request)
-            if not (overload := self._decisions.enter(caller)):
+            names, overload = await self._enter(self._decisions, request, rule.takes_keys)
+            if not overload:
                 try:
                     admit = partial(self._front.admit, request, rule)
                     return await self._admit_on(self._decisions.threads, admit)
                 finally:
-                    self._decisions.leave(caller)
-            self._note(overload)
+                    self._decisions.leave(names)
         admit = partial(self._front.admit, request, rule, overload)
         if self._decider.may_wait(request):
             return await self._admit_on(self._for_tokens, admit)
@@ -97,15 +107,14 @@ class Workers:
 
     async def answer(self, endpoint: Endpoint, request: Request, body: bytes) -> Answer:
         queue = self._webhooks if endpoint.is_webhook else self._customers
-        caller = self._decider.identifier.claimed_by(request)
-        if overload := queue.enter(caller):
-            self._note(overload)
+        names, overload = await self._enter(queue, request, takes_keys=True)
+        if overload:
             return self._front.too_busy(request, 503 if isinstance(overload, ProcessFull) else 429)
         try:
             answering = _start(queue.threads, partial(endpoint.answer_for, request, body))
             return await asyncio.wrap_future(answering)
         finally:
-            queue.leave(caller)
+            queue.leave(names)
 
     async def run(self, call: Callable[[], T]) -> T:
         """The call is made even if this is cancelled."""
@@ -116,6 +125,24 @@ class Workers:
         if abandoned := list(self._abandoned):
             await asyncio.wait([asyncio.wrap_future(each) for each in abandoned])
         await self.run(self._front.limiter.flush)
+
+    async def _enter(
+        self, queue: Queue, request: Request, takes_keys: bool
+    ) -> tuple[Sequence[Hashable], Overload | None]:
+        """Anyone can make credentials up, so those from one address also share one name.
+
+        Once that has its share, only a credential that proves good gets a place of its own.
+        """
+        credential, address = self._decider.identifier.claimed_by(request, self._now())
+        names = [credential, ("unproven", address)] if credential else [address]
+        if credential and queue.has_its_share(names[1]) and not queue.has_its_share(credential):
+            checking = partial(self._decider.is_proven, request, takes_keys)
+            if await asyncio.wrap_future(_start(self._for_tokens, checking)):
+                names = [credential]
+        if overload := queue.enter(names):
+            message = f"Requests are being turned away, because {overload}."
+            self._log.warn(type(overload).__name__, message, self._now())
+        return names, overload
 
     async def _admit_on(
         self, threads: ThreadPoolExecutor, admit: Callable[[], Exchange]
@@ -129,12 +156,8 @@ class Workers:
                 refund.add_done_callback(self._abandoned.discard)
             raise
 
-    def _note(self, overload: Exception) -> None:
-        message = f"Requests are being turned away, because {overload}."
-        self._log.warn(type(overload).__name__, message, self._front.limiter.core.now())
-
 
 def _start(threads: ThreadPoolExecutor, call: Callable[[], T]) -> Future[T]:
     context = contextvars.copy_context()
     context.run(app_loop.set, asyncio.get_running_loop())
-    return threads.submit(context.run, call)
+    return threads.submit(context.run, closing_new_connections, call)

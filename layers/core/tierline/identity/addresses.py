@@ -98,13 +98,13 @@ class AddressReader:
                 "callers behind the proxy count as one. Set the secret."
             )
 
-    def caller(self, request: Request, now: int) -> Anonymous:
+    def caller(self, request: Request, now: int, may_fetch: bool = True) -> Anonymous:
         address = parse_address(request.address)
         if request.forwarded_for_is_callers and self._policy.header == "x-forwarded-for":
             if self._policy.trusts_a_proxy:
                 self._log.warn("function URL", _BEHIND_A_FUNCTION_URL, now, logging.ERROR)
         elif header := ",".join(request.headers.all(self._policy.header)):
-            has_secret = self._carries_secret(request, now)
+            has_secret = self._carries_secret(request, now, may_fetch)
             address = forwarded_address(
                 address, header, self._policy, has_secret, request.address_is_copied
             )
@@ -117,7 +117,7 @@ class AddressReader:
             return False
         return not self._carries_secret(request, now)
 
-    def _carries_secret(self, request: Request, now: int) -> bool:
+    def _carries_secret(self, request: Request, now: int, may_fetch: bool = True) -> bool:
         sent = (
             request.headers.last(self._policy.proxy_secret_header).strip().encode(errors="replace")
         )
@@ -129,5 +129,5 @@ class AddressReader:
             accepted = (each.encode() for each in (secret.strip(), *secret.split()))
             return any(hmac.compare_digest(each, sent) for each in accepted)
 
-        secret = self._proxy_secret.get(now, matches)
+        secret = self._proxy_secret.get(now, matches) if may_fetch else self._proxy_secret.held
         return secret is not None and matches(secret)

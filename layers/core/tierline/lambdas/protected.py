@@ -65,7 +65,7 @@ def _serve(exchange: Exchange, event: Event, run_handler: Callable[[], Any]) -> 
     context = event["requestContext"]["tierline"] = answers.context_of(exchange.decision)
     with open_to_settling(context, exchange):
         answer = proxy_events.spelt_out(event, run_handler())
-    status = proxy_events.status_of(answer)
+    status = proxy_events.status_of(event, answer)
     if not isinstance(answer, Mapping):
         exchange.answer(status)
         return answer

@@ -1,6 +1,7 @@
 """The events and answers of REST APIs, HTTP APIs, function URLs and load balancers."""
 
 import json
+import os
 from collections.abc import Mapping
 from typing import Any
 from urllib.parse import urlencode
@@ -51,12 +52,31 @@ def spelt_out(event: Event, value: Any) -> Any:
     """Format 2.0 takes a value with no `statusCode` for a 200's body, which can have no headers."""
     if event.get("version") != "2.0" or (isinstance(value, Mapping) and "statusCode" in value):
         return value
-    # Lambda too writes a Decimal, which is how DynamoDB's numbers come, as a float.
-    body = value if isinstance(value, str) else json.dumps(value, default=float)
-    return new_answer(event, 200, {"Content-Type": "application/json"}, body)
+    return new_answer(event, 200, {"Content-Type": "application/json"}, _as_lambda_writes(value))
 
 
-def status_of(answer: Any) -> int:
+def _as_lambda_writes(value: object) -> str:
+    """Bytes are text, and a Decimal, which is how DynamoDB's numbers come, keeps every digit."""
+    if isinstance(value, str | bytes):
+        return value if isinstance(value, str) else value.decode(errors="replace")
+    mark = os.urandom(16).hex()  # `json` can write a Decimal only as text, whose quotes then go
+
+    def as_text(part: object) -> str:
+        from decimal import Decimal
+
+        if isinstance(part, Decimal):
+            return f"{mark}{part}{mark}"
+        if isinstance(part, bytes):
+            return part.decode()
+        raise TypeError(f"The handler's answer holds a {type(part).__name__}, which is not JSON.")
+
+    return json.dumps(value, default=as_text).replace(f'"{mark}', "").replace(f'{mark}"', "")
+
+
+def status_of(event: Event, answer: Any) -> int:
+    is_from_a_rest_api = "version" not in event and not _is_from_a_balancer(event)
+    if is_from_a_rest_api and isinstance(answer, Mapping) and "statusCode" not in answer:
+        return 200
     try:
         return int(answer["statusCode"])
     except (KeyError, TypeError, ValueError):

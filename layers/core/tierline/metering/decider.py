@@ -80,6 +80,17 @@ class Decider:
         """Whether a request that is not counted could still need a remote call."""
         return self._policy.addresses.blocks or self.identifier.may_wait(request)
 
+    def is_proven(self, request: Request, takes_keys: bool) -> bool:
+        """Whether its credentials are good, so far as can be told without the store."""
+        now = self._core.now()
+        identity = self.identifier.identify(request, Rule(takes_keys=takes_keys), now)
+        if not identity.secret:
+            return identity.sign_in.user is not None
+        try:
+            return self._keys.recall(identity.secret, now) is not None
+        except KeyRefused:
+            return False
+
     def decide(
         self,
         request: Request,

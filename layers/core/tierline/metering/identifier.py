@@ -113,9 +113,10 @@ class Identifier:
         names = ("authorization", "cookie", proxy_header, keys.header if keys else "")
         return any(map(request.headers.all, names))
 
-    def claimed_by(self, request: Request) -> Hashable:
-        """Tells callers apart before anything is checked: by credential, or else by address."""
-        policy, headers = self._policy, request.headers
-        key = headers.all(policy.keys.header) if policy.keys else ()
-        sent = (*key, *self._tokens_in(request))
-        return sent or (request.address, *headers.all(policy.addresses.header))
+    def claimed_by(self, request: Request, now: int) -> tuple[Hashable, str]:
+        """Its credentials, unchecked and perhaps none, and its address. It never waits."""
+        address = self._addresses.caller(request, now, may_fetch=False).name
+        if request.user is not None:
+            return self.sign_in(request, now).user, address
+        key = request.headers.all(self._policy.keys.header) if self._policy.keys else ()
+        return (*key, *self._tokens_in(request)), address

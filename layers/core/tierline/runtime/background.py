@@ -8,6 +8,8 @@ from threading import Lock, Timer
 from typing import Protocol
 from weakref import WeakSet
 
+from tierline.runtime.django_connections import closing_new_connections
+
 DELAY = 5.0  # seconds
 
 
@@ -61,7 +63,7 @@ class Later:
     def _on_time(self) -> None:
         with self._lock:
             self._timer = None
-        self._work()
+        closing_new_connections(self._work)  # it may call the app
 
 
 @atexit.register

@@ -27,6 +27,11 @@ class Refreshing(Generic[T]):
         self._early_fetch_allowed_at = 0
         self._fetching = threading.Lock()
 
+    @property
+    def held(self) -> T | None:
+        """The value as it was last read, for whoever may not wait."""
+        return self._value
+
     def get(self, now: int, suits: Callable[[T], bool] = lambda _: True) -> T | None:
         """The value, or None if it has never been read.
 

@@ -5,8 +5,9 @@ import json
 import threading
 import time
 import urllib.request
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
@@ -37,10 +38,17 @@ def within(seconds: float, call: Callable[[], T], threads: threading.Semaphore |
             threads.release()
 
     threading.Thread(target=contextvars.copy_context().run, args=(run,), daemon=True).start()
+    with as_remote_errors():
+        try:
+            return result.result(started + seconds - time.perf_counter())
+        except TimeoutError:
+            raise RemoteUnavailable(f"no answer within {seconds} s") from None
+
+
+@contextmanager
+def as_remote_errors() -> Iterator[None]:
     try:
-        return result.result(started + seconds - time.perf_counter())
-    except TimeoutError:
-        raise RemoteUnavailable(f"no answer within {seconds} s") from None
+        yield
     except RemoteError:
         raise
     except Exception as error:

@@ -14,6 +14,7 @@ REQUEST_TIMEOUT = 0.5  # seconds for one call to the store, in front of a reques
 DEFAULT_FILE = "tierline.db"  # beside the policy
 
 _SQLITE = "sqlite:///"
+_REDIS = re.compile(r"rediss?://|unix://(.*@)?/")
 _PASSING_DISKS = {"AWS_LAMBDA_FUNCTION_NAME": "Lambda", "DYNO": "Heroku", "K_SERVICE": "Cloud Run"}
 
 
@@ -37,6 +38,7 @@ def default_url(policy_file: str | os.PathLike[str]) -> str:
 
 
 def open_store(url: str, timeout: float) -> Store:
+    check_url(url)
     if url == "memory://":
         from tierline.stores.memory import MemoryStore
 
@@ -52,14 +54,20 @@ def open_store(url: str, timeout: float) -> Store:
         from tierline.stores.sql.store import SqlStore
 
         return SqlStore(Postgres(url, timeout))
-    if re.match(r"rediss?://|unix://(.*@)?/", url):
+    if _REDIS.match(url):
         with needing("redis-py", "redis"):
             from tierline.stores.redis import RedisStore
         return RedisStore(url, timeout)
-    if table := table_name(url):
-        from tierline.stores.dynamodb import DynamoDBStore
+    from tierline.stores.dynamodb import DynamoDBStore
 
-        return DynamoDBStore(table, timeout)
+    return DynamoDBStore(table_name(url) or "", timeout)
+
+
+def check_url(url: str) -> None:
+    """Raises SettingsError unless it names a kind of store. Nothing is opened."""
+    is_sql = sqlite_file(url) is not None or is_postgres(url)
+    if url == "memory://" or is_sql or _REDIS.match(url) or table_name(url):
+        return
     # The URL stays out of the message: it may hold a password.
     raise SettingsError(
         "The store (TIERLINE_STORE) must be sqlite:///<file>, postgresql://<host>/<database>, "
