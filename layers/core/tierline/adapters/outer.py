@@ -13,7 +13,7 @@ _DECISION = "tierline"
 class _OwnState(dict[str, Any]):
     """A copy that passes its changes on, since outer middleware may hold the original."""
 
-    update, setdefault = MutableMapping.update, MutableMapping.setdefault  # type: ignore[assignment]
+    update, setdefault = MutableMapping.update, MutableMapping.setdefault
 
     def __init__(self, original: dict[str, Any]) -> None:
         super().__init__(original)

@@ -56,8 +56,8 @@ def _new_front() -> Front:
     _check_order(options)
     made = Limiter.from_file(options["policy"], **_among(options, _FOR_THE_LIMITER))
     host_plan_for(made, call_here)
-    identify = partial(call_here, options.get("identify") or user_of)
-    return Front(made, **_among(options, _FOR_THE_FRONT) | {"identify": identify})
+    options["identify"] = partial(call_here, options.get("identify") or user_of)
+    return Front(made, **_among(options, _FOR_THE_FRONT))
 
 
 def call_here(function: Callable[..., object], argument: object) -> Any:

@@ -7,6 +7,7 @@ from typing import Any
 from django.core.handlers.asgi import ASGIHandler
 from django.http import HttpRequest
 
+from tierline.accounts.callback import app_loop
 from tierline.adapters.asgi_protocol import HangUpWatch, Receive, Scope, Send, serve_lifespan
 from tierline.django import configuration
 from tierline.django.passage import Passage
@@ -35,6 +36,7 @@ def watch_asgi_handlers() -> None:
         if scope["type"] == "lifespan":
             await serve_lifespan(partial(call, handler, scope), receive, send, _finish)
             return
+        app_loop.set(asyncio.get_running_loop())  # for callbacks that are coroutines
         watch = HangUpWatch(receive, send)
         _under_way.add(passage := Passage(watch))
         try:

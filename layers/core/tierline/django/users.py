@@ -18,7 +18,7 @@ def user_of(request: HttpRequest) -> Identified:
     """The primary key of the user."""
     from tierline.django import rest
 
-    user = getattr(request, "user", None)
+    user: Any = getattr(request, "user", None)
     if hasattr(request, ON_OWN_ROUTE):
         if not _is_signed_in(user) and rest.is_in_use():
             user = rest.user_by_default_classes(request)
