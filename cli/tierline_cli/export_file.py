@@ -39,7 +39,7 @@ def write_export(file: Path, records: Iterable[Record], now: int) -> int:
 def read_export(source: IO[bytes]) -> Iterator[Record]:
     """Raises InputError at the end of one that is cut short or altered, so read it all first."""
     lines, digest = _lines(source), hashlib.sha256()
-    if not (heading := next(lines, b"")).startswith(_START):
+    if b'"tierline"' not in (heading := next(lines, b"")):
         raise InputError("The file is no export. If it is a packed one, unpack it first.")
     digest.update(heading)
     try:

@@ -103,6 +103,7 @@ DAMAGE = {
     "a figure changed": (lambda text: text.replace(b":1000", b":9000"), "altered"),
     "the count changed": (lambda text: text.replace(b'"records":', b'"records":1'), "altered"),
     "a name is a number": (lambda t: t.replace(b'"quota#2030-01-15#user:42"', b"5"), "altered"),
+    "laid out anew": (lambda text: text.replace(b'":', b'": '), "altered"),
     "two joined": (lambda text: text * 2, "altered"),
     "no heading": (without_line(0), "no export"),
     "empty": (lambda text: b"", "no export"),
