@@ -20,6 +20,8 @@ def test_every_route_refuses_whom_authorize_does_not_name(open_console, limiter,
     grant = "/change?action=grant&id=user:marina"
     form = {"q": "marina", "serial": "1", "units": "5", "reason": "why not"}
     paths = ["/", "/caller?id=user:marina", "/blocks", "/find", grant, "/no-such-page"]
+    paths += ["/accounts", "/accounts.csv", "/statements", "/statement.csv?month=2030-01"]
+    paths += ["/history?id=user:marina", "/history.csv?id=user:marina"]
     answers = [client.get(f"/admin{path}") for path in paths]
     answers += (
         client.post(f"/admin{path}", data=form, headers=OWN_PAGE)

@@ -103,7 +103,11 @@ def test_forgetting_takes_the_account_off_every_page(ana, limiter):
     assert USER in words(ana.get("/"))
 
     assert "cancels no subscription" in words(ana.change("forget", USER, consent="on"))
-    assert "Nothing is on record" in ana.reads(USER)
+    assert "ana : forgot the account ticket 7" in ana.reads(USER)
+    assert USER not in words(ana.get("/accounts"))
+    assert "Nothing was changed. Nothing is stored" in words(
+        ana.change("forget", USER, consent="on")
+    )
     assert USER not in words(ana.get("/"))
 
 

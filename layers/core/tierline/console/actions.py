@@ -16,7 +16,7 @@ from tierline.console import fields
 from tierline.console.fields import Field
 from tierline.console.names import plan_name
 from tierline.counting.stored_keys import Shortened
-from tierline.errors import InputError
+from tierline.errors import InputError, NotFoundError
 from tierline.identity.callers import ADDRESS, Account
 from tierline.pages.wording import Wording
 from tierline.policy import Policy
@@ -252,16 +252,17 @@ def _forgetting(core: Core, once: Once | None) -> Action:
     def forget(caller: str, **values: Any) -> None:
         """It takes many steps, and is safe to repeat until the last, so its marker follows it."""
         if once and not core.retries.run(lambda: once.was_made(core.store)):
-            Accounts(core).forget(caller, **values)
+            if not Accounts(core).forget(caller, **values):
+                raise NotFoundError("Nothing is stored about this account, apart from any block.")
             core.retries.run(lambda: core.store.write([once.save]))
 
     return Action(
         "Forget the account",
-        "This removes its plans, keys, credits, counters and record of changes. "
+        "This removes its plans, keys, credits, counters, history and record of changes. "
         + wording.FORGETTING_LEAVES,
         "The account is forgotten.",
         forget,
         consent="I understand that this cannot be undone.",
-        is_recorded=False,  # the record goes too
+        warning="Your name and your reason stay on record, so name nobody in the reason.",
         needs_whole_id=True,
     )

@@ -14,7 +14,7 @@ from starlette.responses import Response
 from starlette.routing import Route, request_response
 
 from tierline.accounts.callback import app_loop
-from tierline.console import callers
+from tierline.console import books, callers, listing
 from tierline.console.access import Authorize, comes_from_own_page, operator_of
 from tierline.console.changes import ChangeForm
 from tierline.console.today import Today
@@ -62,6 +62,12 @@ def console(
             Route("/find", guarded(callers.find), methods=["POST"]),
             Route("/find", guarded(lambda visit: visit.redirect("/"))),
             Route("/caller", guarded(callers.caller)),
+            Route("/history", guarded(books.history)),
+            Route("/history.csv", guarded(books.history_download)),
+            Route("/statements", guarded(books.statements)),
+            Route("/statement.csv", guarded(books.statement_download)),
+            Route("/accounts", guarded(listing.Listing().show)),
+            Route("/accounts.csv", guarded(listing.download)),
             Route("/blocks", guarded(callers.blocks)),
             Route("/change", guarded(lambda visit: ChangeForm(visit).form())),
             Route("/change", guarded(lambda visit: ChangeForm(visit).make()), methods=["POST"]),

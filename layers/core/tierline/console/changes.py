@@ -78,7 +78,7 @@ class ChangeForm:
             return visit.page("new_key", 201, name=self._caller, made=new_key, done=action.done)
         if self._name == "forget":
             lines = (
-                f"{self._caller} has no plans, keys, credits or counters any more.",
+                f"{self._caller} has no plans, keys, credits, counters or history any more.",
                 FORGETTING_LEAVES,
             )
             return visit.message(200, action.done, *lines, label="Go to today", href=visit.url())

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Callable, Mapping
 from datetime import datetime, timedelta
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
 from tierline.accounts import arguments
 from tierline.console.names import quota_name
 from tierline.errors import InputError
 from tierline.policy import Policy
+from tierline.policy.rates import MAX_COUNT
 from tierline.runtime.clock import SECOND, local_time, parse_time
 
 _WHOLE_NUMBER = re.compile(r"[0-9]{1,15}|[0-9]{1,3}(,[0-9]{3}){1,5}")
@@ -54,11 +56,13 @@ def text(name: str, label: str, longest: int, hint: str, is_required: bool = Fal
     )
 
 
-def number(name: str, label: str, least: int, hint: str = "", is_required: bool = True) -> Field:
-    def read(typed: str) -> int:
-        value = int(typed.replace(",", "")) if _WHOLE_NUMBER.fullmatch(typed) else typed
-        return arguments.units(value, "This", least)
+def whole_number(typed: str, name: str, least: int, most: int = MAX_COUNT) -> int:
+    value = int(typed.replace(",", "")) if _WHOLE_NUMBER.fullmatch(typed) else typed
+    return arguments.units(value, name, least, most)
 
+
+def number(name: str, label: str, least: int, hint: str = "", is_required: bool = True) -> Field:
+    read = partial(whole_number, name="This", least=least)
     return Field(name, label, read, "number", hint, is_required)
 
 

@@ -57,6 +57,10 @@ class Visit(NamedTuple):
         lines = "The store is large, or slow to answer.", "Meanwhile, you can find a caller."
         return self.message(200, title, *lines, label="Look again", href=href)
 
+    def download(self, file_name: str, csv: str) -> Response:
+        saved_as = {"Content-Disposition": f'attachment; filename="{file_name}"'}
+        return Response(csv, 200, {**_headers(), **saved_as}, "text/csv")
+
     def redirect(self, path: str, **query: str | None) -> Response:
         return RedirectResponse(self.url(path, **query), 303, _headers())
 

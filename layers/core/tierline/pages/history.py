@@ -1,4 +1,4 @@
-"""An account's history, added up for a chart and two tables. Pure."""
+"""An account's history, added up for a chart and its tables. Pure."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -16,6 +16,8 @@ class Row(Protocol):
     @property
     def quota(self) -> str | None: ...
     @property
+    def user(self) -> str | None: ...
+    @property
     def key_id(self) -> str | None: ...
     @property
     def units(self) -> int: ...
@@ -29,6 +31,7 @@ class Use(NamedTuple):
     by_day: dict[date, int]  # every day, oldest first
     by_key: list[tuple[str | None, int]]  # the most first
     by_route: list[tuple[str | None, int]]
+    by_user: list[tuple[str | None, int]]
 
 
 def use_by_quota(rows: Iterable[Row], first: date, last: date) -> list[Use]:
@@ -44,6 +47,7 @@ def use_by_quota(rows: Iterable[Row], first: date, last: date) -> list[Use]:
             by_day=dict.fromkeys(days, 0) | _units(its_rows, lambda row: row.day),
             by_key=_units(its_rows, lambda row: row.key_id).most_common(),
             by_route=_units(its_rows, lambda row: row.route).most_common(),
+            by_user=_units(its_rows, lambda row: row.user).most_common(),
         )
         for quota, its_rows in quotas.items()
     ]
