@@ -4,11 +4,9 @@ from pathlib import Path
 
 from fastapi import FastAPI, Request
 from fastapi.middleware.cors import CORSMiddleware
-from fastapi.responses import HTMLResponse
 
 from tierline import Decision, Limiter
 from tierline.asgi import QuotaMiddleware
-from tierline.pages import limit_page
 
 SUBSCRIBERS = {"1": "pro"}  # stands for your database
 
@@ -23,7 +21,13 @@ app = FastAPI()
 # It also serves the customer's page at /tierline/account, and takes payments for packs at
 # /webhooks/stripe. For Stripe's subscriptions to give plans too, leave out `plan_for` above, and
 # list their `stripe_prices` in the policy.
-app.add_middleware(QuotaMiddleware, limiter=limiter, account="/tierline", webhooks="/webhooks")
+app.add_middleware(
+    QuotaMiddleware,
+    limiter=limiter,
+    account="/tierline",
+    webhooks="/webhooks",
+    limit_page="/limite",
+)
 # Added later, so it wraps the quota and a 429 gets its headers too.
 app.add_middleware(CORSMiddleware, allow_origins=["https://app.example.com"], allow_headers=["*"])
 
@@ -32,10 +36,3 @@ app.add_middleware(CORSMiddleware, allow_origins=["https://app.example.com"], al
 async def search(q: str, request: Request) -> dict[str, object]:
     decision: Decision = request.state.tierline
     return {"query": q, "user": decision.user, "plan": decision.plan}
-
-
-@app.get("/limite")
-async def limit(request: Request) -> HTMLResponse:
-    language = request.headers.get("accept-language", "")
-    page = limit_page(limiter.policy, request.query_params, language, account="/tierline")
-    return HTMLResponse(page.body, headers=page.headers)
