@@ -2,6 +2,7 @@ import pytest
 
 from tests.support.builders import request
 from tests.support.deliveries import PERIOD
+from tierline.accounts.callback import CallbackSource
 from tierline.accounts.changes import Change
 from tierline.accounts.editor import Editor
 from tierline.accounts.entitlements import Entitlement
@@ -113,3 +114,12 @@ def test_a_store_that_fails_is_exit_status_1(run, store):
     result = run("usage", "user:42", "--store", "dynamodb://misspelt")
     assert result.exit_code == 1
     assert "There is no table misspelt" in result.stderr
+
+
+def test_usage_says_that_it_cannot_ask_the_app(run, deploy):
+    app = deploy(source=CallbackSource(lambda _: "pro"), timezone="America/Sao_Paulo")
+    assert "a command cannot ask it" in run("usage", "user:42").output
+    app.decide(request(user="42"))
+    assert "A command cannot ask your app" in run("usage", "user:42").output
+    app.accounts.set_plan("user:42", "pro")
+    assert "cannot ask" not in run("usage", "user:42").output + run("usage", "ip:192.0.2.1").output

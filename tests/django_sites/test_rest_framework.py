@@ -72,6 +72,17 @@ def test_an_organisations_key_is_no_bad_token_to_an_open_view(set_up, ana):
     assert search({"Authorization": f"Token {key}"}).json()[::2] == ["", "org:acme"]
 
 
+def test_an_imported_key_wins_though_another_class_refused_it(
+    set_up, ana, run, sqlite_url, tmp_path
+):
+    set_up(urls(), {"keys": {"prefix": "acme", "imported": True}}, {"store": sqlite_url})
+    (file := tmp_path / "keys.csv").write_text(f"caller,key\nuser:{ana.pk},{'9f' * 20}\n")
+    assert run("key", "import", file, "--store", sqlite_url).exit_code == 0
+
+    assert search({"Authorization": f"Token {'9f' * 20}"}).json()[1] == "KeyAuthentication"
+    assert search(token_of(ana)).json()[1] == "TokenAuthentication"
+
+
 def test_a_refusal_is_the_views_to_answer_and_the_address_pays(set_up, ana):
     set_up(urls())
     reply = search({"Authorization": "Token wrong"})
