@@ -27,6 +27,8 @@ _COMMANDS = {
     "grant": "top_ups",
     "reset": "top_ups",
     "credits": "top_ups",
+    "pack": "pack",
+    "sync": "sync",
     "key": "key",
     "block": "block",
     "unblock": "block",

@@ -31,6 +31,10 @@ def _plans(policy: Policy) -> Fields:
         by = "by address" if name == ANON else ""
         parts = [_quota(plan, plan.quota_named(None)), by, burst, _text(plan.price)]
         yield name, ", ".join(filter(None, [*parts, *plan.stripe_prices]))
+        if plan.label:
+            yield "", f"pages call it {_text(plan.label)}"
+        if not plan.for_sale:
+            yield "", "not for sale: its customers keep it, and nobody is offered it"
         for named in policy.quota_names:
             has = _quota(plan, plan.quotas[named]) if named in plan.quotas else "none"
             yield "", f"{named}: {has}"
@@ -78,8 +82,10 @@ def _settings(policy: Policy) -> Fields:
 
 
 def _accounts(policy: Policy) -> Fields:
-    if claim := policy.tokens.org_claim:
-        yield "Organisations", f"a token with the claim {claim} counts as that organisation"
+    if policy.organisations:
+        claim = policy.tokens.org_claim
+        member = f"a token with the claim {claim}" if claim else "a user whom the app gives an org"
+        yield "Organisations", f"{member} counts as that organisation"
         yield "", "a user's plan, credits and block do not follow them into an organisation"
         yield "", "each new organisation has a free quota of its own"
     if keys := policy.keys:
@@ -87,7 +93,7 @@ def _accounts(policy: Policy) -> Fields:
         if keys.imported:
             yield "", "keys that were imported from another system are looked up too"
         roles = [f"{name} is {' or '.join(values)}" for name, values in keys.managers.items()]
-        if claim:
+        if policy.organisations:
             who = f"members whose {' or whose '.join(roles)}" if roles else "no member"
             yield "", f"{who} can manage an organisation's keys"
     else:
@@ -101,6 +107,8 @@ def _accounts(policy: Policy) -> Fields:
 def _metering(policy: Policy) -> Fields:
     if policy.unit:
         yield "Units", f"pages call them {_text(policy.unit)}"
+    for number, (name, label) in enumerate(policy.quota_labels.items()):
+        yield "" if number else "Quotas", f"pages call {name} {_text(label) or name}"
     for number, pack in enumerate(policy.packs.values()):
         yield "" if number else "Packs", _pack(pack)
     if policy.notify_at:
@@ -113,7 +121,8 @@ def _metering(policy: Policy) -> Fields:
 def _pack(pack: Pack) -> str:
     quota = f" for {pack.quota}" if pack.quota else ""
     price = f", at {_text(pack.price)}" if pack.price else ""
-    return f"{pack.name} gives {pack.units:,} credits{quota}{price}"
+    gives = f"{pack.days:,} days of {pack.plan}" if pack.plan else f"{pack.units:,} credits{quota}"
+    return f"{pack.name} gives {gives}{price}"
 
 
 def _text(text: Text) -> str:

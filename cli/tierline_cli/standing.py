@@ -67,8 +67,8 @@ def _figures(quota: QuotaUsage, zone: tzinfo) -> Fields:
     if quota.remaining is not None:
         yield "Remaining", f"{quota.remaining:,}"
     yield "Resets", local_time(quota.reset * SECOND, zone)
-    if quota.credits:
-        yield "Credits", wording.balance(quota.credits)
+    if quota.credits or quota.test_credits:
+        yield "Credits", wording.credits_of(quota)
 
 
 def _record(record: PlanRecord, zone: tzinfo) -> Fields:

@@ -73,7 +73,7 @@ EXPORTS = {"plans": {"pro": {"quotas": {"exports": "2/day"}}}}
         (EXPORTS, "No route uses the quota exports"),
         ({"plans": {"pro": {"renews": "billing"}}}, "has no monthly quota"),
         ({"keys": {"prefix": "a"}, "routes": [{"paths": ["/x"], "keys": False}]}, "on no route"),
-        ({"keys": {"prefix": "a", "managers": {"role": ["admin"]}}}, "Set tokens.org_claim"),
+        ({"keys": {"prefix": "a", "managers": {"role": ["admin"]}}}, "Set organisations = true"),
     ],
 )
 def test_check_warns_of_what_is_valid_but_unlikely(run, policy_file, changes, warning):

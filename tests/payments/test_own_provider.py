@@ -8,10 +8,9 @@ import pytest
 from tierline.payments import providers
 
 MODULE = """
-from tierline.clock import DAY, SECOND, millis, parse_time
 from tierline.identity.callers import user_id
+from tierline.payments import DAY, SECOND, Entitlement, millis, parse_time
 from tierline.payments.delivery import Change, Reading, any_matches, as_object, type_of
-from tierline.plans.entitlements import Entitlement
 
 
 def is_signed(delivery, secret, now):
@@ -21,7 +20,7 @@ def is_signed(delivery, secret, now):
 def read(event, policy):
     data, at = as_object(event.get("data"), "data"), millis(parse_time(event["at"]).timestamp())
     word = Entitlement(at, None, (data["price"],), at + DAY, (at // SECOND,))
-    if not word.plan_in(policy):
+    if not word.best_plan(policy):
         return Reading((), f"{type_of(event)} has an unknown price.")
     return Reading((Change(user=user_id(data["user"]), source="acme:1", word=word),))
 """

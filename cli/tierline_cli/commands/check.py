@@ -54,10 +54,13 @@ def _warnings(policy: Policy) -> Iterator[str]:
         periods = {plan.period, *(quota.period for quota in plan.quotas.values())}
         if plan.renews == "billing" and "month" not in periods:
             yield f"plans.{plan.name}.renews has no effect, as the plan has no monthly quota."
+    for pack in policy.packs.values():
+        if pack.plan and policy.plan_source.kind != "builtin":
+            yield f"packs.{pack.name} sells time, which an outside plan source overrules."
     if policy.keys and not any(route.rule.takes_keys for route in routes):
         yield "API keys are good on no route. Give one a cost, or keys = true."
     if policy.keys and policy.keys.managers and not policy.organisations:
-        yield "keys.managers has no effect without organisations. Set tokens.org_claim."
+        yield "keys.managers has no effect without organisations. Set organisations = true."
 
 
 def _as_json(policy: Policy) -> dict[str, Any]:
@@ -70,10 +73,13 @@ def _as_json(policy: Policy) -> dict[str, Any]:
         "notify_at": policy.notify_at,
         "refund_on": policy.refund_on,
         "org_claim": policy.tokens.org_claim or None,
+        "organisations": policy.organisations,
+        "quota_labels": policy.quota_labels,
         "keys": policy.keys and policy.keys._asdict(),
         "address_blocks": policy.addresses.blocks,
         "packs": {
             name: {"units": pack.units, "price": pack.price, "quota": pack.quota}
+            | ({"plan": pack.plan, "days": pack.days} if pack.plan else {})
             for name, pack in policy.packs.items()
         },
         "plans": {
@@ -81,6 +87,8 @@ def _as_json(policy: Policy) -> dict[str, Any]:
                 "quota": plan.quota,
                 "period": plan.period,
                 "burst": plan.burst and str(plan.burst),
+                "label": plan.label or None,
+                "for_sale": plan.for_sale,
                 "price": plan.price,
                 "stripe_prices": plan.stripe_prices,
                 "renews": plan.renews,

@@ -20,20 +20,24 @@ def plan() -> None:
     type=Units(0),
     help="A limit of its own, in place of the plan's main quota.",
 )
+@click.option(
+    "--seats", metavar="N", type=Units(1), help="For a plan sold by the seat. Else they stay."
+)
 def set_plan(
     caller: str,
     name: str,
     span: timedelta | None,
     until: str | None,
     limit: int | None,
+    seats: int | None,
     reason: str,
     as_json: bool,
 ) -> None:
-    """Give CALLER a plan that outranks every other source."""
+    """Give CALLER a plan that outranks every other source. The month and its use stay."""
     case = Case()
     ends = case.end(span, until)
     with case.changing(reason) as signature:
-        case.accounts.set_plan(caller, name, ends, limit, **signature)
+        case.accounts.set_plan(caller, name, ends, limit, seats, **signature)
     case.show_changed(caller, as_json)
 
 

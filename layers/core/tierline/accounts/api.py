@@ -1,20 +1,22 @@
 """`limiter.accounts`: the one API behind the commands, the console and an owner's own code."""
 
 import math
+import logging
 from collections.abc import Callable
 from datetime import date, datetime, timedelta
 from typing import TypeVar
 
-from tierline.accounts import address_blocks, arguments
+from tierline.accounts import address_blocks, arguments, payers, purchases
 from tierline.accounts.api_keys import ApiKeys, KeyInfo, NewKey
 from tierline.accounts.changes import Change, Commit, Once, commit
 from tierline.accounts.core import Core
 from tierline.accounts.credits import change_credits
 from tierline.accounts.editor import Edit, Editor
-from tierline.accounts.entitlements import HAND, Entitlement
+from tierline.accounts.entitlements import HAND, MAX_SEATS, Entitlement, given_by_hand
 from tierline.accounts.forgetting import forget
 from tierline.accounts.keeping import PASSING
 from tierline.accounts.listing import AccountLine, all_accounts
+from tierline.accounts.news import PaymentNews
 from tierline.accounts.record import AccountRecord, Block
 from tierline.accounts.usage import RecordedChange, Usage, UsageReader
 from tierline.counting.terms import FOREVER
@@ -28,6 +30,8 @@ from tierline.reporting.archive import Archive
 from tierline.runtime.clock import Expiry, local_time, millis
 
 T = TypeVar("T")
+
+log = logging.getLogger("tierline")
 
 APP = "app"  # who made a change, unless the call says
 
@@ -69,21 +73,29 @@ class Accounts:
         plan: str,
         until: datetime | None = None,
         limit: int | None = None,
+        seats: int | None = None,
         *,
         by: str = APP,
         reason: str = "",
     ) -> None:
-        """A plan that outranks every other source. `limit` replaces its main quota."""
+        """A plan that outranks every other source. `limit` replaces its main quota.
+
+        It keeps the month that is in force, and the seats unless `seats` is given.
+        """
         account = self._account(caller, "be given a plan. For an address, use addresses.plans")
         plan, change = arguments.plan(plan, self._policy), self._change(by, reason)
         ends = arguments.future(until, "until", change.at)
         limit = None if limit is None else arguments.units(limit, "limit")
+        seats = None if seats is None else arguments.units(seats, "seats", 1, MAX_SEATS)
+        if seats and not self._policy.plans[plan].per_seat:
+            raise InputError(f"The plan {plan} has no seats. Give it per_seat = true, or a limit.")
 
         def editing(record: AccountRecord) -> Edit:
-            last = record.entitlements.get(HAND)
-            anchor = (last.anchor or last.since) if last and last.may_count(change.at) else None
-            given = Entitlement(change.at, plan, until=ends, limit=limit, anchor=anchor)
+            in_force = self._editor.plans.as_deployed(record, change.at).current
+            given = Entitlement(change.at, plan, until=ends, limit=limit)
+            given = given_by_hand(given, seats, in_force)
             what = f"set the plan {plan}" + ("" if limit is None else f" with a limit of {limit:,}")
+            what += f" for {seats:,} seats" if seats else ""
             return Edit(record._replace(entitlements={**record.entitlements, HAND: given}), what)
 
         self._edit(account, change, editing)
@@ -135,6 +147,26 @@ class Accounts:
         """Removing more than there are leaves a debt. An `id` works as in `add_credits`."""
         change = self._change(by, reason)
         return self._credit(caller, -arguments.units(units, "units"), id, quota, change)
+
+    def add_pack(
+        self, caller: str, pack: str, id: str, quantity: int = 1, *, by: str = APP, reason: str = ""
+    ) -> bool:
+        """Records a payment, which counts once. `id` is unique among all accounts."""
+        news = purchases.pack_added(self._account(caller, "buy a pack"), pack, id, quantity)
+        try:
+            return self._purchase(news, self._change(by, reason))
+        except PolicyError:
+            known = ", ".join(self._policy.packs) or "none"
+            raise InputError(f"{pack!r:.80} is not a pack. The policy has: {known}.") from None
+
+    def return_pack(self, id: str, *, by: str = APP, reason: str = "") -> bool:
+        """Undoes the payment for good, even if `add_pack` has yet to record it."""
+        return self._purchase(purchases.pack_returned(id), self._change(by, reason))
+
+    def reference(self, caller: str, item: str | None = None) -> str:
+        """Text for a checkout that stands for the account, and for a plan or a pack if named."""
+        account, item = self._account(caller, "pay"), arguments.item(item, self._policy)
+        return self._retries.run(lambda: payers.make_reference(self._store, account, item))
 
     def create_key(
         self,
@@ -285,6 +317,12 @@ class Accounts:
         return self._retries.run(
             lambda: change_credits(self._editor, account, quota, units, reference, change)
         )
+
+    def _purchase(self, news: PaymentNews, change: Change) -> bool:
+        outcome = self._retries.run(purchases.Purchase(self._editor, news, change).record)
+        if outcome.warning:
+            log.warning("%s", outcome.warning)
+        return bool(outcome.changes)
 
     def _set_block(self, caller: str, until: int | None, change: Change) -> None:
         what, change = "blocked" if until else "unblocked", change._replace(is_block=bool(until))

@@ -9,7 +9,7 @@ from tierline.counting.stored_keys import Shortened, is_shortened
 from tierline.errors import InputError
 from tierline.identity.addresses import UNKNOWN, caller_at, parse_address
 from tierline.identity.api_keys import is_well_formed, without_keys
-from tierline.identity.callers import ADDRESS, Account, Caller, account_named
+from tierline.identity.callers import ADDRESS, Account, Caller, account_named, user_id
 from tierline.policy import Policy
 from tierline.policy.ranges import Network
 from tierline.policy.rates import MAX_COUNT
@@ -118,6 +118,20 @@ def plan(name: object, policy: Policy) -> str:
         return name
     known = ", ".join(policy.user_plans)
     raise InputError(f"{name!r:.80} is not a plan. An account can have one of: {known}.")
+
+
+def item(name: object, policy: Policy) -> str:
+    """What a reference is for; "" for nothing."""
+    known = [*policy.user_plans, *policy.packs]
+    if name is None or name in known:
+        return str(name or "")
+    raise InputError(f"{name!r:.80} is no plan or pack. Use one of: {', '.join(known)}.")
+
+
+def payment_id(value: object) -> str:
+    if (id := user_id(value)) is None:
+        raise InputError("id must name the payment, so that a repeat of it counts once.")
+    return text(id, "id", MAX_REFERENCE)
 
 
 def future(moment: object, name: str, now: int) -> int | None:

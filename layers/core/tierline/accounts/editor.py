@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tierline.accounts.changes import Change, Commit, commit
 from tierline.accounts.core import Core
-from tierline.accounts.entitlements import Entitlement, with_event
+from tierline.accounts.entitlements import Entitlement, billing_dates, with_event
 from tierline.accounts.keeping import LASTING, URGENT
 from tierline.accounts.record import AccountRecord, body_of, record_from, with_name
 from tierline.counting import stored_keys
@@ -15,6 +15,7 @@ from tierline.counting.terms import Terms
 from tierline.counting.writes import Adjust, new_write_id
 from tierline.identity.callers import Account
 from tierline.policy import FREE
+from tierline.policy.periods import GRACE
 from tierline.runtime.clock import MAX_SKEW
 from tierline.stores import Save, Step
 
@@ -23,6 +24,7 @@ class Edit(NamedTuple):
     record: AccountRecord
     what: str  # for the record of changes
     writes: Sequence[Step] = ()  # that land in the same step
+    takes_away: bool = False  # and gives nothing, whatever its writes
 
 
 class Editor:
@@ -53,7 +55,7 @@ class Editor:
             expiry = after.expiry(change.at)
             body = with_name(body_of(after, stored.body), account.name)
             save = Save.over(key, stored, body, expiry)
-            is_urgent = _only_takes_away(before, edit, change.at)
+            is_urgent = edit.takes_away or _only_takes_away(before, edit, change.at)
             return Commit(edit.what, [save, *edit.writes], expiry, URGENT if is_urgent else LASTING)
 
         commit(self.store, account.name, change, prepare)
@@ -96,17 +98,19 @@ class Editor:
         """Under any plan and billing date; near the end of a period, on both sides of it."""
         plans = self.policy.user_plans.values()
         candidates = [Terms(plan.name) for plan in plans]
-        if billed := [plan.name for plan in plans if plan.renews == "billing"]:
+        moments = [now - MAX_SKEW, now + MAX_SKEW]
+        if self.policy.has_billing_months:
             record = record or self.plans.record(account)
             anchors = self._anchors(record) | {anchor for anchor, _ in record.former_anchors}
-            candidates += (Terms(name, anchor=anchor) for name, anchor in product(billed, anchors))
-        pairs = product(candidates, (now - MAX_SKEW, now + MAX_SKEW))
+            candidates += (Terms(plan.name, anchor=date) for plan, date in product(plans, anchors))
+            if any(each.spans for each in record.entitlements.values()):
+                moments.append(now - GRACE - MAX_SKEW)  # a month goes on during grace
+        pairs = product(candidates, moments)
         keys = (self._limits.quota_key(account, terms, quota, moment) for terms, moment in pairs)
         return list({key.name: key for key in keys}.values())
 
     def _anchors(self, record: AccountRecord) -> set[int]:
-        given = (each.best_plan(self.policy, name) for name, each in record.entitlements.items())
-        return {c.anchor for c in given if c and c.anchor and c.plan.renews == "billing"}
+        return billing_dates(record.entitlements, self.policy)
 
     def _with_former_anchors(
         self, before: AccountRecord, after: AccountRecord, now: int

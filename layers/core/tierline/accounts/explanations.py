@@ -2,10 +2,26 @@
 
 from dataclasses import dataclass
 
-from tierline.accounts.entitlements import HAND, OUTSIDE_SOURCES, Entitlement, is_heeded
+from tierline.accounts.entitlements import (
+    FIRST_PAYMENT_FAILED,
+    HAND,
+    MOVED,
+    NO_ITEM,
+    OUTSIDE_SOURCES,
+    RETURNED,
+    Entitlement,
+    is_heeded,
+)
 from tierline.accounts.plans import Lookup
 from tierline.policy import Policy
 from tierline.runtime.clock import SECOND
+
+_OUR_STATUSES = {
+    FIRST_PAYMENT_FAILED: "Its first payment failed, so it gives no plan until an invoice is paid.",
+    MOVED: "It has moved to another account.",
+    NO_ITEM: "Its reference names no plan.",
+    RETURNED: "All of it has been refunded or returned.",
+}
 
 
 @dataclass(frozen=True)
@@ -17,6 +33,9 @@ class PlanRecord:
     prices: tuple[str, ...] = ()
     since: int | None = None  # epoch seconds
     until: int | None = None
+    ends: bool = False  # at `until`, rather than renewing
+    test_mode: bool = False
+    unlisted_prices: tuple[str, ...] = ()  # set if that is why it gives no plan
 
 
 def explained(lookup: Lookup, policy: Policy, outside: str | None, now: int) -> list[PlanRecord]:
@@ -25,8 +44,20 @@ def explained(lookup: Lookup, policy: Policy, outside: str | None, now: int) -> 
         best = each.best_plan(policy)
         why = _why_not(source, each, lookup, policy, outside, now)
         plan = best.plan.name if best else each.plan
-        times = (moment and moment // SECOND for moment in (each.since, each.until))
-        records.append(PlanRecord(source, not why, why or "It counts.", plan, each.prices, *times))
+        since, until = (moment and moment // SECOND for moment in (each.since, each.until))
+        record = PlanRecord(
+            source=source,
+            counts=not why,
+            why=why or "It counts.",
+            plan=plan,
+            prices=each.prices,
+            since=since,
+            until=until,
+            ends=each.ends,
+            test_mode=each.test_mode,
+            unlisted_prices=each.prices if each.may_count(now) and not best else (),
+        )
+        records.append(record)
     if outside and lookup.source_problem:
         records.append(PlanRecord(outside, False, lookup.source_problem))
     return records
@@ -38,7 +69,7 @@ def _why_not(
     if source == lookup.current.source:
         return ""
     if each.status:
-        return f"Its status is {each.status}, which gives no plan."
+        return _OUR_STATUSES.get(each.status, f"Its status is {each.status}, which gives no plan.")
     if each.until is not None and each.until <= now:
         return "It has ended." if each.plan or each.prices else "It has ended, or is not paid."
     if not (each.plan or each.prices):
@@ -47,6 +78,8 @@ def _why_not(
         if each.plan:
             return f"The policy has no plan {each.plan}. Add it."
         return f"No plan lists {', '.join(each.prices)}. Add the price to a plan's stripe_prices."
+    if not each.plan_at(now, policy, source):
+        return "The time that is paid for starts later."
     if not is_heeded(source, outside):
         is_former = source in OUTSIDE_SOURCES
         return "That source is not in use." if is_former else f"The plan source {outside} decides."

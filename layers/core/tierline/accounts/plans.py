@@ -3,7 +3,14 @@
 import logging
 from typing import NamedTuple
 
-from tierline.accounts.entitlements import HAND, CurrentPlan, Entitlement, current_plan
+from tierline.accounts.entitlements import (
+    HAND,
+    CurrentPlan,
+    Entitlement,
+    current_plan,
+    lacking_plans,
+    next_edge,
+)
 from tierline.accounts.record import AccountRecord, body_of, record_from
 from tierline.accounts.sources import PlanSource, source_id
 from tierline.counting import stored_keys
@@ -19,6 +26,10 @@ from tierline.stores import Store, update_document
 log = logging.getLogger("tierline")
 
 _CACHE_WHILE_DOWN = 30 * SECOND
+_STRANDED = (
+    "The quota {} is not in the policy, so its {:,} credits cannot be used. "
+    "Add it again: to rename a quota, give it a label."
+)
 
 
 class Lookup(NamedTuple):
@@ -36,7 +47,8 @@ class Lookup(NamedTuple):
             ),
             limit=current.limit if quota is None else None,
             seats=current.seats if current.plan.per_seat else None,
-            anchor=(current.anchor or 0) if current.plan.renews == "billing" else None,
+            anchor=current.anchor or (0 if current.plan.renews == "billing" else None),
+            paid_until=current.paid_until,
             blocked_until=block.until if block else None,
             keys=record.keys_revision,
             credits=record.credits.get(quota or ""),
@@ -70,8 +82,19 @@ class Plans:
             return self.source_kind
         return "plan_for" if "plan_for" in record.entitlements else None  # so the app has one
 
+    def lacking(self, name: str, record: AccountRecord, now: int) -> list[str]:
+        """A sentence for each live plan, and each quota with credits, that the policy lacks."""
+        problems = lacking_plans(record.entitlements, self._policy, now)
+        for quota in record.credits:
+            if quota and quota not in self._policy.quota_names:
+                balance = self._store.read(stored_keys.credits_key(name, quota)).balance
+                problems += [_STRANDED.format(quota, balance)] * (balance > 0)
+        return problems
+
     def confirmed(self, account: Account, known: Lookup, now: int) -> Lookup:
         """The same, once the outside source has had its say."""
+        for problem in self.lacking(account.name, known.record, now):
+            log.error("%r: %s", account.name, problem)
         if not self._source or known.current.source == HAND:
             return known
         if isinstance(account.name, stored_keys.Shortened):  # the source knows only whole ids
@@ -92,7 +115,8 @@ class Plans:
 
     def _lookup(self, record: AccountRecord, outside: str | None, now: int) -> Lookup:
         current = current_plan(record.entitlements, self._policy, now, outside)
-        return Lookup(record, current, now + self._policy.plan_source.cache)
+        fresh_until = min(now + self._policy.plan_source.cache, next_edge(record.entitlements, now))
+        return Lookup(record, current, int(fresh_until))
 
     def _ask(self, source: PlanSource, account: Account, now: int) -> str | None:
         if not self._source_breaker.admits(now):

@@ -48,7 +48,7 @@ class AccountRecord(NamedTuple):
     keys: tuple[ApiKey, ...] = ()
     keys_revision: str | None = None  # random, so that forgetting cannot bring an old one back
     credits: Mapping[str, str] = {}  # a revision for each quota that has any; "" is the main one
-    payer: str | None = None  # stands for the account in the records of its purchases
+    payer: str | None = None  # stands for the account in the records of its payments
     former_anchors: tuple[tuple[int, int], ...] = ()  # each with the time when it was replaced
 
     def live_keys(self, now: int) -> list[ApiKey]:
@@ -62,7 +62,8 @@ class AccountRecord(NamedTuple):
 
     def expiry(self, now: int) -> Expiry | None:
         """A record that only remembers endings goes once no provider can repeat an event."""
-        lasts = self.keys or self.live_block(now) or self.credits  # `forget` finds keys by it
+        # `forget` finds an account's keys and its payer by this record.
+        lasts = self.keys or self.payer or self.credits or self.live_block(now)
         if lasts or any(each.may_count(now) for each in self.entitlements.values()):
             return None
         return Expiry.of(now + KEPT_AFTER_ENDING, now)
@@ -125,7 +126,8 @@ def _entitlement(source: str, entry: Json, details: Json) -> Entitlement:
     if details.get("of") != [entry["since"], *entry["order"]]:
         details = _known(details, ("seats", "anchor")) if ":" in source else {}
     sequences: dict[str, Any] = {"prices": tuple(entry["prices"]), "order": tuple(entry["order"])}
-    return Entitlement(**_known(entry, _BASICS) | sequences | _known(details, _DETAILS))
+    sequences["spans"] = tuple(map(tuple, details.get("spans", ())))
+    return Entitlement(**_known(entry, _BASICS) | _known(details, _DETAILS) | sequences)
 
 
 def _basics(entitlement: Entitlement) -> dict[str, Any]:

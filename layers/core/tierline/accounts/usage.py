@@ -1,7 +1,7 @@
 """Where a caller stands: what their next request would find, and why. Looking uses up nothing."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from tierline.accounts import address_blocks
@@ -10,6 +10,7 @@ from tierline.accounts.core import Core
 from tierline.accounts.entitlements import DEFAULT, CurrentPlan
 from tierline.accounts.explanations import PlanRecord, explained
 from tierline.accounts.plans import Lookup
+from tierline.accounts.record import AccountRecord
 from tierline.counting import stored_keys
 from tierline.counting.terms import FOREVER, Terms
 from tierline.identity.callers import Account, Anonymous, Caller
@@ -19,7 +20,7 @@ from tierline.runtime.clock import SECOND
 BY_ADDRESS = "addresses.plans"
 CACHE = "cache"
 
-_FOR_THE_OWNER_ALONE = ("source", "block_reason", "records", "changes")
+_FOR_THE_OWNER_ALONE = ("source", "block_reason", "records", "changes", "lacking")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +33,7 @@ class QuotaUsage:
     reset: int
     granted: int
     credits: int
+    test_credits: int = 0  # how many payments in test mode have given; only with `explain`
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,9 @@ class Usage(QuotaUsage):
     block_reason: str = ""
     seats: int | None = None
     own_limit: int | None = None
+    ends: bool = False  # the plan stops at `until`, rather than renewing
+    test_mode: bool = False  # no real money paid for the plan
+    lacking: list[str] = field(default_factory=list)  # what it has that the policy does not
     records: list[PlanRecord] = field(default_factory=list)
     changes: list[RecordedChange] = field(default_factory=list)
 
@@ -77,6 +82,8 @@ class UsageReader:
     def usage(self, caller: Caller, now: int, explain: bool) -> Usage:
         """To `explain`, it always asks the outside plan source, and reads the record of changes."""
         quotas = (None, *self._policy.quota_names)
+        lacking: list[str] = []
+        test_credits: Mapping[str, int] = {}
         if isinstance(caller, Anonymous):
             terms = dict.fromkeys(quotas, Terms(caller.plan))
             source = DEFAULT if caller.plan == ANON else BY_ADDRESS
@@ -89,7 +96,12 @@ class UsageReader:
             ends, reason = (block.until, block.reason) if block else (None, "")
             outside = self._plans.outside_source(lookup.record)
             records = explained(lookup, self._policy, outside, now) if explain else []
+            if explain:
+                lacking = self._plans.lacking(caller.name, lookup.record, now)
+                test_credits = self._test_credits(lookup.record)
         figures = {quota: self._figures(caller, terms[quota], quota, now) for quota in quotas}
+        for quota, each in figures.items():
+            figures[quota] = replace(each, test_credits=test_credits.get(quota or "", 0))
         return Usage(
             **vars(figures.pop(None)),
             caller=caller.name,
@@ -103,6 +115,9 @@ class UsageReader:
             block_reason=reason,
             seats=terms[None].seats,
             own_limit=current.limit,
+            ends=current.ends,
+            test_mode=current.test_mode,
+            lacking=lacking,
             records=records,
             changes=self.changes(caller.name) if explain else [],
         )
@@ -148,6 +163,12 @@ class UsageReader:
             granted=counter.granted,
             credits=self._store.read(credits).balance if terms.credits else 0,
         )
+
+    def _test_credits(self, record: AccountRecord) -> Mapping[str, int]:
+        if not (record.payer and record.credits):
+            return {}
+        payer = self._store.load(stored_keys.payer_key(record.payer)).body
+        return dict(payer.get("test_credits", {}))
 
     def _address_blocked_until(self, caller: Anonymous, now: int) -> int | None:
         if not self._policy.addresses.blocks:

@@ -2,7 +2,7 @@
 
 from datetime import tzinfo
 
-from tierline.accounts.entitlements import DEFAULT, HAND
+from tierline.accounts.entitlements import DEFAULT, HAND, PACKS
 from tierline.accounts.explanations import PlanRecord
 from tierline.accounts.usage import BY_ADDRESS, CACHE, QuotaUsage, Usage
 from tierline.identity.callers import ADDRESS
@@ -19,6 +19,7 @@ _SOURCES = {
     "http": "your HTTP endpoint",
     "plan_for": "the last answer of your app's plan_for",
 }
+_PROVIDERS = {"mercadopago": "Mercado Pago"}
 
 
 def why_this_plan(usage: Usage, zone: tzinfo) -> str:
@@ -40,8 +41,11 @@ def doubt_about_plan(usage: Usage) -> str:
 
 def source_name(source: str) -> str:
     provider, _, subscription = source.partition(":")
-    known = _SOURCES.get(source, source)
-    return f"{provider.title()} subscription {subscription}" if subscription else known
+    if source.startswith(PACKS):
+        return f"packs of time on {subscription}"
+    if subscription:
+        return f"{_PROVIDERS.get(provider, provider.title())} subscription {subscription}"
+    return _SOURCES.get(source, source)
 
 
 def record_details(record: PlanRecord, zone: tzinfo) -> str:
@@ -65,10 +69,16 @@ def balance(credits: int) -> str:
     return f"{credits:,}"
 
 
+def credits_of(quota: QuotaUsage) -> str:
+    tested = f" (payments in test mode gave {quota.test_credits:,})" if quota.test_credits else ""
+    return balance(quota.credits) + tested
+
+
 def block_lasts(until: int | None, zone: tzinfo) -> str:
     return f"until {local_time(until * SECOND, zone)}" if until else "until it is unblocked"
 
 
 def _times(of: Usage | PlanRecord, zone: tzinfo) -> list[str]:
     moments = (("since", of.since), ("until", of.until))
-    return [f"{word} {local_time(at * SECOND, zone)}" for word, at in moments if at]
+    times = [f"{word} {local_time(at * SECOND, zone)}" for word, at in moments if at]
+    return times + ["when it ends"] * (of.ends and of.source != HAND) + ["test mode"] * of.test_mode

@@ -12,7 +12,7 @@ from tierline.counting.terms import Terms
 from tierline.counting.writes import Spend
 from tierline.identity.callers import Anonymous, Caller
 from tierline.policy import FREE, Plan, Policy
-from tierline.policy.periods import Period, billing_month
+from tierline.policy.periods import GRACE, Period, billing_month, month_in_grace
 from tierline.policy.routes import RouteRate, Rule
 
 
@@ -32,6 +32,7 @@ class Limits:
     def __init__(self, policy: Policy) -> None:
         self._policy = policy
         self._plans = policy.plans
+        self._has_billing_months = policy.has_billing_months
         self._specs = {name: _spec_for([plan]) for name, plan in policy.plans.items()}
         # What any plan needs, so that an account's recent requests outlast a change of plan.
         self._spec_of_accounts = _spec_for(policy.user_plans.values())
@@ -51,8 +52,10 @@ class Limits:
         plan = terms and self._policy.user_plans.get(terms.plan)
         if not (terms and plan):
             return None
+        # A plan given by hand may keep a billing month that is not its own.
+        is_billed = plan.renews == "billing" or bool(terms.anchor and self._has_billing_months)
         has = (terms.seats is not None, terms.anchor is not None)
-        return terms if has == (plan.per_seat, plan.renews == "billing") else None
+        return terms if has == (plan.per_seat, is_billed) else None
 
     def allowance(self, terms: Terms, quota: str | None) -> Allowance:
         plan = self._plans[terms.plan]
@@ -64,6 +67,8 @@ class Limits:
     def period(self, terms: Terms, quota: str | None, now: int) -> Period:
         kind = self._plans[terms.plan].quota_named(quota).period
         if kind == "month" and terms.anchor:
+            if terms.paid_until and 0 <= now - terms.paid_until < GRACE:
+                return month_in_grace(terms.anchor, terms.paid_until)
             return billing_month(terms.anchor, now)
         return self._policy.calendar.period_at(kind, now)
 

@@ -95,6 +95,23 @@ def payer_key(payer: str) -> str:
     return f"payer#{payer}"
 
 
+def reference_key(reference: str) -> str:
+    return f"reference#{reference}"
+
+
+def customer_key(customer: str) -> str:
+    """Like the two below, it takes the provider's name, a colon and the provider's id."""
+    return f"customer#{customer}"
+
+
+def subscription_key(subscription: str) -> str:
+    return f"subscription#{subscription}"
+
+
+def charge_key(charge: str) -> str:
+    return f"charge#{charge}"
+
+
 def slot_key(slot: str, now: int) -> CounterKey:
     return CounterKey(SLOTS + slot, Expiry(now + PROOF_KEPT, PROOF_KEPT))
 

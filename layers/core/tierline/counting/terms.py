@@ -8,7 +8,7 @@ from tierline.counting.counter import Counter
 FOREVER = 10**14 - 1  # the largest number that every store keeps exactly
 
 # The letter under which each of the extras is stored: a counter has to stay small.
-_LETTERS = {"l": "limit", "s": "seats", "a": "anchor", "b": "blocked_until"}
+_LETTERS = {"l": "limit", "s": "seats", "a": "anchor", "b": "blocked_until", "g": "paid_until"}
 _REVISIONS = {"k": "keys", "c": "credits"}
 _EXTRAS = tuple((_LETTERS | _REVISIONS).items())
 _NO_EXTRAS = (None,) * len(_EXTRAS)
@@ -25,6 +25,7 @@ class Terms(NamedTuple):
     blocked_until: int | None = None
     keys: str | None = None  # a revision that changes whenever a key stops working
     credits: str | None = None  # a revision that changes with each addition to this quota's
+    paid_until: int | None = None  # set during the grace that follows it
 
     @property
     def extras(self) -> str:

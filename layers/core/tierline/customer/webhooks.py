@@ -24,6 +24,6 @@ class WebhookRoutes:
     def _answer(self, provider: str, call: Call) -> Answer:
         if call.request.method != "POST":
             return wrong_method("POST")
-        delivery = Delivery(call.request.headers, call.body)
+        delivery = Delivery(call.request.headers, call.body, call.query)
         reply = self._receiver.receive(provider, delivery, self._limiter.core.now())
         return json_answer(reply.status, {"detail": reply.detail})

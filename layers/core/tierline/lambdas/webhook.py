@@ -54,5 +54,6 @@ class Webhook:
         except ValueError:
             return Reply(400, "The body is unreadable.")
         provider = (event.get("pathParameters") or {}).get("provider", "")
-        delivery = Delivery(Headers(header_lines(event)), body)
+        query = event.get("queryStringParameters") or {}
+        delivery = Delivery(Headers(header_lines(event)), body, query)
         return self._receiver.receive(provider, delivery, millis(time.time()))

@@ -2,17 +2,20 @@
 
 import hmac
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from datetime import UTC, tzinfo
+from decimal import Decimal
 from typing import Any, Literal, NamedTuple, Protocol
 
 from tierline.accounts.entitlements import Entitlement
-from tierline.accounts.purchases import PaymentNews
+from tierline.accounts.news import Billing, PaymentNews, SubscriptionNews
 from tierline.identity.callers import Account
 from tierline.policy import Policy
 from tierline.request import Headers
-from tierline.runtime.clock import MINUTE, SECOND
+from tierline.runtime.clock import MINUTE, SECOND, millis, parse_time
 
 TOLERANCE = 5 * MINUTE
+MAX_ID = 255
 
 
 class Rejected(Exception):
@@ -22,6 +25,7 @@ class Rejected(Exception):
 class Delivery(NamedTuple):
     headers: Headers
     body: bytes
+    query: Mapping[str, str] = {}
 
     def json(self) -> dict[str, Any]:
         try:
@@ -56,11 +60,19 @@ Transfer = Credits | TrueCost | PaymentNews
 class Reading(NamedTuple):
     changes: tuple[Change, ...] = ()
     warning: str = ""  # what the owner has to fix: someone may have paid and got nothing
-    transfers: tuple[Transfer, ...] = ()  # of units, which no plan source has a say in
+    transfers: tuple[Transfer, ...] = ()
+    subscriptions: tuple[SubscriptionNews | Billing, ...] = ()
 
 
 class Provider(Protocol):
-    """It may also have `explain_mismatch(delivery, secret)`: the owner's mistake, or ""."""
+    """A module, or any object, with these functions. It may also have:
+
+    - `explain_mismatch(delivery, secret)`: the owner's mistake, or "".
+    - `API`, an ApiSpec, if it calls the provider.
+    - `fetch(delivery, api, on_record)`, in place of `read`: the Reading of what a notice hints at.
+    - `listing(api, policy)`, for `sync`: a Reading for each subscription that the provider has.
+    - `fetch_again(kept, api, on_record)`, for `sync`: the Reading of something that is on record.
+    """
 
     def is_signed(self, delivery: Delivery, secret: str, now: int) -> bool:
         """Whether `secret` signed it. Raises Rejected if it is stale or has no signature."""
@@ -79,6 +91,40 @@ def type_of(event: dict[str, Any]) -> str:
     if not isinstance(kind := event.get("type"), str):
         raise Rejected("The event has no type.")
     return kind
+
+
+def field(value: object, *path: str) -> Any:
+    """What lies at the end of a path through nested objects, or None."""
+    for name in path:
+        value = value.get(name) if isinstance(value, dict) else None
+    return value
+
+
+def id_in(holder: object, *path: str) -> str:
+    """One of the provider's ids, as text; "" if there is none."""
+    value = field(holder, *path)
+    text = str(value) if type(value) is int else value or ""
+    if not (isinstance(text, str) and len(text) <= MAX_ID and text.isprintable()):
+        raise Rejected(f"{'.'.join(path)} is not an id.")
+    return text
+
+
+def amount_in(holder: object, name: str) -> Decimal:
+    """Of an object that `Api` fetched; 0 if there is none."""
+    value = field(holder, name) or 0
+    if type(value) not in (int, Decimal) or not 0 <= value < 10**15:
+        raise Rejected(f"{name} is not an amount.")
+    return round(Decimal(value), 6)
+
+
+def moment_in(holder: object, name: str, zone: tzinfo = UTC) -> int:
+    """An ISO 8601 time or date, to the second; 0 if there is none."""
+    if not (value := field(holder, name)):
+        return 0
+    try:
+        return millis(parse_time(value, zone).replace(microsecond=0).timestamp())
+    except (TypeError, ValueError, OverflowError):
+        raise Rejected(f"{name} is not a time.") from None
 
 
 def check_timestamp(seconds: str, now: int) -> None:

@@ -1,26 +1,16 @@
 """Verifies a delivery, stores what it says, and chooses the answer."""
 
 import logging
-import pkgutil
-from importlib import import_module
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple
 
-from tierline.accounts import changes
-from tierline.accounts.editor import Editor
-from tierline.accounts.purchases import record_payment
-from tierline.errors import InputError, PolicyError, RemoteError, TierlineError
-from tierline.identity.callers import Account
+from tierline.errors import InputError, PolicyError, RemoteError, SettingsError, TierlineError
 from tierline.limiter import Limiter
-from tierline.payments import providers
-from tierline.payments.delivery import (
-    Change,
-    Credits,
-    Delivery,
-    Provider,
-    Rejected,
-    Transfer,
-    TrueCost,
-)
+from tierline.payments import registry
+from tierline.payments.api import Api
+from tierline.payments.bookkeeper import Bookkeeper
+from tierline.payments.delivery import Delivery, Provider, Reading, Rejected
+from tierline.payments.on_record import OnRecord
+from tierline.policy import Policy
 from tierline.runtime.secrets import Secret, find_secret, setting_name
 
 log = logging.getLogger("tierline")
@@ -43,23 +33,20 @@ class Reply(NamedTuple):
 class Receiver:
     def __init__(self, limiter: Limiter) -> None:
         self._limiter = limiter
-        self._policy = limiter.policy
-        self._retries = limiter.core.retries
-        # An app's `plan_for` replaces the policy's source, and then prices decide nothing.
-        source = self._policy.plan_source._replace(kind=limiter.core.plans.source_kind)
-        self._policy_in_force = self._policy._replace(plan_source=source)
-        self._secrets = {
-            name: find_secret(name) for _, name, _ in pkgutil.iter_modules(providers.__path__)
+        entries = registry.installed()
+        self._secrets = {name: find_secret(name) for name in entries}
+        self._providers: dict[str, Any] = {
+            name: registry.load(entries[name]) for name, secret in self._secrets.items() if secret
         }
-        self._providers = {
-            name: cast(Provider, import_module(f"{providers.__name__}.{name}"))
-            for name, secret in self._secrets.items()
-            if secret
+        self._apis = {
+            name: Api(name, provider.API, limiter.core.now)
+            for name, provider in self._providers.items()
+            if hasattr(provider, "fetch")
         }
 
     def knows(self, provider_name: str) -> bool:
-        """With or without a secret."""
-        return provider_name in self._secrets
+        """Without a secret, the path of any but these two may be one of the app's own webhooks."""
+        return provider_name in self._providers or provider_name in ("stripe", "standard")
 
     def receive(self, provider_name: str, delivery: Delivery, now: int) -> Reply:
         if not (secret := self._secrets.get(provider_name)):
@@ -67,14 +54,12 @@ class Receiver:
                 setting = setting_name(provider_name)
                 log.warning("A %s webhook was refused: %s is not set.", provider_name, setting)
             return Reply(404, "There is no such provider, or it has no secret.")
-        provider, is_genuine = self._providers[provider_name], False
+        bookkeeper, is_genuine = Bookkeeper(self._limiter, provider_name), False
         try:
-            _verify(provider, secret, delivery, now)
+            _verify(self._providers[provider_name], secret, delivery, now)
             is_genuine = True
-            reading = provider.read(delivery.json(), self._policy_in_force)
-            upgrades = sum(self._apply(provider_name, each, now) for each in reading.changes)
-            for transfer in reading.transfers:
-                self._transfer(provider_name, transfer, now)
+            reading = self._read(provider_name, delivery, bookkeeper.policy_in_force)
+            outcome = bookkeeper.store(reading, now)
         except (Rejected, InputError) as rejection:
             log.warning("A %s webhook was refused: %s", provider_name, rejection)
             is_owners = is_genuine or isinstance(rejection, _WrongSecret)  # and no stranger's doing
@@ -84,37 +69,21 @@ class Receiver:
             return Reply(503, f"The event has to wait: {error}", needs_attention=True)
         except TierlineError as error:
             log.error("A %s webhook could not be stored: %s", provider_name, error)
-            return Reply(503, "The event could not be stored. Send it again.")
-        if reading.warning:
-            log.warning("%s", reading.warning)
-            return Reply(200, reading.warning, upgrades, needs_attention=True)
-        return Reply(
-            200, "Accepted." if reading.changes or reading.transfers else _IGNORED, upgrades
+            is_owners = isinstance(error, SettingsError)
+            return Reply(503, "The event could not be stored. Send it again.", 0, is_owners)
+        if outcome.warning:
+            log.warning("%s", outcome.warning)
+            return Reply(200, outcome.warning, outcome.upgrades, needs_attention=True)
+        return Reply(200, "Accepted." if outcome.is_ours else _IGNORED, outcome.upgrades)
+
+    def _read(self, name: str, delivery: Delivery, policy: Policy) -> Reading:
+        provider = self._providers[name]
+        reading: Reading = (
+            provider.fetch(delivery, self._apis[name], OnRecord(self._limiter.core, name))
+            if name in self._apis
+            else provider.read(delivery.json(), policy)
         )
-
-    def _apply(self, provider: str, change: Change, now: int) -> bool:
-        """True for an upgrade."""
-        editor, account = Editor(self._limiter.core), Account(change.kind, change.user)
-        entitlement, source = change.word, change.source
-        if entitlement and self._policy.plan_source.kind == "builtin":
-            made = changes.Change.new(now, f"webhook:{provider}")
-            return self._retries.run(
-                lambda: editor.record_event(account, source, entitlement, made)
-            )
-        self._retries.run(lambda: editor.drop_terms(account, now))
-        return False
-
-    def _transfer(self, provider: str, transfer: Transfer, now: int) -> None:
-        limiter, by = self._limiter, f"webhook:{provider}"
-        if isinstance(transfer, TrueCost):
-            limiter.settle(transfer.receipt, transfer.units)
-        elif isinstance(transfer, Credits):
-            accounts = limiter.accounts
-            move = accounts.remove_credits if transfer.units < 0 else accounts.add_credits
-            move(transfer.account.name, abs(transfer.units), transfer.id, transfer.quota, by=by)
-        else:
-            made = changes.Change.new(now, by)
-            self._retries.run(lambda: record_payment(Editor(limiter.core), transfer, made))
+        return reading
 
 
 def _verify(provider: Provider, secret: Secret, delivery: Delivery, now: int) -> None:

@@ -10,6 +10,7 @@ from tierline.policy.rates import PeriodKind
 from tierline.runtime.clock import DAY, SECOND, millis
 
 BILLING = "billing-"  # starts the label of a billing month
+GRACE = 3 * DAY  # after the time that a subscription's charges have paid for
 
 
 class Period(NamedTuple):
@@ -88,6 +89,11 @@ def _month_start(anchor: int, month: int) -> int:
     return millis(billed.replace(year=year, month=index + 1, day=day).timestamp())
 
 
+def months_after(anchor: int, months: int) -> int:
+    start = datetime.fromtimestamp(anchor // SECOND, UTC)
+    return _month_start(anchor, start.year * 12 + start.month - 1 + months)
+
+
 def billing_month(anchor: int, now: int) -> Period:
     """The month around `now`, counted from the anchor, which may lie in the future."""
     today = datetime.fromtimestamp(now // SECOND, UTC)
@@ -95,6 +101,12 @@ def billing_month(anchor: int, now: int) -> Period:
     month -= now < _month_start(anchor, month)
     start, end = _month_start(anchor, month), _month_start(anchor, month + 1)
     return Period(f"{BILLING}{start // SECOND}+{(end - start) // SECOND}", start, end, start)
+
+
+def month_in_grace(anchor: int, paid_until: int) -> Period:
+    """The last month that was paid for goes on, so that grace brings no new quota."""
+    month = billing_month(anchor, paid_until - 1)
+    return month._replace(end=max(month.end, paid_until + GRACE))
 
 
 def billing_month_labelled(label: str) -> Period | None:

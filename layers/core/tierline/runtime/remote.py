@@ -5,7 +5,7 @@ import json
 import threading
 import time
 import urllib.request
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import contextmanager
 from functools import cache
@@ -14,8 +14,6 @@ from typing import Any, TypeVar
 from tierline.errors import RemoteError, RemoteUnavailable
 
 T = TypeVar("T")
-
-MAX_ANSWER_BYTES = 1024 * 1024
 
 
 def within(seconds: float, call: Callable[[], T], threads: threading.Semaphore | None = None) -> T:
@@ -57,22 +55,27 @@ def as_remote_errors() -> Iterator[None]:
 
 
 def get_json(url: str, timeout: float, bearer: str | None = None) -> Any:
-    """Any status but 200 is an error. Redirects are not followed: they would leak `bearer`."""
-    request = urllib.request.Request(
-        url, headers={"Accept": "application/json", "User-Agent": "tierline"}
-    )
-    if bearer:
-        if not bearer.isprintable():  # http.client would quote it in its error
-            raise RemoteError("the secret holds a line break or a control character")
-        request.add_header("Authorization", f"Bearer {bearer}")
-    with _opener().open(request, timeout=timeout) as answer:
-        if answer.status != 200:
-            kind = RemoteUnavailable if answer.status >= 500 else RemoteError
-            raise kind(f"answered with status {answer.status}")
-        body = answer.read(MAX_ANSWER_BYTES + 1)
-    if len(body) > MAX_ANSWER_BYTES:
-        raise RemoteError("answered with more than 1 MB")
+    """Any status but 200 is an error."""
+    headers = {"Authorization": f"Bearer {bearer}"} if bearer else {}
+    status, body = get(url, timeout, headers)
+    if status != 200:
+        kind = RemoteUnavailable if status >= 500 else RemoteError
+        raise kind(f"answered with status {status}")
     return json.loads(body)
+
+
+def get(
+    url: str, timeout: float, headers: Mapping[str, str], megabytes: int = 1
+) -> tuple[int, bytes]:
+    """The status and the body. Redirects are not followed: they would leak `headers`."""
+    if not all(value.isprintable() for value in headers.values()):  # http.client would quote it
+        raise RemoteError("the secret holds a line break or a control character")
+    headers = {"Accept": "application/json", "User-Agent": "tierline", **headers}
+    with _opener().open(urllib.request.Request(url, headers=headers), timeout=timeout) as answer:
+        body = answer.read((megabytes << 20) + 1)
+    if len(body) > megabytes << 20:
+        raise RemoteError(f"answered with more than {megabytes} MB")
+    return answer.status, body
 
 
 @cache

@@ -14,13 +14,16 @@ _TIMEOUT = 1.0
 Secret = Refreshing[str]
 
 
-def setting_name(name: str) -> str:
-    return f"TIERLINE_{name.upper()}_SECRET"
+def setting_name(name: str, kind: str = "SECRET") -> str:
+    return f"TIERLINE_{name.upper().replace('-', '_')}_{kind}"
 
 
 def find_secret(name: str) -> Secret | None:
     """The secret that TIERLINE_<NAME>_SECRET_ARN names, else TIERLINE_<NAME>_SECRET, if set."""
-    setting = setting_name(name)
+    return secret_in(setting_name(name))
+
+
+def secret_in(setting: str) -> Secret | None:
     if arn := os.environ.get(f"{setting}_ARN"):
         return Refreshing(f"{setting}_ARN", lambda: _fetch(arn), _MAX_AGE)
     value = os.environ.get(setting)

@@ -1,4 +1,4 @@
-"""One module for each payment provider, with the two functions of `delivery.Provider`.
+"""The built-in providers. Like a plug-in, each uses only what `tierline.payments` exports.
 
 A module named `acme` serves /webhooks/acme, with the secret TIERLINE_ACME_SECRET.
 """

@@ -1,30 +1,40 @@
-"""Plans, credits and true costs from the owner's own billing code, signed as Standard Webhooks."""
+"""Events from the owner's own billing code, signed as Standard Webhooks."""
 
 import base64
 import hmac
 import re
 from typing import Any
 
-from tierline.accounts import arguments
-from tierline.accounts.entitlements import ANY_PRICE, MAX_SEATS, Entitlement
-from tierline.counting.terms import FOREVER
-from tierline.errors import SettingsError
-from tierline.identity.callers import Account, user_id
-from tierline.payments.delivery import (
+from tierline.payments import (
+    ANY_PRICE,
+    FOREVER,
+    MAX_SEATS,
+    Account,
     Change,
     Credits,
     Delivery,
+    Entitlement,
+    Policy,
     Reading,
     Rejected,
+    SettingsError,
     TrueCost,
     any_matches,
     as_object,
     check_timestamp,
+    millis,
+    pack_added,
+    pack_returned,
+    parse_time,
     type_of,
+    user_id,
+    whole_number,
 )
-from tierline.policy import Policy
-from tierline.runtime.clock import millis, parse_time
 
+_KINDS = (
+    *("plan.changed", "credits.added", "credits.removed"),
+    *("pack.added", "pack.returned", "usage.settled"),
+)
 _SOURCE = "standard"
 _SECRET = re.compile(r"(whsec_)?[A-Za-z0-9+/]+={0,2}")
 _NO_ACCOUNT = "names no user or organisation. Send the id as data.user or data.org."
@@ -60,18 +70,25 @@ def explain_mismatch(delivery: Delivery, secret: str) -> str:
 
 def read(event: dict[str, Any], policy: Policy) -> Reading:
     kind = type_of(event)
-    if kind not in ("plan.changed", "credits.added", "credits.removed", "usage.settled"):
+    if kind not in _KINDS:
         return Reading()
     data = as_object(event.get("data"), "data")
     if kind == "usage.settled":
         return Reading(transfers=(_true_cost(data),))
+    if kind == "pack.returned":
+        return Reading(transfers=(pack_returned(data.get("id")),))
     account = _account(data, policy)
-    if kind != "plan.changed":
-        return Reading(transfers=(_credits(kind, account, data, policy),))
-    entitlement = _entitlement(event, data, policy) if "plan" in data else None
+    if kind == "plan.changed":
+        entitlement = _entitlement(event, data, policy) if "plan" in data else None
+        if account is None:
+            return Reading(warning=f"A {kind} event {_NO_ACCOUNT}")
+        return Reading((Change(account.id, _SOURCE, entitlement, account.kind),))
     if account is None:
-        return Reading(warning=f"A {kind} event {_NO_ACCOUNT}")
-    return Reading((Change(account.id, _SOURCE, entitlement, account.kind),))
+        raise Rejected(f"A {kind} event {_NO_ACCOUNT}")
+    if kind == "pack.added":
+        bought = pack_added(account, data.get("pack"), data.get("id"), data.get("quantity", 1))
+        return Reading(transfers=(bought,))
+    return Reading(transfers=(_credits(kind, account, data),))
 
 
 def _message(delivery: Delivery) -> tuple[str, str, bytes]:
@@ -100,17 +117,16 @@ def _account(data: dict[str, Any], policy: Policy) -> Account | None:
 def _true_cost(data: dict[str, Any]) -> TrueCost:
     if not isinstance(receipt := data.get("receipt"), str):
         raise Rejected("data.receipt must be the receipt that came with the request.")
-    return TrueCost(receipt, arguments.units(data.get("units"), "data.units"))
+    return TrueCost(receipt, whole_number(data.get("units"), "data.units"))
 
 
-def _credits(kind: str, account: Account | None, data: dict[str, Any], policy: Policy) -> Credits:
-    if account is None:
-        raise Rejected(f"A {kind} event {_NO_ACCOUNT}")
+def _credits(kind: str, account: Account, data: dict[str, Any]) -> Credits:
     if (reference := user_id(data.get("id"))) is None:
         raise Rejected("data.id must name the order, so that a repeated event counts once.")
-    units = arguments.units(data.get("units"), "data.units")
-    quota = arguments.quota(data.get("quota"), policy)
-    return Credits(account, units if kind == "credits.added" else -units, reference, quota)
+    units = whole_number(data.get("units"), "data.units")
+    return Credits(
+        account, units if kind == "credits.added" else -units, reference, data.get("quota")
+    )
 
 
 def _entitlement(event: dict[str, Any], data: dict[str, Any], policy: Policy) -> Entitlement:
@@ -118,14 +134,14 @@ def _entitlement(event: dict[str, Any], data: dict[str, Any], policy: Policy) ->
     if plan is not None and not (isinstance(plan, str) and plan in policy.user_plans):
         raise Rejected(f"data.plan must be null or one of: {', '.join(policy.user_plans)}.")
     limit, seats, anchor = data.get("limit"), data.get("seats"), data.get("anchor")
-    seats = 1 if seats is None else arguments.units(seats, "data.seats", 1, MAX_SEATS)
+    seats = 1 if seats is None else whole_number(seats, "data.seats", 1, MAX_SEATS)
     happened = _seconds(event.get("timestamp"), "timestamp")
     return Entitlement(
         since=millis(happened),
         plan=plan,
         until=None if expires_at is None else millis(_seconds(expires_at, "data.expires_at")),
         order=(round(happened * 1_000_000),),
-        limit=None if limit is None else arguments.units(limit, "data.limit"),
+        limit=None if limit is None else whole_number(limit, "data.limit"),
         seats={ANY_PRICE: seats} if seats > 1 else {},
         anchor=None if anchor is None else _anchor(anchor),
     )

@@ -1,11 +1,24 @@
 """Stripe: subscriptions give plans, and one-time payments buy packs."""
 
 import hmac
+from collections.abc import Iterator
 from typing import Any
 
-from tierline.payments.delivery import Delivery, Reading, any_matches, check_timestamp, type_of
+from tierline.payments import (
+    Api,
+    ApiSpec,
+    Delivery,
+    Policy,
+    Reading,
+    Rejected,
+    any_matches,
+    check_timestamp,
+    id_in,
+    type_of,
+)
 from tierline.payments.providers.stripe import packs, subscriptions
-from tierline.policy import Policy
+
+API = ApiSpec("https://api.stripe.com")
 
 _THIN = (
     "Stripe sent a thin event, which holds no subscription or payment, so nothing changed. Add the "
@@ -38,4 +51,20 @@ def read(event: dict[str, Any], policy: Policy) -> Reading:
         return Reading(warning=_THIN)
     if kind.startswith(subscriptions.PREFIX):
         return subscriptions.read(event, policy)
-    return packs.read(event, policy)
+    return subscriptions.read_payment(event) or packs.read(event, policy)
+
+
+def listing(api: Api, policy: Policy) -> Iterator[Reading]:
+    cursor: dict[str, str] = {}
+    while True:
+        page = api.get("v1", "subscriptions", status="all", limit=100, **cursor)
+        if not (page and isinstance(listed := page.get("data"), list)):
+            raise Rejected(f"{api.url} lists no subscriptions. Check TIERLINE_STRIPE_URL.")
+        for subscription in listed:
+            yield subscriptions.read_listed(subscription, page.at, policy)
+        if not page.get("has_more"):
+            return
+        following = {"starting_after": id_in(listed[-1], "id")} if listed else cursor
+        if following == cursor:
+            raise Rejected("Stripe has more subscriptions, but its pages do not lead to them.")
+        cursor = following

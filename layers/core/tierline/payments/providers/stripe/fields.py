@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from tierline.identity.callers import Account, user_id
-from tierline.payments.delivery import as_object
-from tierline.policy import Policy
+from tierline.payments import SECOND, Account, Policy, Rejected, as_object, field, id_in, user_id
+
+_MAX_SECONDS = 10**11
 
 
 def subject_of(event: dict[str, Any]) -> dict[str, Any]:
@@ -21,7 +21,25 @@ def account_in(metadata: dict[str, Any], policy: Policy) -> Account | None:
     return Account("user", user) if (user := user_id(metadata.get("user_id"))) else None
 
 
-def field(value: object, *path: str) -> object:
-    for name in path:
-        value = value.get(name) if isinstance(value, dict) else None
+def needed_id(subject: object, name: str) -> str:
+    if not (value := id_in(subject, name)):
+        raise Rejected(f"data.object.{name} is not one of Stripe's ids.")
     return value
+
+
+def customer_of(subject: object) -> str:
+    return f"stripe:{customer}" if (customer := id_in(subject, "customer")) else ""
+
+
+def is_test(*holders: object) -> bool:
+    return any(field(each, "livemode") is False for each in holders)
+
+
+def time_in(holder: object, name: str) -> int | None:
+    seconds = field(holder, name)
+    return seconds * SECOND if type(seconds) is int and 0 < seconds < _MAX_SECONDS else None
+
+
+def cents_in(holder: object, name: str) -> int:
+    """0 if it is not known."""
+    return cents if type(cents := field(holder, name)) is int and cents > 0 else 0

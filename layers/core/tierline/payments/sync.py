@@ -1,0 +1,100 @@
+"""Asks a provider what is true now, and stores that as an event of this moment would."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+
+from tierline.accounts import payers
+from tierline.accounts.news import Outcome
+from tierline.errors import InputError, RemoteError
+from tierline.identity.callers import Account
+from tierline.limiter import Limiter
+from tierline.payments import registry
+from tierline.payments.api import Api
+from tierline.payments.bookkeeper import Bookkeeper
+from tierline.payments.delivery import Reading, Rejected
+from tierline.payments.on_record import OnRecord
+from tierline.runtime.secrets import secret_in, setting_name
+
+_FAILURES_IN_A_ROW = 3  # then it is the provider that fails, and not one object
+
+
+@dataclass
+class Tally:
+    seen: int = 0
+    changed: int = 0
+    changes: list[str] = field(default_factory=list)
+    unowned: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)  # objects that could not be fetched
+
+    def as_json(self) -> dict[str, int]:
+        return {"seen": self.seen, "changed": self.changed, "unowned": len(self.unowned)}
+
+
+def providers_with_keys() -> list[str]:
+    return [name for name in registry.installed() if secret_in(setting_name(name, "API_KEY"))]
+
+
+class Sync:
+    """What is not shown to it stays as it is. `tally` holds what was done, also after an error."""
+
+    def __init__(self, limiter: Limiter, name: str) -> None:
+        entries = registry.installed()
+        if name not in entries:
+            raise InputError(f"{name!r:.40} is no provider. There are: {', '.join(entries)}.")
+        self._provider = provider = registry.load(entries[name])
+        if not (hasattr(provider, "listing") or hasattr(provider, "fetch_again")):
+            raise InputError(f"The provider {name} has no API to ask, so it cannot be synced.")
+        self.tally = Tally()
+        self._name = name
+        self._core = core = limiter.core
+        self._bookkeeper = Bookkeeper(limiter, name, is_sync=True)
+        self._api = Api(name, provider.API, core.now)
+        self._api.sleep = core.retries.sleep
+        self._api.check_settings()
+
+    def map_customers(self, accounts: Mapping[str, Account]) -> None:
+        """By the provider's id, for customers whose payments name nobody."""
+        if not hasattr(self._provider, "listing"):
+            raise InputError(f"{self._name} finds its accounts by reference, and takes no map.")
+        for customer, account in accounts.items():
+            link = (self._core.store, f"{self._name}:{customer}", account)
+            self._core.retries.run(partial(payers.map_customer, *link))
+
+    def run(self, after_each: Callable[[Tally], None] = lambda _: None) -> Tally:
+        """Raises TierlineError if the provider or the store fails as a whole."""
+        for reading in self._readings():
+            self._count(reading, self._bookkeeper.store(reading, self._core.now()))
+            after_each(self.tally)
+        self._core.retries.run(self._core.store.persist)
+        return self.tally
+
+    def _readings(self) -> Iterator[Reading]:
+        if hasattr(self._provider, "listing"):
+            try:
+                yield from self._provider.listing(self._api, self._bookkeeper.policy_in_force)
+            except Rejected as error:
+                raise RemoteError(f"The listing could not be read: {error}") from None
+            return
+        on_record, failures = OnRecord(self._core, self._name), 0
+        for kept in on_record.all():
+            try:
+                reading, failures = self._provider.fetch_again(kept, self._api, on_record), 0
+            except (Rejected, RemoteError) as error:
+                if (failures := failures + isinstance(error, RemoteError)) == _FAILURES_IN_A_ROW:
+                    raise
+                self.tally.failures.append(f"The {kept.kind} {kept.id!r} was not read: {error}")
+            else:
+                yield reading
+
+    def _count(self, reading: Reading, outcome: Outcome) -> None:
+        tally = self.tally
+        tally.seen += 1
+        tally.changed += bool(outcome.changes)
+        tally.changes += outcome.changes
+        tally.warnings += [outcome.warning] if outcome.warning else []
+        if outcome.is_unowned:
+            news = reading.subscriptions[0]
+            ids = (each.partition(":")[2] for each in (news.id, getattr(news, "customer", "")))
+            tally.unowned.append(" of the customer ".join(filter(None, ids)))
