@@ -45,11 +45,11 @@ def test_a_lookup_that_began_earlier_cannot_undo_it(
     assert [authorizer.plan() for _ in range(2)] == ["pro"] * 2
 
 
-def test_simultaneous_webhooks_all_land(shop, store, clock):
+def test_simultaneous_webhooks_all_land(shop, clock):
     events = [stripe_event(clock(), id=f"sub_{number}") for number in range(8)]
     with ThreadPoolExecutor(8) as pool:
         assert {r.status for r in pool.map(lambda e: shop.deliver("stripe", e), events)} == {200}
-    assert len(store.load("plan#user:42").body) == 8
+    assert len(shop.usage().records) == 8
 
 
 @pytest.mark.parametrize("store", ["dynamodb"], indirect=True)

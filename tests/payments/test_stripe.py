@@ -1,5 +1,6 @@
 import itertools
 import random
+from dataclasses import replace
 
 import pytest
 
@@ -87,12 +88,13 @@ def test_every_order_of_delivery_gives_the_right_plan(shop, clock, history, plan
     for user, order in enumerate(itertools.permutations(history)):
         for offset, action, status in order:
             event = stripe_event(clock() - 9 + offset, action, user=f"u{user}", status=status)
+            event["data"]["object"]["id"] = f"sub_{user}"
             shop.deliver("stripe", event)
         assert shop.plan(f"u{user}") == plan, order
 
 
 @pytest.mark.parametrize("seed", range(25))
-def test_order_and_repetition_never_change_the_outcome(shop, store, clock, seed):
+def test_order_and_repetition_never_change_the_outcome(shop, clock, seed):
     chance = random.Random(seed)
     history = [
         {
@@ -109,10 +111,11 @@ def test_order_and_repetition_never_change_the_outcome(shop, store, clock, seed)
     for user in users:
         deliveries = history + chance.choices(history, k=4)
         for fields in chance.sample(deliveries, len(deliveries)):
-            shop.deliver("stripe", stripe_event(user=user, **fields))
+            shop.deliver("stripe", stripe_event(user=user, **fields | {"id": user + fields["id"]}))
             shop.plan(user)
     assert len({shop.plan(user) for user in users}) == 1
-    assert all(store.load(f"plan#user:{u}").body == store.load("plan#user:u0").body for u in users)
+    records = [shop.usage(f"user:{user}").records for user in users]
+    assert len({tuple(replace(r, source="", why="") for r in each) for each in records}) == 1
 
 
 @pytest.mark.parametrize("earlier", [0, 5])
@@ -192,11 +195,11 @@ def test_adding_the_price_to_the_policy_is_enough(shop, open_shop, clock):
     assert open_shop(plans={"pro": {"stripe_prices": ["price_new"]}}).plan() == "pro"
 
 
-def test_long_ended_subscriptions_are_forgotten(shop, store, clock):
+def test_long_ended_subscriptions_are_forgotten(shop, clock):
     shop.deliver("stripe", stripe_event(clock(), "deleted", id="sub_old"))
     clock.advance(91 * DAY)
     shop.deliver("stripe", stripe_event(clock(), id="sub_new"))
-    assert list(store.load("plan#user:42").body) == ["stripe:sub_new"]
+    assert [record.source for record in shop.usage().records] == ["stripe:sub_new"]
 
 
 def test_a_record_holds_the_subscriptions_that_matter_most(shop, store, clock):

@@ -45,7 +45,7 @@ def test_the_policy_chooses_between_two_ids(open_shop, clock, provider, tokens, 
 def test_without_org_claim_only_a_standard_event_can_name_an_organisation(open_shop, clock):
     shop = open_shop()
     assert (
-        "org_claim"
+        "organisations"
         in shop.deliver("stripe", stripe_event(clock(), metadata={"org_id": "b"})).detail
     )
     shop.deliver("standard", standard_event(clock(), user=None, org="a", plan="pro"))
