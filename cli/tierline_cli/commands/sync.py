@@ -1,5 +1,4 @@
 import re
-from typing import cast
 
 import click
 
@@ -7,10 +6,8 @@ from tierline.accounts import arguments
 from tierline.errors import InputError, TierlineError
 from tierline.identity.callers import Account
 from tierline.limiter import Limiter
-from tierline.payments.rehearsal import Rehearsal
 from tierline.payments.sync import Sync, Tally
 from tierline.policy import Policy
-from tierline.stores import Store
 from tierline_cli import options
 from tierline_cli.case import shared_options
 from tierline_cli.output import print_json, printable, warn
@@ -35,18 +32,13 @@ def sync(provider: str, map_file: str | None, dry_run: bool, as_json: bool) -> N
     and is only used to read.
     """
     policy, store = options.chosen_policy(), options.chosen_store()
-    accounts = None if map_file is None else _read_map(map_file, policy)
-    if dry_run:
-        store = cast(Store, Rehearsal(store))
-    else:
+    accounts = {} if map_file is None else _read_map(map_file, policy)
+    if not dry_run:
         options.confirm_write()
-    syncing = Sync(Limiter(policy, store, retries=options.RETRIES), provider)
+    syncing = Sync(Limiter(policy, store, retries=options.RETRIES), provider, dry_run)
     try:
         with progress(None) as show:
-            if accounts is not None:
-                show(f"Storing {len(accounts):,} customers", 0)
-                syncing.map_customers(accounts)
-            tally = syncing.run(lambda so_far: show(_summary(so_far, dry_run), so_far.seen))
+            tally = syncing.run(accounts, lambda sofar: show(_summary(sofar, dry_run), sofar.seen))
     except InputError:
         raise
     except TierlineError as error:

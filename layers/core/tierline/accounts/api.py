@@ -1,7 +1,7 @@
 """`limiter.accounts`: the one API behind the commands, the console and an owner's own code."""
 
-import math
 import logging
+import math
 from collections.abc import Callable
 from datetime import date, datetime, timedelta
 from typing import TypeVar
@@ -96,6 +96,7 @@ class Accounts:
             given = given_by_hand(given, seats, in_force)
             what = f"set the plan {plan}" + ("" if limit is None else f" with a limit of {limit:,}")
             what += f" for {seats:,} seats" if seats else ""
+            what += f" until {local_time(ends, self._policy.calendar.zone)}" if ends else ""
             return Edit(record._replace(entitlements={**record.entitlements, HAND: given}), what)
 
         self._edit(account, change, editing)

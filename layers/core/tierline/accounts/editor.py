@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tierline.accounts.changes import Change, Commit, commit
 from tierline.accounts.core import Core
-from tierline.accounts.entitlements import Entitlement, billing_dates, with_event
+from tierline.accounts.entitlements import Entitlement, billing_dates, gives_more, with_event
 from tierline.accounts.keeping import LASTING, URGENT
 from tierline.accounts.record import AccountRecord, body_of, record_from, with_name
 from tierline.counting import stored_keys
@@ -74,7 +74,10 @@ class Editor:
             merged = with_event(record.entitlements, source, entitlement, self.policy, change.at)
             best = entitlement.may_count(change.at) and entitlement.best_plan(self.policy)
             what = f"{source} gave {f'the plan {best.plan.name}' if best else 'no plan'}"
-            return Edit(record._replace(entitlements=merged), what)
+            is_gift = gives_more(
+                entitlement, record.entitlements.get(source), self.policy, change.at
+            )
+            return Edit(record._replace(entitlements=merged), what, takes_away=not is_gift)
 
         records = self.edit(account, change, editing)
         before, after = (self.plans.last_known(each, change.at).current for each in records)
@@ -101,7 +104,8 @@ class Editor:
         moments = [now - MAX_SKEW, now + MAX_SKEW]
         if self.policy.has_billing_months:
             record = record or self.plans.record(account)
-            anchors = self._anchors(record) | {anchor for anchor, _ in record.former_anchors}
+            anchors = billing_dates(record.entitlements, self.policy)
+            anchors |= {anchor for anchor, _ in record.former_anchors}
             candidates += (Terms(plan.name, anchor=date) for plan, date in product(plans, anchors))
             if any(each.spans for each in record.entitlements.values()):
                 moments.append(now - GRACE - MAX_SKEW)  # a month goes on during grace
@@ -109,16 +113,14 @@ class Editor:
         keys = (self._limits.quota_key(account, terms, quota, moment) for terms, moment in pairs)
         return list({key.name: key for key in keys}.values())
 
-    def _anchors(self, record: AccountRecord) -> set[int]:
-        return billing_dates(record.entitlements, self.policy)
-
     def _with_former_anchors(
         self, before: AccountRecord, after: AccountRecord, now: int
     ) -> AccountRecord:
         """Their months may cache the old terms, and a repeated change has to find them too."""
         lately = now - self.policy.plan_source.cache - MAX_SKEW
         former = {anchor: at for anchor, at in before.former_anchors if at > lately}
-        former |= dict.fromkeys(self._anchors(before) - self._anchors(after), now)
+        old, new = (billing_dates(each.entitlements, self.policy) for each in (before, after))
+        former |= dict.fromkeys(old - new, now)
         return after._replace(former_anchors=tuple(sorted(former.items())))
 
 

@@ -1,7 +1,7 @@
 """Every account that has a record, or use in its present period, and where each stands."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from tierline.accounts.core import Core
 from tierline.accounts.record import AccountRecord, name_in, record_from
@@ -39,6 +39,7 @@ def all_accounts(core: Core, now: int) -> Iterator[AccountLine]:
     """It asks no outside plan source, and goes by that one's last answer."""
     counters = _accounts_counters(core, now)
     without_a_record = {stored_keys.caller_in(name) for name, c in counters.items() if c.requests}
+    testers = _payers_with_test_credits(core, now)
     seen: set[str] = set()
     for page in core.store.records([stored_keys.plan_key("")], now):
         for key, document, expires in page:
@@ -46,7 +47,8 @@ def all_accounts(core: Core, now: int) -> Iterator[AccountLine]:
             if isinstance(document, Document) and stored not in seen and (expires or FOREVER) > now:
                 seen.add(stored)
                 caller = name_in(document.body) or stored_keys.Shortened(stored)
-                yield _line(core, caller, record_from(document.body), counters, now)
+                line = _line(core, caller, record := record_from(document.body), counters, now)
+                yield replace(line, test_mode=True) if record.payer in testers else line
     blank = core.plans.as_deployed(AccountRecord(), now)
     periods = {
         q: core.limits.period(blank.terms(q, now), q, now) for q in (None, *core.policy.quota_names)
@@ -72,6 +74,16 @@ def _accounts_counters(core: Core, now: int) -> dict[str, Counter]:
     }
 
 
+def _payers_with_test_credits(core: Core, now: int) -> set[str]:
+    prefix = stored_keys.payer_key("")
+    return {
+        key.removeprefix(prefix)
+        for page in (core.store.records([prefix], now) if core.policy.packs else ())
+        for key, payer, _ in page
+        if isinstance(payer, Document) and any(payer.body.get("test_credits", {}).values())
+    }
+
+
 def _line(
     core: Core, caller: str, record: AccountRecord, counters: dict[str, Counter], now: int
 ) -> AccountLine:
@@ -88,4 +100,6 @@ def _line(
         used=counter.used,
         credits=counters.get(stored_keys.credits_key(caller, None).name, _NO_USE).balance,
         blocked=terms.blocked_until is not None,
+        test_mode=current.test_mode,
+        lacking=tuple(core.plans.lacking(caller, record, now)),
     )

@@ -7,9 +7,9 @@ import hashlib
 import re
 from typing import NamedTuple
 
-from tierline.accounts.changes import new_revision
+from tierline.accounts.changes import forgotten_at, new_revision
 from tierline.accounts.keeping import LASTING, check_keeping
-from tierline.accounts.record import body_of, record_from
+from tierline.accounts.record import body_of, record_from, with_name
 from tierline.counting import stored_keys
 from tierline.errors import InputError, StoreBusy
 from tierline.identity.callers import Account, account_named
@@ -35,8 +35,8 @@ def payer_of(store: Store, account: Account) -> str:
             raise InputError("That is how a report shortens a long name. Give the whole id.")
         payer = new_revision() + new_revision()
         link = Save.first(stored_keys.payer_key(payer), {"account": account.name})
-        save = Save.over(key, stored, body_of(record._replace(payer=payer), stored.body))
-        if store.write([save, link]).applied:
+        body = with_name(body_of(record._replace(payer=payer), stored.body), account.name)
+        if store.write([Save.over(key, stored, body), link]).applied:
             return payer
     raise StoreBusy("a record kept changing while it was being written")
 
@@ -44,6 +44,15 @@ def payer_of(store: Store, account: Account) -> str:
 def account_of(store: Store, payer: str) -> Account | None:
     """None once it has been forgotten."""
     return account_named(store.load(stored_keys.payer_key(payer)).body.get("account", ""))
+
+
+def stays_forgotten(store: Store, account: Account, at: int, gives_a_plan: bool, now: int) -> bool:
+    """Whether an event about a plan, of the time `at`, must leave the account unmentioned."""
+    if (forgotten := forgotten_at(store, account.name, now)) is None:
+        return False
+    if at <= forgotten or gives_a_plan:
+        return at <= forgotten
+    return not record_from(store.load(stored_keys.plan_key(account.name)).body).entitlements
 
 
 def make_reference(store: Store, account: Account, item: str) -> str:

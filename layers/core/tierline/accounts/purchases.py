@@ -98,11 +98,18 @@ class Purchase:
                 f"someone paid for the pack {item!r:.40}, which the policy lacks. "
                 "Add it under [packs], and the payment counts when it is sent again."
             )
+        is_time = item in packs and packs[item].plan
+        if (
+            is_time
+            and news.at
+            and payers.stays_forgotten(store, buyer, news.at, True, self._change.at)
+        ):
+            return Outcome()
         _, purchase = self._note_facts()
         if item not in packs:
             return self._wrong_item(buyer, item) if share_taken(purchase) < 1 else Outcome()
         outcome = self._settle(buyer, self._terms(buyer, packs[item]))
-        if packs[item].plan and self._editor.plans.outside_source(self._editor.plans.record(buyer)):
+        if is_time and self._editor.plans.outside_source(self._editor.plans.record(buyer)):
             return outcome._replace(
                 warning=f"{self._about} bought time for {buyer.name!r}, but an outside plan "
                 "source decides, so it does not count. Give the plan there, or refund it."

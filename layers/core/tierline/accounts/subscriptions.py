@@ -41,7 +41,13 @@ class Subscription:
         self._is_builtin = editor.policy.plan_source.kind == "builtin"
 
     def record(self, news: SubscriptionNews) -> Outcome:
-        referred = payers.referred_by(self._store, news.reference)
+        referred, is_named = payers.referred_by(self._store, news.reference), bool(news.account)
+        gives = bool(news.word and news.word.may_count(self._now))
+        if news.account and self._stays_forgotten(news.account, news.at, gives):
+            if gives:
+                return Outcome()
+            news = news._replace(account=None)  # so that no event from before it revives the plan
+        formers = [a for a in news.former_accounts if not self._stays_forgotten(a, news.at, False)]
 
         def merging(facts: Json) -> dict[str, Any]:
             if self._is_sync and facts.get("is_over"):
@@ -56,14 +62,13 @@ class Subscription:
             return merged
 
         facts = self._note_facts(merging)
-        named = [*([news.account] if news.account else []), *news.former_accounts]
-        outcome = self._bring_into_line(facts, named)
+        outcome = self._bring_into_line(facts, news.account, formers)
         if news.first_payment_failed and subscription_facts.is_held_back(facts):
             return outcome._replace(
                 warning=f"{self._about} gives no plan, because its first payment failed. Ask the "
                 "customer to pay, or cancel it."
             )
-        return outcome if news.account else self._if_unowned(outcome, facts, news)
+        return outcome if is_named else self._if_unowned(outcome, facts, news)
 
     def record_billing(self, news: Billing) -> Outcome:
         referred = payers.referred_by(self._store, news.reference) if news.order else None
@@ -78,9 +83,12 @@ class Subscription:
             return merged
 
         facts = self._note_facts(merging)
-        outcome = self._bring_into_line(facts, [])
+        outcome = self._bring_into_line(facts, None, [])
         is_paid = any(still_paid(facts["charges"][each.id]) for each in news.charges)
         return outcome._replace(warning=self._why_it_gives_nothing(facts) if is_paid else "")
+
+    def _stays_forgotten(self, account: Account, at: int, gives_a_plan: bool) -> bool:
+        return payers.stays_forgotten(self._store, account, at, gives_a_plan, self._now)
 
     def _check_keeping(self, before: Json, after: Json) -> None:
         old, new = (entitlement_of(facts, self._policy, self._now) for facts in (before, after))
@@ -107,23 +115,28 @@ class Subscription:
                 return facts
         raise StoreBusy("another event about the same subscription was being stored")
 
-    def _bring_into_line(self, facts: Json, named: list[Account]) -> Outcome:
-        """Its account, and all that have had it. Release 1.1 may have given it to one `named`."""
+    def _bring_into_line(
+        self, facts: Json, named: Account | None, formers: list[Account]
+    ) -> Outcome:
+        """Its account, and all that have had it. Only events know those of release 1.1."""
         holders = {payers.account_of(self._store, payer) for payer in facts["holders"]}
-        accounts = sorted(each for each in {*holders, *named} if each)
+        accounts = sorted(each for each in {*holders, named, *formers} if each)
         if not self._is_builtin:
             for account in () if self._is_sync else accounts:
                 self._editor.drop_terms(account, self._now)
             accounts = []
-        outcomes = [self._bring_account(account, account in named[:1]) for account in accounts]
-        if not (accounts or self._is_sync):
+        outcomes = [self._bring_account(account, account == named) for account in accounts]
+        if not self._is_sync:
             self._store.persist()
         changes = tuple(change for each in outcomes for change in each.changes)
         return Outcome(changes, sum(each.upgrades for each in outcomes))
 
     def _bring_account(self, account: Account, is_named: bool) -> Outcome:
         plans = self._editor.plans
-        if self._is_sync and not self._edit(plans.record(account), is_named):
+        record = plans.record(account)
+        # A repeated event goes on, as the first may have failed before it dropped the cached plan.
+        may_skip = self._is_sync or self._id not in record.entitlements
+        if may_skip and not self._edit(record, is_named):
             return Outcome()
         records = self._editor.edit(account, self._change, lambda r: self._edit(r, is_named))
         before, after = (plans.last_known(each, self._now).current for each in records)

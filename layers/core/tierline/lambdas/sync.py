@@ -48,7 +48,7 @@ class DailySync:
         try:
             sync = Sync(self._limiter, name)
             tally = sync.tally
-            sync.run(check_time)
+            sync.run(after_each=check_time)
         except TierlineError as error:
             tally.failures.append(f"{name}: {error}")
         log = self._telemetry.logger

@@ -32,9 +32,15 @@ class Fetched(dict[str, Any]):
 class Api:
     """With `sleep`, nobody is waiting: it paces its calls, and retries after a passing fault."""
 
-    def __init__(self, name: str, spec: ApiSpec, clock: Callable[[], int]) -> None:
+    def __init__(
+        self,
+        name: str,
+        spec: ApiSpec,
+        clock: Callable[[], int],
+        sleep: Callable[[float], None] | None = None,
+    ) -> None:
         self.url = (os.environ.get(setting_name(name, "URL")) or spec.url).rstrip("/")
-        self.sleep: Callable[[float], None] | None = None
+        self._sleep = sleep
         self._name = name
         self._spec = spec
         self._clock = clock
@@ -50,14 +56,14 @@ class Api:
             return None
         address = "/".join([self.url, *(quote(part, safe="") for part in path)])
         address += f"?{urlencode(query)}" if query else ""
-        if not self.sleep:
+        if not self._sleep:
             return self._call(address, _TIMEOUT)
-        self.sleep(_SYNC_PACE)
+        self._sleep(_SYNC_PACE)
         for pause in _SYNC_PAUSES:
             try:
                 return self._call(address, _SYNC_TIMEOUT)
             except RemoteUnavailable:
-                self.sleep(pause)
+                self._sleep(pause)
         return self._call(address, _SYNC_TIMEOUT)
 
     def check_settings(self) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-from tierline.accounts import changes
+from tierline.accounts import changes, payers
 from tierline.accounts.editor import Editor
 from tierline.accounts.news import Billing, Outcome, SubscriptionNews
 from tierline.accounts.purchases import Purchase
@@ -47,6 +47,10 @@ class Bookkeeper:
 
     def _change_plan(self, change: Change, made: changes.Change) -> Outcome:
         editor, account, word = self._editor, Account(change.kind, change.user), change.word
+        if word:
+            event = (account, word.since, word.may_count(made.at), made.at)
+            if self._retries.run(partial(payers.stays_forgotten, editor.store, *event)):
+                return Outcome()
         if word and editor.policy.plan_source.kind == "builtin":
             record = partial(editor.record_event, account, change.source, word, made)
             return Outcome(upgrades=self._retries.run(record))

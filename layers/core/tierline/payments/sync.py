@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
+from typing import cast
 
 from tierline.accounts import payers
 from tierline.accounts.news import Outcome
@@ -14,7 +15,10 @@ from tierline.payments.api import Api
 from tierline.payments.bookkeeper import Bookkeeper
 from tierline.payments.delivery import Reading, Rejected
 from tierline.payments.on_record import OnRecord
+from tierline.payments.sync_stores import Batch, Rehearsal
+from tierline.runtime.clock import SECOND
 from tierline.runtime.secrets import secret_in, setting_name
+from tierline.stores import Store
 
 _FAILURES_IN_A_ROW = 3  # then it is the provider that fails, and not one object
 
@@ -39,7 +43,7 @@ def providers_with_keys() -> list[str]:
 class Sync:
     """What is not shown to it stays as it is. `tally` holds what was done, also after an error."""
 
-    def __init__(self, limiter: Limiter, name: str) -> None:
+    def __init__(self, limiter: Limiter, name: str, dry_run: bool = False) -> None:
         entries = registry.installed()
         if name not in entries:
             raise InputError(f"{name!r:.40} is no provider. There are: {', '.join(entries)}.")
@@ -48,26 +52,39 @@ class Sync:
             raise InputError(f"The provider {name} has no API to ask, so it cannot be synced.")
         self.tally = Tally()
         self._name = name
-        self._core = core = limiter.core
-        self._bookkeeper = Bookkeeper(limiter, name, is_sync=True)
-        self._api = Api(name, provider.API, core.now)
-        self._api.sleep = core.retries.sleep
+        self._store = limiter.core.store
+        self._dry_run = dry_run
+        seen_as = cast(Store, (Rehearsal if dry_run else Batch)(self._store))
+        now, retries = limiter.core.now, limiter.core.retries
+        own = Limiter(limiter.policy, seen_as, None, lambda: now() / SECOND, retries)
+        self._core = own.core
+        self._bookkeeper = Bookkeeper(own, name, is_sync=True)
+        self._api = Api(name, provider.API, now, retries.sleep)
         self._api.check_settings()
 
-    def map_customers(self, accounts: Mapping[str, Account]) -> None:
-        """By the provider's id, for customers whose payments name nobody."""
-        if not hasattr(self._provider, "listing"):
-            raise InputError(f"{self._name} finds its accounts by reference, and takes no map.")
-        for customer, account in accounts.items():
-            link = (self._core.store, f"{self._name}:{customer}", account)
-            self._core.retries.run(partial(payers.map_customer, *link))
+    def run(
+        self,
+        customers: Mapping[str, Account] = {},
+        after_each: Callable[[Tally], None] = lambda _: None,
+    ) -> Tally:
+        """`customers` are for payments that name nobody, by the provider's id.
 
-    def run(self, after_each: Callable[[Tally], None] = lambda _: None) -> Tally:
-        """Raises TierlineError if the provider or the store fails as a whole."""
-        for reading in self._readings():
-            self._count(reading, self._bookkeeper.store(reading, self._core.now()))
-            after_each(self.tally)
-        self._core.retries.run(self._core.store.persist)
+        Raises TierlineError if the provider or the store fails as a whole.
+        """
+        if customers and not hasattr(self._provider, "listing"):
+            raise InputError(f"{self._name} finds its accounts by reference, and takes no map.")
+        core = self._core
+        try:
+            for customer, account in customers.items():
+                link = (core.store, f"{self._name}:{customer}", account)
+                core.retries.run(partial(payers.map_customer, *link))
+                after_each(self.tally)
+            for reading in self._readings():
+                self._count(reading, self._bookkeeper.store(reading, core.now()))
+                after_each(self.tally)
+        finally:
+            if not self._dry_run:
+                core.retries.run(self._store.persist)
         return self.tally
 
     def _readings(self) -> Iterator[Reading]:

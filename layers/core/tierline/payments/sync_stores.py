@@ -1,14 +1,31 @@
-"""A store for a dry run: it reads the real one, and keeps what is written to itself."""
+"""The two ways in which a sync sees the store."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from tierline.counting.counter import Counter, CounterKey
 from tierline.stores import Document, Save, Step, Store
 from tierline.stores.base import Record, Written, apply_all, name_of
 
 
+class Batch:
+    """The sync persists once, at its end. Some Redis would take a snapshot for every customer."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._store, name)
+
+    def persist(self) -> None:
+        pass
+
+
 class Rehearsal:
-    """It has only the calls that a sync makes, so that no other can reach the real store."""
+    """For a dry run: it reads the real store, and keeps what is written to itself.
+
+    It has only the calls that a sync makes, so that no other can reach the real store.
+    """
 
     def __init__(self, store: Store) -> None:
         self.joins_writes = store.joins_writes
