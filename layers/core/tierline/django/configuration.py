@@ -110,7 +110,6 @@ def _check_order(options: Mapping[str, Any]) -> None:
         )
 
 
-@checks.register("tierline")
 def _check_settings(**_arguments: object) -> list[checks.CheckMessage]:
     """It opens no store, since a build runs it too."""
     found: list[checks.CheckMessage] = []
@@ -156,4 +155,5 @@ def _forget_the_limiter(setting: str, **_arguments: object) -> None:
         _front = None
 
 
+checks.register(_check_settings, "tierline")
 setting_changed.connect(_forget_the_limiter)
