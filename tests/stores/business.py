@@ -11,6 +11,7 @@ from tierline.wsgi import QuotaMiddleware
 POLICY = {
     "plans": {"free": {"burst": "3/minute"}, "pro": {"burst": "100/minute"}},
     "routes": [{"paths": ["/api/search"]}, {"paths": ["/api/chat"], "cost": 10, "settle": True}],
+    "history": {},
     "keys": {"prefix": "acme"},
     "packs": {"small": {"units": 1000}},
 }
@@ -34,6 +35,11 @@ class Business:
         limiter.settle(self._receipt, 4)
         by_key = limiter.decide(request(headers={"X-API-Key": self._key}))
         assert (by_key.plan, by_key.remaining) == ("pro", 4995)
+        rows = limiter.accounts.history("user:José")
+        assert sorted((row.route, row.units) for row in rows) == [
+            ("/api/chat", 4),
+            ("/api/search", 1),
+        ]
         assert limiter.decide(request(user="42")).reason == "burst"
         assert limiter.decide(request(user="scraper")).reason == "blocked"
         assert limiter.accounts.usage("user:42").credits == 1000

@@ -4,6 +4,7 @@ import os
 import shlex
 import subprocess
 from pathlib import Path
+from string import Template
 
 import boto3
 import pytest
@@ -77,16 +78,13 @@ def test_redis(shell, redis_url, tmp_path, clock):
 
 def test_dynamodb(dynamodb_url, run, frozen):
     """The AWS CLI's options are the API's parameters, so boto3 takes them to moto."""
-    values = {"$TABLE": dynamodb_url.removeprefix("dynamodb://"), "$WHEN": "2030-01-15T12:00:00Z"}
-    restore, wait, create = map(shlex.split, recipe("point-in-time"))
+    table, when = dynamodb_url.removeprefix("dynamodb://"), "2030-01-15T12:00:00Z"
+    lines = (Template(line).substitute(TABLE=table, WHEN=when) for line in recipe("point-in-time"))
+    *restores, create = (shlex.split(line, comments=True) for line in lines)
     business, client = Business(dynamodb_url, frozen), boto3.client("dynamodb")
-
-    def parameters(words):
-        pairs = zip(words[::2], words[1::2], strict=True)
-        return {name.title().replace("-", ""): values.get(value, value) for name, value in pairs}
-
-    getattr(client, restore[2].replace("-", "_"))(**parameters(restore[3:]))
-    client.get_waiter(wait[3].replace("-", "_")).wait(**parameters(wait[4:]))
+    for _, _, operation, *options in restores:
+        names = (name.title().replace("-", "") for name in options[::2])
+        getattr(client, operation.replace("-", "_"))(**dict(zip(names, options[1::2], strict=True)))
     lose_a_plan(dynamodb_url)
     assert run(*create[1:]).exit_code == 0
     expiry = client.describe_time_to_live(TableName="restored")["TimeToLiveDescription"]

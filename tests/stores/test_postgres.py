@@ -62,7 +62,7 @@ def left(limiter):
 
 @pytest.mark.parametrize("user", [None, "42"])
 def test_a_request_takes_two_round_trips(start, relay, user):
-    limiter = start(relay.url, routes=[{"paths": ["/api/search"], "rate": "99/minute"}])
+    limiter = start(relay.url, history={}, routes=[{"paths": ["/api/search"], "rate": "99/minute"}])
     limiter.decide(request(user=user))
     before = relay.round_trips
     assert all(limiter.decide(request(user=user)).allowed for _ in range(40))
