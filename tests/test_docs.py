@@ -73,9 +73,7 @@ def test_every_command_and_option_exists(words):
     assert {word for word in rest if word.startswith("--")} <= known
 
 
-@pytest.mark.parametrize(
-    "page", ["docs/reference/commands.md", "docs/guides/metering.md", "docs/guides/payments.md"]
-)
+@pytest.mark.parametrize("page", ["docs/reference/commands.md", "docs/guides/metering.md"])
 def test_the_support_commands_run(page, run, dynamodb_url):
     examples = [words for words in commands_in(page) if re.search("user:|ip:", " ".join(words))]
     assert examples

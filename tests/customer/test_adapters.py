@@ -20,6 +20,8 @@ from starlette.testclient import TestClient
 from tests.support.builders import ADDRESS, bearer
 from tests.support.deliveries import signed, stripe_event
 from tests.support.django_site import site
+from tests.support.loopback import loopback
+from tests.support.vendors import API_KEY, NOTICE_SECRET, MercadoPago, Vendors
 from tierline import SettingsError, User, apigw, asgi, wsgi
 from tierline.adapters.front import Front
 from tierline.flask import Quotas
@@ -194,3 +196,20 @@ def test_the_limit_page_is_served_for_nothing_and_to_anyone(adapt, deploy):
     assert ('lang="pt-BR"' in page.text, "Content-Security-Policy" in page.headers) == (True, True)
     assert client.post("/limite").status_code == 405
     assert adapt(limiter, limit_page="/limite").get("/limite/more").status_code == 429
+
+
+def test_a_notice_keeps_its_query_and_a_provider_that_is_off_is_the_apps(
+    adapt, limiter, clock, monkeypatch
+):
+    vendors = Vendors()
+    vendor = MercadoPago(vendors, clock)
+    vendor.subscribe("s1", limiter.accounts.reference("user:42", "pro"))
+    vendor.charge("71", "s1", clock(), clock())
+    with loopback(vendors) as url:
+        for kind, value in {"SECRET": NOTICE_SECRET, "API_KEY": API_KEY, "URL": url}.items():
+            monkeypatch.setenv(f"TIERLINE_MERCADOPAGO_{kind}", value)
+        client = adapt(limiter, webhooks="/webhooks")
+        headers, body, query = vendor.notice("payment", "71")
+        reply = client.post("/webhooks/mercadopago", headers=headers, content=body, params=query)
+    assert (reply.status_code, limiter.accounts.usage("user:42").plan) == (200, "pro")
+    assert client.post("/webhooks/asaas", headers={"Authorization": bearer("42")}).text == "the app"

@@ -36,13 +36,29 @@ def session_event(action="completed", *, payment="pi_A", **fields):
     return {"type": f"checkout.session.{action}", "data": {"object": session | fields}}
 
 
-def refund_event(refunded, *, payment="pi_A", amount=1900):
+def checkout_event(action="completed", *, subscription="sub_A", reference=None):
+    fields = {"mode": "subscription", "subscription": subscription, "metadata": {}}
+    return session_event(action, payment=None, client_reference_id=reference, **fields)
+
+
+def invoice_event(paid, subscription="sub_A"):
+    parent = {"subscription_details": {"subscription": subscription}}
+    return {"type": "invoice.paid", "data": {"object": {"amount_paid": paid, "parent": parent}}}
+
+
+def refund_event(refunded, *, payment="pi_A", amount=1900, at=None):
     charge = {"id": "ch_A", "payment_intent": payment, "amount": amount}
-    return {"type": "charge.refunded", "data": {"object": charge | {"amount_refunded": refunded}}}
+    data = {"object": charge | {"amount_refunded": refunded}}
+    return {"type": "charge.refunded", "created": at, "data": data}
 
 
-def dispute_event(funds, *, payment="pi_A", dispute="dp_A"):
-    subject = {"id": dispute, "payment_intent": payment}
+def failed_refund_event(amount, made, at, *, payment="pi_A"):
+    refund = {"id": f"re_{made}", "payment_intent": payment, "amount": amount, "created": made}
+    return {"type": "refund.failed", "created": at, "data": {"object": refund}}
+
+
+def dispute_event(funds, *, payment="pi_A", dispute="dp_A", **fields):
+    subject = {"id": dispute, "payment_intent": payment, **fields}
     return {"type": f"charge.dispute.funds_{funds}", "data": {"object": subject}}
 
 

@@ -42,7 +42,10 @@ class Subscription:
 
     def record(self, news: SubscriptionNews) -> Outcome:
         referred, is_named = payers.referred_by(self._store, news.reference), bool(news.account)
-        gives = bool(news.word and news.word.may_count(self._now))
+        is_latest = subscription_facts.is_latest(
+            self._store.load(self._key).body, news, self._policy
+        )
+        gives = bool(is_latest and news.word and news.word.may_count(self._now))
         if news.account and self._stays_forgotten(news.account, news.at, gives):
             if gives:
                 return Outcome()
@@ -175,7 +178,9 @@ class Subscription:
 
     def _if_unowned(self, outcome: Outcome, facts: Json, news: SubscriptionNews) -> Outcome:
         word, owner = subscription_facts.word_in(facts), facts["owner"]
-        if not word or (owner and payers.account_of(self._store, owner)):
+        if not (word and (news.word or news.checked_out)):
+            return outcome
+        if owner and payers.account_of(self._store, owner):
             return outcome
         if facts.get("is_over") and (self._is_sync or facts["holders"]):
             return outcome
@@ -185,9 +190,7 @@ class Subscription:
         elif self._is_sync:  # a listing also has the subscriptions to the owner's other products
             is_missed, warning = is_paid and bool(word.best_plan(self._policy)), self._nameless()
         else:
-            awaits_checkout = news.is_opening and not facts.get("checked_out")
-            is_missed = bool(news.word or news.checked_out) and not awaits_checkout
-            warning = self._nameless()
+            is_missed, warning = not news.is_opening or "checked_out" in facts, self._nameless()
         return outcome._replace(warning=warning if is_missed else "", is_unowned=True)
 
     def _nameless(self) -> str:

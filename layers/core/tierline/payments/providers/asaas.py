@@ -15,7 +15,6 @@ from tierline.payments import (
     OnRecord,
     PaymentNews,
     Reading,
-    Rejected,
     amount_in,
     any_matches,
     field,
@@ -102,7 +101,7 @@ def _subscription(api: Api, id: str, seen: Sequence[Seen]) -> Reading:
     if not (subscription and is_reference(reference := subscription.get("externalReference"))):
         return Reading(subscriptions=(news,) if id else ())  # for charges that are on record
     if not (cycle := _CYCLES.get(str(subscription.get("cycle")))):
-        raise Rejected(f"The subscription's cycle {subscription.get('cycle')!r:.40} is not known.")
+        return Reading(warning=_unknown("subscription", subscription, "cycle"))
     warnings = [_unknown("payment", payment) for payment, charge in read if not charge]
     if subscription.get("status") not in ("ACTIVE", *_STOPPED):
         warnings.append(_unknown("subscription", subscription))
@@ -141,8 +140,8 @@ def _is_test(api: Api) -> bool:
     return "sandbox" in api.url
 
 
-def _unknown(kind: str, fetched: object) -> str:
+def _unknown(kind: str, fetched: object, name: str = "status") -> str:
     return (
-        f"Asaas's {kind} {id_in(fetched, 'id')!r} has the unknown status "
-        f"{field(fetched, 'status')!r:.40}, which changes nothing. Look at it there."
+        f"Asaas's {kind} {id_in(fetched, 'id')!r} has the unknown {name} "
+        f"{field(fetched, name)!r:.40}, which changes nothing. Look at it there."
     )

@@ -23,7 +23,6 @@ from tierline.payments import (
     id_in,
     is_reference,
     moment_in,
-    whole_number,
 )
 
 API = ApiSpec("https://api.mercadopago.com")
@@ -123,6 +122,8 @@ def _subscription(api: Api, id: str, seen: Sequence[Seen]) -> Reading:
     subscription = api.get("preapproval", id)
     if not (subscription and is_reference(reference := subscription.get("external_reference"))):
         return Reading(subscriptions=(news,) if id else ())  # for charges that are on record
+    if not (cycle := _cycle(subscription)):
+        return Reading(warning=_unknown("subscription", subscription, "auto_recurring"))
     warnings = [_unknown("payment", payment) for payment, charge in read if not charge]
     if subscription.get("status") not in (*_RUNNING, *_CANCELLED):
         warnings.append(_unknown("subscription", subscription))
@@ -130,7 +131,7 @@ def _subscription(api: Api, id: str, seen: Sequence[Seen]) -> Reading:
         id=f"mercadopago:{id_in(subscription, 'id') or id}",
         order=(moment_in(subscription, "last_modified"), subscription.at),
         reference=str(reference),
-        cycle=_cycle(subscription),
+        cycle=cycle,
         cancelled=subscription.get("status") in _CANCELLED,
     )
     return Reading(warning=" ".join(warnings), subscriptions=(news,))
@@ -147,11 +148,11 @@ def _charge(payment: Fetched, due: int) -> Charge | None:
     return Charge(id_in(payment, "id"), (updated, payment.at), paid, returned, due, paid_at)
 
 
-def _cycle(subscription: Fetched) -> Cycle:
-    unit = field(subscription, "auto_recurring", "frequency_type")
-    if unit not in ("days", "months"):
-        raise Rejected(f"The subscription's frequency_type {unit!r:.40} is not days or months.")
-    count = whole_number(field(subscription, "auto_recurring", "frequency"), "frequency", 1, 3660)
+def _cycle(subscription: Fetched) -> Cycle | None:
+    recurring = subscription.get("auto_recurring")
+    unit, count = field(recurring, "frequency_type"), field(recurring, "frequency")
+    if unit not in ("days", "months") or type(count) is not int or not 0 < count <= 3660:
+        return None
     return Cycle(days=count) if unit == "days" else Cycle(months=count)
 
 
@@ -159,8 +160,8 @@ def _is_test(payment: Fetched) -> bool:
     return payment.get("live_mode") is False
 
 
-def _unknown(kind: str, fetched: Fetched) -> str:
+def _unknown(kind: str, fetched: Fetched, name: str = "status") -> str:
     return (
-        f"Mercado Pago's {kind} {id_in(fetched, 'id')!r} has the unknown status "
-        f"{fetched.get('status')!r:.40}, which changes nothing. Look at it there."
+        f"Mercado Pago's {kind} {id_in(fetched, 'id')!r} has the unknown {name} "
+        f"{fetched.get(name)!r:.80}, which changes nothing. Look at it there."
     )
