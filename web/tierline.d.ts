@@ -67,6 +67,8 @@ export interface Options {
   language?: string;
   /** The policy's `unit`, in the plural: plain, or by language. Default: requests. */
   unit?: string | Readonly<Record<string, string>>;
+  /** What to call each named quota, as the policy's `label` does. Default: its name. */
+  quotaLabels?: Readonly<Record<string, string | Readonly<Record<string, string>>>>;
   /** The path or URL of the customer's own routes. Default: `/tierline`. */
   account?: string;
   /** Replaces some or all of the banner's text. */
@@ -95,6 +97,10 @@ export interface Usage extends QuotaUsage {
   readonly plan: string;
   readonly since: number | null;
   readonly until: number | null;
+  /** The plan stops at `until`, and will not renew. */
+  readonly ends: boolean;
+  /** The owner gave the plan by hand, so buying another would change nothing. */
+  readonly plan_is_fixed: boolean;
   readonly seats: number | null;
   readonly own_limit: number | null;
   readonly quotas: Readonly<Record<string, QuotaUsage>>;
@@ -119,6 +125,11 @@ export interface NewKey {
   readonly name: string;
   /** The secret. It cannot be had again. */
   readonly key: string;
+}
+
+export interface AccountInit extends RequestInit {
+  /** The `caller` that your page shows. If another tab has changed it, the call gets 409. */
+  caller?: string;
 }
 
 /** The account routes refused a call. The message is theirs, in English. */
@@ -146,10 +157,10 @@ export interface Client {
   /** Drops the state, and ignores replies still on their way. Call it on sign-in and sign-out. */
   readonly forget: () => void;
   /** The caller's plan, quotas and credits. It brings the state and the banner up to date too. */
-  readonly usage: (init?: RequestInit) => Promise<Usage>;
-  readonly keys: (init?: RequestInit) => Promise<Key[]>;
-  readonly createKey: (name?: string, init?: RequestInit) => Promise<NewKey>;
-  readonly revokeKey: (id: string, init?: RequestInit) => Promise<void>;
+  readonly usage: (init?: AccountInit) => Promise<Usage>;
+  readonly keys: (init?: AccountInit) => Promise<Key[]>;
+  readonly createKey: (name?: string, init?: AccountInit) => Promise<NewKey>;
+  readonly revokeKey: (id: string, init?: AccountInit) => Promise<void>;
 }
 
 /** Make one for the page. With no DOM, it keeps the state but shows nothing and goes nowhere. */

@@ -4,6 +4,7 @@ import json
 import urllib.request
 import uuid
 from datetime import UTC, datetime
+from typing import Any
 
 from tierline.identity.signatures import sign_token
 from tierline.payments.providers import standard
@@ -21,15 +22,15 @@ class NotSetUp(Exception):
 
 
 def token_for(user: str, now: int) -> str:
-    claims = {policy.tokens.user_claim: user}
+    claims = {"name": user, policy.tokens.user_claim: user}
     return sign_token(claims, policy.tokens, _secret("jwt", now), now, lifetime=12 * HOUR)
 
 
-def plan_of(base_url: str, headers: dict[str, str]) -> str:
+def standing_of(base_url: str, headers: dict[str, str]) -> dict[str, Any]:
     """Real billing code would ask its payment provider, or `limiter.accounts.usage`."""
     request = urllib.request.Request(f"{base_url}/tierline/usage", headers=headers)
     with _direct.open(request, timeout=8) as answer:
-        return str(json.load(answer)["plan"])
+        return dict(json.load(answer))
 
 
 def announce(base_url: str, kind: str, data: dict[str, object], now: int) -> None:

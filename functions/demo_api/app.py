@@ -60,35 +60,50 @@ def _sign_in(event: Event) -> Answer:
 
 
 def _check_out(event: Event) -> Answer:
-    if not (user := event["requestContext"]["authorizer"].get("user")):
+    """Sells a `pack`, or a `plan`, which is the largest if none is named. `null` cancels."""
+    context, fields = event["requestContext"]["authorizer"], _fields(event)
+    kind = "org" if context.get("org") else "user"  # a member buys for the team
+    if not (buyer := context.get(kind)):
         return 401, {"detail": "Sign in first."}
-    return _buy_pack(event, user) if "pack" in _fields(event) else _buy_plan(event, user)
+    if fields.get("caller", f"{kind}:{buyer}") != f"{kind}:{buyer}":
+        return 409, {"detail": "You are no longer signed in to the account that made this order."}
 
+    packs, plans = accounts.policy.packs, accounts.policy.user_plans
+    if "pack" in fields:
+        if fields["pack"] not in list(packs):
+            return 400, {"detail": f"The packs are: {', '.join(packs) or 'none'}."}
+        # An `order` that is sent twice counts once.
+        order = user_id(fields.get("order")) or uuid.uuid4().hex
+        news, plan = "pack.added", packs[fields["pack"]].plan
+        bought = {kind: buyer, "pack": fields["pack"], "id": order}
+    else:
+        for_sale = sorted((n for n in plans if plans[n].for_sale), key=lambda n: -plans[n].size)
+        news, plan = "plan.changed", fields.get("plan", next(iter(for_sale), ""))
+        bought = {kind: buyer, "plan": plan}
+    if plan is not None and not (plan in list(plans) and plans[plan].for_sale):
+        return 400, {"detail": "That plan is not for sale."}
 
-def _buy_plan(event: Event, user: str) -> Answer:
-    """The plan in the body, or the largest. `{"plan": null}` cancels."""
-    plans = accounts.policy.user_plans
-    plan = _fields(event).get("plan", max(plans, key=lambda name: plans[name].size))
-    if plan not in (None, *plans):
-        return 400, {"detail": f"The plans are: {', '.join(plans)}."}
-    if plan and _is_on("ACCOUNT_ROUTES"):
-        current = accounts.plan_of(_base_url(event), _credentials(event))
-        if not is_upgrade(plans[current], plans[plan]):
-            return 409, {"detail": f"You have the plan {current}, so {plan} is no upgrade."}
-    bought = {"user": user, "plan": plan}
-    accounts.announce(_base_url(event), "plan.changed", bought, millis(time.time()))
+    if (plan or "pack" in fields) and _is_on("ACCOUNT_ROUTES"):
+        standing = accounts.standing_of(_base_url(event), _credentials(event))
+        if obstacle := _obstacle(standing, plan, is_pack="pack" in fields):
+            return 409, {"detail": obstacle}
+    accounts.announce(_base_url(event), news, bought, millis(time.time()))
     return 200, bought
 
 
-def _buy_pack(event: Event, user: str) -> Answer:
-    """An `order` that is sent twice gives its credits once."""
-    fields, packs = _fields(event), accounts.policy.packs
-    if fields["pack"] not in list(packs):
-        return 400, {"detail": f"The packs are: {', '.join(packs) or 'none'}."}
-    pack, order = packs[fields["pack"]], user_id(fields.get("order")) or uuid.uuid4().hex
-    bought = {"user": user, "units": pack.units, "quota": pack.quota, "id": order}
-    accounts.announce(_base_url(event), "credits.added", bought, millis(time.time()))
-    return 200, bought
+def _obstacle(standing: dict[str, Any], plan: str | None, is_pack: bool) -> str | None:
+    """Why paying would do this customer no good."""
+    plans, current = accounts.policy.plans, standing["plan"]
+    if standing["blocked"]:
+        return "This account is blocked."
+    if plan is None:
+        return None
+    if standing["plan_is_fixed"]:
+        return f"You were given the plan {current}, which outranks any that you buy."
+    adds_time = is_pack and plan == current and standing["ends"]
+    if adds_time or is_upgrade(plans[current], plans[plan]):
+        return None
+    return f"You have the plan {current}, so {plan} is no upgrade."
 
 
 def _credentials(event: Event) -> dict[str, str]:

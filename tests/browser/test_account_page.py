@@ -1,98 +1,12 @@
-"""The account page in Chromium, served by the ASGI middleware over a real limiter."""
+"""The account page in Chromium."""
 
 from datetime import timedelta
 
 import pytest
 from playwright.sync_api import expect
-from starlette.responses import HTMLResponse
 
+from tests.browser.shop import PHONE_IN_THE_DARK, assert_is_sound, button, token
 from tests.support import builders
-from tests.support.accessibility import violations
-from tierline.asgi import QuotaMiddleware
-from tierline.errors import StoreUnavailable
-from tierline_cli.local.http import listen, serving
-
-POLICY = {
-    "checkout_url": "/checkout",
-    "signin_url": "/signin",
-    "plans": {
-        "free": {"quotas": {"exports": "5/month"}},
-        "pro": {
-            "price": {"en": "$9/month", "pt": "R$29/mês"},
-            "quotas": {"exports": "100/month", "reports": "10/month"},
-        },
-    },
-    "packs": {"small": {"units": 1000, "price": {"en": "$5", "pt": "R$19"}}},
-    "routes": [
-        {"paths": ["/api/search"], "cost": 10},
-        {"paths": ["/api/export"], "quota": "exports"},
-    ],
-    "tokens": {"org_claim": "org_id"},
-    "keys": {"prefix": "acme", "managers": {"org_role": ["admin"]}},
-}
-PHONE_IN_THE_DARK = {"viewport": {"width": 360, "height": 740}, "color_scheme": "dark"}
-
-
-def token(user, **claims):
-    return builders.bearer(user, **claims).removeprefix("Bearer ")
-
-
-class Shop:
-    def __init__(self, limiter, url, new_page):
-        self.limiter = limiter
-        self.accounts = limiter.accounts
-        self.url = url
-        self._new_page = new_page
-
-    def open(self, cookie=None, rest="", **settings):
-        page = self._new_page(**{"timezone_id": "America/Sao_Paulo"} | settings)
-        if cookie:
-            page.context.add_cookies([{"name": "token", "value": cookie, "url": self.url}])
-        self.answer = page.goto(f"{self.url}/tierline/account{rest}")
-        return page
-
-    def use(self, path, times):
-        for _ in range(times):
-            self.limiter.decide(builders.request(path, user="ana"))
-
-    def status_with(self, key):
-        return self.limiter.decide(builders.request(headers={"X-API-Key": key})).status
-
-
-@pytest.fixture
-def store(memory):
-    return memory
-
-
-@pytest.fixture
-def shop(deploy, new_page):
-    limiter = deploy(**POLICY)
-    app = QuotaMiddleware(HTMLResponse("<h1>The app</h1>"), limiter, account="/tierline")
-    with serving(app, listen()) as url:
-        yield Shop(limiter, url, new_page)
-
-
-@pytest.fixture
-def outage(store, monkeypatch):
-    """Starts one. What it returns ends it."""
-
-    def fail(*_):
-        raise StoreUnavailable("redis.internal did not answer")
-
-    def start():
-        monkeypatch.setattr(store, "load", fail)
-        return lambda: monkeypatch.delattr(store, "load")
-
-    return start
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
-
-
-def assert_is_sound(page):
-    assert violations(page) == []
-    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 
 @pytest.mark.parametrize("settings", [{}, PHONE_IN_THE_DARK], ids=["desktop", "phone"])
@@ -216,7 +130,7 @@ def test_a_blocked_account_is_sold_nothing_and_not_told_why(shop, clock):
     expect(page.locator(".hero .notice")).to_contain_text(
         "The suspension ends Wed, Jan 16, 9:00 AM"
     )
-    expect(page.locator("main a, form")).to_have_count(0)
+    expect(page.locator("main a:not([download]), form")).to_have_count(0)
     expect(button(page, "Revoke ci")).to_be_visible()
     assert "scraping" not in page.content()
     assert_is_sound(page)

@@ -218,3 +218,17 @@ def test_it_works_with_no_dom(site):
     command = [node, "--input-type=module", "--eval", script]
     done = subprocess.run(command, capture_output=True, text=True, timeout=60)
     assert (done.stdout, done.stderr) == ("undefined 429 exhausted\n", "")
+
+
+def test_a_named_quota_is_called_by_its_label(site):
+    site.open_app("language: 'pt-BR', quotaLabels: { csv: { en: 'exports', pt: 'exportações' } }")
+    site.script(quota(2, quota="csv"))
+    expect(site.banner).to_contain_text("Restam 2 exportações")
+
+
+def test_see_plans_leads_back_to_where_the_visitor_is_when_they_follow_it(site):
+    page = site.open_app("upgradeUrl: '/limite'")
+    site.script(quota(2))
+    page.evaluate("history.replaceState(null, '', '/app?q=later')")
+    page.get_by_role("link", name="See plans").click()
+    expect(page.get_by_role("link", name="Go back")).to_have_attribute("href", "/app?q=later")

@@ -4,71 +4,15 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
+from tests.browser.demo import heading, press, search, sign_in, usage, use_up_the_quota
 from tests.support.accessibility import violations
-from tests.support.builders import policy_text
-from tests.support.servers import ROOT, dev_server
+from tests.support.servers import ROOT
 from tierline.policy import load_policy
 
-POLICY = {
-    "upgrade_url": "/limite",
-    "plans": {"free": {"quota": "3/day"}, "max": {"quota": "9000/day", "price": "R$99"}},
-    "routes": [{"paths": ["/api/search"]}],
-    "packs": {"small": {"units": 100, "price": "R$9"}},
-    "keys": {"prefix": "lupa"},
-}
-
-
-@pytest.fixture(scope="module")
-def dev(tmp_path_factory):
-    policy = tmp_path_factory.mktemp("journey") / "tierline.toml"
-    policy.write_text(policy_text(**POLICY), encoding="utf-8")
-    with dev_server("--policy", policy) as server:
-        yield server
-
 
 @pytest.fixture
-def guest(dev, new_page, clock):
-    page = new_page()
-    page.clock.set_system_time(clock())
-    page.goto(dev.url)
-    return page
-
-
-@pytest.fixture
-def page(guest, request):
-    """Signed in as a user whom no other test knows."""
-    sign_in(guest, request.node.name[-50:])
-    return guest
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
-
-
-def sign_in(page, user):
-    press(page, "Sign in")
-    page.get_by_label("User name").fill(user)
-    press(page, "Continue")
-    expect(page.locator("#count")).to_have_text("3 of 3 left")
-
-
-def search(page, query):
-    page.get_by_role("searchbox").fill(query)
-    page.keyboard.press("Enter")
-
-
-def use_up_the_quota(page):
-    for left in (2, 1, 0):
-        search(page, "Recife")
-        expect(page.locator("#count")).to_have_text(f"{left} of 3 left")
-
-
-def usage(page):
-    return page.evaluate("fetch('/tierline/usage').then((answer) => answer.json())")
-
-
-def heading(page):
-    return page.get_by_role("heading", level=1)
+def page(customer):
+    return customer
 
 
 def test_back_after_paying_takes_no_second_payment(page):

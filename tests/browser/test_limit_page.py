@@ -143,7 +143,7 @@ def test_policy_text_stays_text_and_fits_a_phone(site):
         *(("plan", value) for value in (MARKUP, "", "PRO")),
         *(("reset", value) for value in ("-1", "0", "9" * 5000, "\u0661" * 10, "NaN")),
         *(("lang", value) for value in (MARKUP, "de")),
-        *((name, MARKUP) for name in ("view", "quota", "limit")),
+        *((name, MARKUP) for name in ("view", "quota", "limit", "ends", "fixed")),
         ("view", "renewed"),
         *(
             ("return_to", value)
@@ -182,3 +182,10 @@ def test_the_language_is_the_one_asked_for_or_else_the_browsers(asked, accepted,
     page = limit_page(make_policy(), {"lang": asked}, accepted)
     assert page.headers["Content-Language"] == language
     assert f'<html lang="{language}">' in page.body
+
+
+def test_a_language_that_is_chosen_here_goes_back_with_the_visitor(site):
+    page = site.open("/limite?" + urlencode({"lang": "en", "return_to": "/app?q=a%20b&lang=en#x"}))
+    page.get_by_role("link", name="Português").click()
+    page.get_by_role("link", name="Voltar").click()
+    expect(page).to_have_url(f"{site.url}/app?q=a%20b&lang=pt-BR#x")

@@ -91,6 +91,37 @@ def test_only_a_plan_that_gives_more_is_offered(plan, quota, limit, offered):
     assert [step.name for step in offers.plans] == offered
 
 
+def test_labels_are_used_and_what_is_not_for_sale_is_not_offered(site):
+    old = {"quota": "900/day", "price": "$1", "for_sale": False, "label": "Classic"}
+    pro = {"label": {"en": "Plus", "pt": "Mais"}, "quotas": {"csv": "9/day"}}
+    site.deploy(
+        plans={"old": old, "pro": pro},
+        quotas={"csv": {"label": {"en": "exports", "pt": "exportações"}}},
+        packs={"old": {"plan": "old", "days": 7}, "csv": {"units": 5, "quota": "csv"}},
+    )
+    page = site.open("/limite?plan=free&quota=csv&lang=pt")
+    expect(page.locator("#summary")).to_contain_text("Com o Mais, você tem 9 exportações por dia")
+    expect(page.get_by_role("main")).to_contain_text("Comprar 5 exportações")
+    assert "Classic" not in page.content()
+
+    page.goto(f"{site.url}/limite?plan=old")
+    expect(cards(page, "Plans").locator("h3")).to_have_text(["Guest", "Free", "Classic", "Plus"])
+
+
+def test_a_plan_that_is_sold_only_by_time_is_the_next_step(site):
+    packs = {"month": {"plan": "pro", "days": 30, "price": "R$39"}}
+    site.deploy(plans={"pro": {"stripe_prices": []}}, packs=packs)
+    page = site.open("/limite?plan=free")
+
+    expect(page.locator("#summary")).to_contain_text("Pro gives you 5,000 requests a day")
+    expect(next_step(page)).to_have_text("Buy 30 days of Pro")
+    expect(next_step(page)).to_have_attribute("href", "/?step=checkout&pack=month")
+    expect(page.locator("#credits")).to_have_count(0)
+    assert violations(page) == []
+    page.goto(f"{site.url}/limite?plan=pro")  # more days would not lift this limit
+    expect(page.get_by_role("main").get_by_role("link")).to_have_count(0)
+
+
 @pytest.mark.parametrize(
     ("scheme", "language", "width"), [("light", "en", 1200), ("dark", "pt-BR", 320)]
 )

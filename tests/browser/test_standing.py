@@ -1,11 +1,13 @@
 """The limit page asks how the visitor really stands, since its address may be out of date."""
 
+from datetime import timedelta
+
 import pytest
 from playwright.sync_api import expect
 
 from tests.browser.site import MIDNIGHT, query_of
 from tests.browser.test_limit_page import heading, next_step
-from tests.support.builders import bearer
+from tests.support.builders import bearer, moment
 
 STOPPED = f"/limite?plan=free&reset={MIDNIGHT}"
 READY = "You are no longer at your limit"
@@ -99,3 +101,48 @@ def test_it_learns_a_billing_month_and_a_limit_of_the_accounts_own(site, at_the_
     expect(page.get_by_role("timer")).to_have_text("31 d 0 h")
     expect(page.get_by_role("link", name="Upgrade")).to_have_count(0)  # Pro has 150,000
     assert query_of(page.url)["view"] == "plans"
+
+
+def test_a_plan_given_by_hand_is_sold_no_plan_that_it_would_outrank(site, at_the_limit):
+    packs = {"small": {"units": 100}, "month": {"plan": "pro", "days": 30}}
+    page = at_the_limit(packs=packs)
+    site.limiter.accounts.set_plan(ANA, "free", limit=1)
+    page.goto(site.url + STOPPED)
+
+    expect(page.get_by_role("main").get_by_role("link")).to_have_text(["Buy 100 requests"] * 2)
+    expect(heading(page)).to_have_text("You have reached today's limit")
+
+
+def test_a_plan_that_ends_first_is_not_said_to_renew(site, at_the_limit):
+    page = at_the_limit()
+    site.limiter.accounts.set_plan(ANA, "pro", moment(site.clock.now) + timedelta(hours=2), limit=1)
+    page.goto(site.url + STOPPED)
+    expect(page.locator(".renewal")).to_contain_text("Your plan ends in 2 h 0 min")
+
+    site.wait(7200)
+    expect(heading(page)).to_have_text("Your plan has ended")
+
+
+def test_a_new_plan_that_still_cannot_pay_for_a_request_is_not_ready(site, at_the_limit):
+    routes = [{"paths": ["/api/search"], "cost": 7}]
+    page = at_the_limit(
+        plans={"free": {"quota": "7/day"}, "pro": {"quota": "13/day"}}, routes=routes
+    )
+    site.limiter.accounts.set_plan(ANA, "pro")
+    page.goto(site.url + STOPPED)
+
+    expect(page.locator("#summary")).to_contain_text("The Pro plan has 13 requests a day.")
+    expect(heading(page)).to_have_text("You have reached today's limit")
+
+
+def test_back_after_signing_out_shows_nothing_of_the_last_customer(site, at_the_limit):
+    page = at_the_limit()
+    site.limiter.accounts.set_plan(ANA, "pro", limit=1)
+    page.goto(site.url + STOPPED)
+    expect(page.locator("#summary")).to_contain_text("The Pro plan has 1 request a day.")
+    page.goto(f"{site.url}/app")
+    page.context.clear_cookies()
+    page.go_back()
+
+    expect(page.locator("#summary")).to_contain_text("Without an account you have 50 requests")
+    expect(heading(page)).to_have_text("Plans and limits")

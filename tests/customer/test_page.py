@@ -6,6 +6,10 @@ from datetime import timedelta
 import pytest
 
 from tests.support.builders import bearer, moment, request
+from tests.support.deliveries import signed, stripe_event
+from tierline.payments.delivery import Delivery
+from tierline.payments.receiver import Receiver
+from tierline.request import Headers
 
 ANA = bearer("ana")
 SMALL = {"plans": {"free": {"quota": "5/day"}}, "packs": {"small": {"units": 100}}}
@@ -72,3 +76,72 @@ def test_a_blocked_address_gets_a_page(serve):
     site.accounts.block("ip:203.0.113.7")
 
     assert shown(site, 429, Accept_Language="pt-BR").startswith("Seu acesso está suspenso")
+
+
+@pytest.mark.parametrize(
+    ("costs", "credits", "says"),
+    [
+        ([7], 0, "Too little left 7 of 13 used Requests are refused: the smallest takes 7"),
+        ([7, 1], 0, "Some requests are refused: the largest takes 7, and you have 6."),
+        ([7], 1, "Using credits 7 of 13 used Left 6"),
+    ],
+)
+def test_what_is_left_is_held_against_what_a_request_takes(serve, costs, credits, says):
+    routes = [{"paths": [f"/api/{cost}"], "cost": cost} for cost in costs]
+    site = serve(plans={"free": {"quota": "13/day"}}, routes=routes)
+    site.accounts.add_credits("user:ana", credits)
+    site.limiter.decide(request("/api/7", user="ana"))
+
+    assert says in shown(site, Authorization=ANA)
+    assert site.limiter.decide(request("/api/7", user="ana")).allowed == bool(credits)
+
+
+@pytest.mark.parametrize(
+    ("claims", "says"),
+    [
+        ({"name": " ", "email": "a@b.example"}, "You are signed in as a@b.example."),
+        ({"name": ["x"]}, "You are signed in. Account ID"),
+        ({"name": "A\ud800"}, "as A\\ud800."),
+        ({"org_id": "o_1"}, "belong to your organisation."),
+        ({"org_id": "o_1", "org_name": "Acme"}, "belong to the organisation Acme."),
+    ],
+)
+def test_people_are_called_by_name_and_not_by_id(serve, claims, says):
+    assert says in shown(serve(), Authorization=bearer("user_2x9", **claims))
+
+
+@pytest.mark.parametrize(
+    ("change", "says"),
+    [
+        ({}, "Renews 2030-02-15"),
+        ({"cancel_at_period_end": True}, "Ends with your plan 2030-02-14"),
+    ],
+)
+def test_a_subscription_is_said_to_renew_only_if_it_will(serve, clock, change, says):
+    site = serve(plans={"pro": {"quota": "5000/month", "renews": "billing"}})
+    event = stripe_event(clock(), user="ana", billing_cycle_anchor=int(clock()), **change)
+    headers, body = signed("stripe", event, clock())
+    Receiver(site.limiter).receive(
+        "stripe", Delivery(Headers(headers.items()), body.encode()), clock.now
+    )
+
+    assert says in shown(site, Authorization=ANA)
+
+
+def test_time_that_was_bought_ends_and_can_be_extended(serve):
+    plans = {"pro": {"price": "$9", "quota": "5000/month"}, "free": {"quota": "5/month"}}
+    site = serve(plans=plans, packs={"week": {"plan": "pro", "days": 7}})
+    assert "Buy 7 days of Pro" in shown(site, Authorization=ANA)
+    site.accounts.add_pack("user:ana", "week", "order-1")
+    text = shown(site, Authorization=ANA)
+
+    assert "Your plan Pro Ends 2030-01-22 Usage" in text
+    assert ("Ends with your plan 2030-01-22" in text, "Renews" in text) == (True, False)
+    assert "Buy 7 days of Pro" in text
+
+
+def test_a_history_is_shown_only_where_one_is_kept(serve):
+    assert "History" not in shown(serve(), Authorization=ANA)
+    assert "History" not in shown(serve(history={}))
+    text = shown(serve(history={"days": 7}), Authorization=ANA)
+    assert "The last 7 days, in the time zone UTC. No use is on record" in text

@@ -28,7 +28,20 @@ def test_usage_keeps_the_owners_notes_to_the_owner(serve):
 
     assert (status, usage["plan"], usage["blocked"]) == (200, "pro", True)
     hidden = site.accounts.usage("user:ana").as_json().keys() - usage.keys()
-    assert hidden == {"source", "block_reason", "records", "changes"}
+    assert hidden == {"source", "block_reason", "records", "changes", "lacking"}
+    assert usage["plan_is_fixed"] is True
+
+
+def test_a_call_for_another_account_than_the_callers_is_refused(serve):
+    site = serve()
+
+    def create_for(caller):
+        return site.call("POST", "keys", query={"caller": caller}, Authorization=ANA).status
+
+    assert [create_for(name) for name in ("user:bia", "org:ana", "", "user:ana")] == [409] * 3 + [
+        201
+    ]
+    assert len(site.accounts.keys("user:ana")) == 1
 
 
 @pytest.mark.parametrize(("on_invalid", "status"), [("anonymous", 200), ("reject", 401)])

@@ -352,7 +352,8 @@ def test_the_customers_routes(stack):
 
 def test_the_demo(stack):
     demo, event = stack.start("DemoApi"), sample("backend") | {"httpMethod": "POST"}
-    with loopback(lambda _: HttpResponse(200, {}, b'{"plan": "free"}')) as url:
+    standing = b'{"plan": "free", "blocked": false, "plan_is_fixed": false}'
+    with loopback(lambda _: HttpResponse(200, {}, standing)) as url:
         event["requestContext"] |= {"domainName": url.removeprefix("http://")}
         for path in ("api/auth/login", "api/checkout"):
             request = event | {"pathParameters": {"proxy": path}, "body": '{"user": "42"}'}

@@ -1,41 +1,46 @@
 // The demo's calls to its API, and who is signed in.
 
-import { AccountError, createClient } from "../tierline.js";
+import { createClient } from "../tierline.js";
 import { $, offer, policy, words } from "./page.js";
 
 export const WARN_AT = 5;
+const TIMEOUT = 30_000;
 
 export const client = createClient({
   warnAt: WARN_AT,
   upgradeUrl: policy.upgradeUrl,
   unit: offer.unit,
+  quotaLabels: offer.quotaLabels,
   signIn: () => $("#sign-in").click(),
 });
 
-/** As tierline last gave them. `user` is null for a guest. */
-export const visitor = { user: null, plan: "anon" };
+/** As tierline last gave them. `caller` is a user or an organisation, and null for a guest. */
+export const visitor = {};
+
+export function becomeGuest() {
+  Object.assign(visitor, { caller: null, plan: "anon", ends: false, isFixed: false, blocked: false });
+}
 
 /** What the action gives, or null when the visitor has been told why it failed. */
 export async function telling(action) {
   try {
     return await action();
   } catch (error) {
-    if (!(error instanceof AccountError)) $("#problem").textContent = words.offline;
-    else if (error.status !== 429) $("#problem").textContent = error.message;
+    // The server's own message is in English. The client's banner explains a 401 and a 429.
+    const problem = error.status ? (words.refusals[error.status] ?? words.failed) : words.offline;
+    if (![401, 429].includes(error.status)) $("#problem").textContent = problem;
     return null;
   }
 }
 
-/** The answer's JSON, or null. The client explains a 429. */
+/** The answer's JSON, or null. */
 export function call(path, body) {
   clearMessages();
   return telling(async () => {
-    const response = await client.fetch(path, body && { method: "POST", body: JSON.stringify(body) });
-    const answer = await response.json();
-    if (response.ok) return answer;
-    if (response.status === 409) $("#problem").textContent = words.notAnUpgrade;
-    else if (response.status !== 429) $("#problem").textContent = answer.detail ?? answer.message;
-    return null;
+    const sending = body && { method: "POST", body: JSON.stringify(body) };
+    const response = await client.fetch(path, { ...sending, signal: AbortSignal.timeout(TIMEOUT) });
+    if (response.ok) return response.json();
+    throw Object.assign(new Error(response.statusText), { status: response.status });
   });
 }
 
@@ -47,14 +52,16 @@ export function clearMessages() {
 export async function askWhoIsThere() {
   const usage = await telling(client.usage);
   if (!usage) return;
-  visitor.user = usage.caller.startsWith("user:") ? usage.caller.slice("user:".length) : null;
-  visitor.plan = usage.plan;
+  const { caller, plan, ends, blocked, plan_is_fixed: isFixed } = usage;
+  Object.assign(visitor, { caller: caller.startsWith("ip:") ? null : caller, plan, ends, blocked, isFixed });
 }
 
 /** In the policy's cookie, so that other tabs, the limit page and the account page have it too. */
 export function keepToken(token) {
   const value = token ?? "; Max-Age=0";
   document.cookie = `${policy.cookie}=${value}; Path=/; SameSite=Strict`;
-  Object.assign(visitor, { user: null, plan: "anon" });
+  becomeGuest();
   client.forget();
 }
+
+becomeGuest();

@@ -1,14 +1,14 @@
 // Which view is shown. The address decides, so that Back, Forward and a reload all work.
 // The limit page's and the account page's buttons lead here, with `step`, `plan` or `pack`.
 
-import { askWhoIsThere, call, clearMessages, keepToken, visitor } from "./api.js";
+import { askWhoIsThere, becomeGuest, call, clearMessages, client } from "./api.js";
+import { keepToken, visitor } from "./api.js";
+import { obstacleTo, prepareOrder, sendOrder, showPacks } from "./checkout.js";
 import { showKeys } from "./keys.js";
-import { $, ignoreDoubleClicks, offer, oneAtATime, policy } from "./page.js";
+import { $, ignoreDoubleClicks, offer, policy, submitting } from "./page.js";
 import { switchLanguage, translate, words } from "./page.js";
 import "./quota.js";
 import { forgetResults, resume, searchBox, searchUrl } from "./search.js";
-
-let order; // what the checkout form would buy
 
 const asked = (name) => new URLSearchParams(location.search).get(name);
 
@@ -19,18 +19,18 @@ function queryToResume() {
 
 function wanted() {
   const [plan, pack] = [asked("plan"), asked("pack")];
-  if (Object.hasOwn(offer.packs, pack)) return { item: offer.packs[pack], pack };
-  return Object.hasOwn(offer.plans, plan) ? { item: offer.plans[plan], plan } : null;
+  if (Object.hasOwn(offer.packs, pack)) return { pack };
+  return Object.hasOwn(offer.plans, plan) ? { plan } : null;
 }
 
 async function route(options) {
   showVisitor();
   const purchase = wanted();
-  if ((purchase || asked("step")) && visitor.user === null) return show("signup", $("[name=user]"));
-  if (purchase?.pack || policy.upgrades[visitor.plan]?.includes(purchase?.plan)) {
-    return showCheckout(purchase);
-  }
-  await carryOn(purchase ? words.notAnUpgrade : "", options);
+  if ((purchase || asked("step")) && !visitor.caller) return show("signup", $("[name=user]"));
+  const obstacle = purchase && obstacleTo(purchase);
+  if (!purchase || obstacle) return carryOn(obstacle, options);
+  prepareOrder(purchase);
+  show("checkout", $("#checkout h1"));
 }
 
 /** The step's entry in the history is replaced, so Back does not offer it again. */
@@ -47,18 +47,12 @@ function show(name, focused) {
   focused?.focus();
 }
 
-function showCheckout({ item, plan, pack }) {
-  order = plan ? { plan } : { pack, order: crypto.randomUUID() };
-  $("#checkout h1").textContent = plan ? words.planTitle : words.packTitle;
-  for (const field of ["name", "quota", "price"]) $(`#order-${field}`).textContent = item[field];
-  show("checkout", $("#checkout h1"));
-}
-
 function showVisitor() {
-  const isGuest = visitor.user === null;
-  $("#user").textContent = visitor.user;
-  $("#sign-in").hidden = !isGuest;
-  $("#user").hidden = $("#sign-out").hidden = isGuest;
+  const { caller } = visitor;
+  $("#user").textContent = caller?.slice(caller.indexOf(":") + 1) ?? "";
+  $("#sign-in").hidden = Boolean(caller);
+  $("#user").hidden = $("#sign-out").hidden = !caller;
+  showPacks((pack) => openStep({ step: "checkout", pack }));
 }
 
 function openStep(parameters) {
@@ -97,40 +91,50 @@ async function signOut() {
 }
 
 async function pay() {
-  if (!(await call("/api/checkout", order))) return catchUp();
-  await askWhoIsThere();
-  await carryOn(words.paid, { maySpend: true });
+  const { caller } = visitor;
+  if (await sendOrder()) {
+    await askWhoIsThere();
+    return carryOn(words.paid, { maySpend: true });
+  }
+  await catchUp();
+  if (caller !== visitor.caller) $("#problem").textContent = words.refusals[409];
 }
 
 /** Another tab may have signed in, signed out or paid. */
 async function catchUp() {
   const before = { ...visitor };
   await askWhoIsThere();
-  if (visitor.user !== before.user && !$("#search").hidden) history.replaceState(null, "", "/");
-  if (visitor.user === before.user && visitor.plan === before.plan) return;
+  if (JSON.stringify(visitor) === JSON.stringify(before)) return;
+  if (before.caller && before.caller !== visitor.caller && !needsSignIn()) {
+    forgetResults();
+    if (!$("#search").hidden) history.replaceState(null, "", "/");
+  }
   clearMessages();
   await route();
 }
 
-function packButton([pack, { name, price }]) {
-  const button = document.createElement("button");
-  button.className = "button plain";
-  button.textContent = [words.buy(name), price].filter(Boolean).join(" · ");
-  button.onclick = () => openStep({ step: "checkout", pack });
-  return button;
+const needsSignIn = () => client.getState().notice?.kind === "signIn";
+
+/** Any reply can tell that the session has expired, or that the visitor is blocked. */
+function heed({ notice }) {
+  if (needsSignIn() && visitor.caller) becomeGuest();
+  else if (notice?.kind === "blocked" && !visitor.blocked) visitor.blocked = true;
+  else return;
+  showVisitor();
+  showKeys();
 }
 
 translate();
 ignoreDoubleClicks();
 $("#free-plan").textContent = words.freePlan(offer.plans.free.quota);
-$("#packs").replaceChildren(...Object.entries(offer.packs).map(packButton));
-$("#more").hidden = Boolean(policy.keyHeader) || $("#packs").hasChildNodes();
-$("#signup").onsubmit = oneAtATime(signIn);
-$("#checkout").onsubmit = oneAtATime(pay);
+$("#more").hidden = Boolean(policy.keyHeader) || Object.keys(offer.packs).length > 0;
+$("#signup").onsubmit = submitting(signIn, words.signingIn);
+$("#checkout").onsubmit = submitting(pay, words.paying);
 $("#signup").onreset = $("#checkout").onreset = cancelStep;
 $("#sign-in").onclick = () => openStep({ step: "signin" });
 $("#sign-out").onclick = signOut;
 $("#language").onclick = switchLanguage;
+client.subscribe(heed);
 
 await askWhoIsThere();
 addEventListener("popstate", () => route());

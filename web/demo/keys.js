@@ -3,17 +3,20 @@
 import { clearMessages, client, telling, visitor } from "./api.js";
 import { $, oneAtATime, policy, words } from "./page.js";
 
+let listed = null; // the caller whose keys are on the page
 let shownOnce = null; // the id of the key whose secret is on the page
 
 export async function showKeys() {
-  const { user } = visitor;
+  const { caller } = visitor;
   $("#keys").hidden = !policy.keyHeader;
-  $("#keys-for-guests").hidden = user !== null;
-  $("#create-key").hidden = user === null;
-  const keys = (policy.keyHeader && user !== null && (await telling(client.keys))) || [];
-  if (user !== visitor.user) return;
-  $("#key-list").replaceChildren(...keys.map(keyRow));
-  if (!keys.some(({ id }) => id === shownOnce)) showSecret(null);
+  $("#keys-for-guests").hidden = caller !== null;
+  $("#create-key").hidden = caller === null || visitor.blocked;
+  const list = () => client.keys({ caller });
+  const keys = policy.keyHeader && caller !== null ? await telling(list) : [];
+  if (caller !== visitor.caller || (!keys && caller === listed)) return;
+  listed = caller;
+  $("#key-list").replaceChildren(...(keys ?? []).map(keyRow));
+  if (!keys?.some(({ id }) => id === shownOnce)) showSecret(null);
 }
 
 function keyRow({ id, name, hint }) {
@@ -24,9 +27,9 @@ function keyRow({ id, name, hint }) {
   button.textContent = words.revoke;
   button.ariaLabel = `${words.revoke} ${title.textContent}`;
   button.onclick = oneAtATime(async () => {
-    if (!confirm(words.confirmRevoke)) return;
+    if (!confirm(words.confirmRevoke(name || hint))) return;
     clearMessages();
-    await telling(() => client.revokeKey(id));
+    await telling(() => client.revokeKey(id, { caller: listed }));
     await showKeys();
     $("#keys h2").focus();
   });
@@ -42,8 +45,9 @@ function showSecret(made) {
 
 $("#create-key").onsubmit = oneAtATime(async () => {
   clearMessages();
-  const made = await telling(() => client.createKey($("[name=key-name]").value.trim()));
-  if (!made) return;
+  const name = $("[name=key-name]").value.trim();
+  const made = await telling(() => client.createKey(name, { caller: visitor.caller }));
+  if (!made) return showKeys(); // it may have been made all the same
   $("#create-key").reset();
   showSecret(made);
   $("#new-key").focus();

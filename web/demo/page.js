@@ -48,6 +48,20 @@ export function oneAtATime(action) {
   };
 }
 
+/** For a step's form: says what is under way, and offers no "Not now" once that is too late. */
+export function submitting(action, progress) {
+  return oneAtATime(async ({ target: form }) => {
+    const [button, cancel] = form.querySelectorAll("button");
+    const showProgress = (isBusy) => {
+      button.textContent = isBusy ? progress : words[button.dataset.word];
+      button.ariaDisabled = isBusy || null;
+      cancel.hidden = isBusy;
+    };
+    showProgress(true);
+    await action().finally(() => showProgress(false));
+  });
+}
+
 /** The second click of a double click may come after the first has been answered. */
 export function ignoreDoubleClicks() {
   const ignore = (event) => {

@@ -6,6 +6,13 @@ import { $, language, offer, words } from "./page.js";
 const number = (count) => count.toLocaleString(language);
 
 function showQuota({ quota }) {
+  showCard(quota);
+  // On a phone the card is below the results, so the count is repeated by the search box.
+  const facts = quota ? [$("#count"), $("#credits")].map((each) => each.textContent) : [];
+  $("#in-brief").textContent = facts.filter(Boolean).join(" · ");
+}
+
+function showCard(quota) {
   const isCounted = Boolean(quota) && quota.limit !== null;
   $("#plan").hidden = !quota;
   $("#plan").textContent = offer.plans[quota?.plan]?.name ?? "";

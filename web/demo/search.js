@@ -20,12 +20,11 @@ async function search() {
   history.replaceState(null, "", searchUrl(query));
   if (underWay.has(query)) return null;
 
-  const { user } = visitor;
   kept.drop(query); // if it is refused, it is still to be made after paying
   underWay.add(query);
   const answer = await call(pathFor(query));
   underWay.delete(query);
-  if (answer && query === latest && user === visitor.user) {
+  if (answer && query === latest) {
     kept.add(answer);
     showResults(answer);
   }
@@ -47,8 +46,8 @@ export function forgetResults() {
 
 async function skipAhead() {
   searchBox.value = searchBox.value.trim() || $(".chip").textContent;
-  const { user } = visitor;
-  const goesOn = () => user === visitor.user && client.getState().quota?.remaining > WARN_AT;
+  const { caller } = visitor;
+  const goesOn = () => caller === visitor.caller && client.getState().quota?.remaining > WARN_AT;
   let answer = await search();
   for (let sent = 1; answer && sent < MOST_SKIPPED && goesOn(); sent++) {
     answer = await call(pathFor(answer.query));
@@ -73,6 +72,8 @@ function companyRow({ name, trade, city, cnpj }) {
 }
 
 searchBox.placeholder = searchBox.ariaLabel = words.placeholder;
+// What was typed but not yet sent waits in the address, so that it comes along to the limit page.
+searchBox.onchange = () => history.replaceState(null, "", searchUrl(searchBox.value.trim()));
 $("#skip").onclick = oneAtATime(skipAhead);
 $("[role=search]").onsubmit = (event) => {
   event.preventDefault();

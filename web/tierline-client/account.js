@@ -12,11 +12,13 @@ export class AccountError extends Error {
 
 /** `send` is a `fetch`, and `root` the path or URL that the routes are under. */
 export function accountRoutes(send, root = "/tierline") {
-  async function call(method, path, init, fields) {
-    const headers = new Headers(init?.headers);
+  async function call(method, path, options, fields) {
+    const { caller, ...init } = options ?? {};
+    const headers = new Headers(init.headers);
     if (fields) headers.set("Content-Type", "application/json");
     const request = { ...init, method, headers, body: fields && JSON.stringify(fields) };
-    const response = await send(`${root.replace(/\/+$/, "")}/${path}`, request);
+    const query = caller ? `?${new URLSearchParams({ caller })}` : "";
+    const response = await send(`${root.replace(/\/+$/, "")}/${path}${query}`, request);
     if (response.status === 204) return undefined;
     const body = await response.json().catch(() => null); // such as a proxy's error page
     if (!response.ok || !body) throw new AccountError(response.status, body);

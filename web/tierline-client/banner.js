@@ -70,6 +70,8 @@ export class Banner {
     const text = element("div", {}, title, detail);
     const banner = element("section", { hidden: "" }, text, link, button, dismiss);
     const status = element("p", { role: "status" });
+    // The app may have moved on since the link was drawn.
+    link.onpointerdown = link.onfocus = link.onclick = () => void this.#draw();
     button.onclick = () => this.#options.signIn();
     dismiss.onclick = () => {
       this.#dismissed = topicOf(this.#state);

@@ -37,9 +37,8 @@ export class Standing {
     }
     // Without their token a paying customer counts as anonymous, and must not be asked to pay.
     if (reply.reason !== "quota" || reply.signIn) return null;
-    const url = this.#urlFor(count.quota, reply.upgradeUrl);
-    notices.exhausted = { kind: "exhausted", url, ...(name && { quota: name }) };
-    return url;
+    notices.exhausted = this.#noticeWithLink("exhausted", count.quota, reply.upgradeUrl);
+    return notices.exhausted.url;
   }
 
   /** All quotas at once. The visitor has used none of them, so only the main one can warn. */
@@ -97,8 +96,19 @@ export class Standing {
     delete notices.blocked;
     delete notices.low;
     if (remaining !== null && remaining <= this.#warnAt && !credits) {
-      const url = this.#urlFor(quota, null, { view: "plans" });
-      notices.low = { kind: "low", url, ...(name && { quota: name }) };
+      notices.low = this.#noticeWithLink("low", quota, null, { view: "plans" });
     }
+  }
+
+  /** The link is made when it is read, so that its way back is where the visitor is by then. */
+  #noticeWithLink(kind, quota, link, parameters) {
+    const urlFor = this.#urlFor;
+    return {
+      kind,
+      get url() {
+        return urlFor(quota, link, parameters);
+      },
+      ...(quota?.name && { quota: quota.name }),
+    };
   }
 }

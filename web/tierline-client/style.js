@@ -28,5 +28,10 @@ export const STYLE = `
   [role=status] {
     position: absolute; width: 1px; height: 1px; overflow: hidden; clip-path: inset(50%);
   }
+  @media (max-width: 400px) {
+    :host { inset-inline: 6px; bottom: max(6px, env(safe-area-inset-bottom)); }
+    [part~=banner] { gap: 8px; padding: 6px 0 6px 12px; font-size: 13px; line-height: 1.25; }
+    [part=action] { padding: 0 10px; }
+  }
   @media print { :host { display: none; } }
 `;

@@ -62,7 +62,8 @@ export function wordsFor(options, quotaName) {
   const asked = languageOf(options);
   const spoken = asked.toLowerCase().startsWith("pt") ? "pt" : "en";
   const language = options.words || asked.startsWith(spoken) ? asked : spoken;
-  const unit = quotaName ?? inLanguage(options.unit, language);
+  const labels = new Map(Object.entries(options.quotaLabels ?? {}));
+  const unit = inLanguage(quotaName ? labels.get(quotaName) || quotaName : options.unit, language);
   const words = { ...WORDS[spoken], ...(unit && IN_UNITS[spoken](unit)), ...options.words };
   return { words, language };
 }
@@ -115,6 +116,7 @@ function fromNow(moment, language) {
   const unit = Object.keys(SECONDS_IN).find((name) => seconds >= 2 * SECONDS_IN[name]) ?? "second";
   return relative(Math.ceil(seconds / SECONDS_IN[unit]), unit);
 }
+
 export function languageOf(options) {
   const tag = options.language || document.documentElement.lang || navigator.language;
   try {

@@ -77,7 +77,7 @@ def _for_the_demo(policy: Policy) -> dict[str, object]:
         "keyHeader": policy.keys.header if policy.keys else None,
         "upgrades": {
             name: [plan.name for plan in plans.values() if is_upgrade(current, plan)]
-            for name, current in plans.items()
+            for name, current in policy.plans.items()
         },
         "offers": {words.language: _offer(policy, words) for words in wordings},
     }
@@ -90,6 +90,7 @@ def _offer(policy: Policy, words: Wording) -> dict[str, object]:
             "name": words.name_of(plan),
             "quota": words.quota_of(plan),
             "price": words.price_of(plan),
+            "forSale": plan.for_sale,
         }
         for name, plan in policy.plans.items()
     }
@@ -98,10 +99,17 @@ def _offer(policy: Policy, words: Wording) -> dict[str, object]:
             "name": words.pack_name(pack),
             "quota": words.say["offers"]["about_time" if pack.plan else "about_credits"],
             "price": words.price_of(pack),
+            "plan": pack.plan,
         }
         for name, pack in policy.packs.items()
     }
-    return {"unit": policy.unit.in_language(words.language), "plans": plans, "packs": packs}
+    return {
+        "unit": policy.unit.in_language(words.language),
+        "quotaLabels": {name: words.unit(name) for name in policy.quota_names},
+        "fixed": words.say["offers"]["fixed"],
+        "plans": plans,
+        "packs": packs,
+    }
 
 
 def _route_list(routes: list[Integration]) -> App:

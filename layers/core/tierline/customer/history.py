@@ -17,11 +17,7 @@ def show_history(limiter: Limiter, call: Call, decision: Decision) -> Answer:
     if (form := call.query.get("format", "json")) not in ("json", "csv"):
         raise Refusal(400, "format must be json or csv.")
     first, last = limiter.accounts.history_reader().span(_day(call, "from"), _day(call, "to"))
-    rows = limiter.accounts.history(decision.caller, first, last)
-    if decision.key_id:
-        rows = [row for row in rows if row.key_id == decision.key_id]
-    elif not is_manager(limiter, call.request, decision):
-        rows = [row for row in rows if row.user == decision.user]
+    rows = own_rows(limiter, call, decision, first, last)
     if len(rows) > MAX_ROWS:
         raise Refusal(400, f"These days have over {MAX_ROWS:,} rows. Ask for fewer days.")
     if form == "json":
@@ -31,6 +27,18 @@ def show_history(limiter: Limiter, call: Call, decision: Decision) -> Answer:
         "Content-Disposition": f'attachment; filename="history-{first}-to-{last}.csv"',
     }
     return Answer(200, {**json_answer(200, None).headers, **as_a_file}, csv_text(HistoryRow, rows))
+
+
+def own_rows(
+    limiter: Limiter, call: Call, decision: Decision, first: date, last: date
+) -> list[HistoryRow]:
+    """A key, and a member who is no manager, sees only its own share of the account."""
+    rows = limiter.accounts.history(decision.caller, first, last)
+    if decision.key_id:
+        return [row for row in rows if row.key_id == decision.key_id]
+    if is_manager(limiter, call.request, decision):
+        return rows
+    return [row for row in rows if row.user == decision.user]
 
 
 def _day(call: Call, name: str) -> date | None:

@@ -13,7 +13,6 @@ function askForThisAccount(path, init) {
 /** Runs a call once, however often its button is pressed. Null if it gets no answer. */
 async function whileBusy(button, call) {
   button.ariaDisabled = "true"; // `disabled` would drop the focus
-  say(null);
   const response = await call().catch(() => null);
   button.ariaDisabled = null;
   return response;
@@ -126,6 +125,7 @@ const ACTIONS = {
 };
 
 addEventListener("click", (event) => {
+  if (!event.target.closest("#messages")) say(null); // the customer has moved on
   const button = event.target.closest("[data-action]");
   if (!button) return;
   event.preventDefault();

@@ -7,10 +7,11 @@ from typing import Any
 from tierline import answers
 from tierline.accounts.api_keys import MAX_KEYS
 from tierline.accounts.arguments import MAX_NAME
-from tierline.accounts.entitlements import HAND
+from tierline.accounts.entitlements import HAND, PACKS
 from tierline.accounts.usage import Usage
 from tierline.answers import Answer
 from tierline.customer.calls import Call
+from tierline.customer.page.history import chart_of, recent_use
 from tierline.customer.page.meters import meters_of
 from tierline.customer.rights import manages_keys
 from tierline.decision import Decision
@@ -18,6 +19,7 @@ from tierline.errors import StoreError
 from tierline.identity.callers import ADDRESS
 from tierline.identity.claims import Claims, read_claim
 from tierline.limiter import Limiter
+from tierline.pages.charts import bar
 from tierline.pages.document import asset, templates
 from tierline.pages.offers import NOTHING, Holding, Offers, offers_for
 from tierline.pages.reader import Reader, reader_of
@@ -32,6 +34,7 @@ _RULE = Rule(takes_keys=True, shows_account=True)
 # The claims in which identity providers put what people call a user and an organisation.
 _USER_NAMES = ("name", "email", "preferred_username", "username")
 _ORG_NAMES = ("org_name", "org_slug", "o.slg")
+_HELPERS = {"MAX_KEYS": MAX_KEYS, "MAX_NAME": MAX_NAME, "bar": bar, "chart_of": chart_of}
 
 
 def show_account(limiter: Limiter, call: Call) -> Answer:
@@ -46,33 +49,35 @@ def show_account(limiter: Limiter, call: Call) -> Answer:
     except StoreError as error:
         log.error("The store failed on the account page: %s", error)
         return _page("refusal.html", 503, reader, reason=None)
-    return _page("account.html", 200, reader, **contents)
+    return _page("account.html", 200, reader, **contents, **_HELPERS)
 
 
 def _contents(limiter: Limiter, call: Call, decision: Decision, now: int) -> dict[str, Any]:
     policy, usage = limiter.policy, limiter.accounts.usage(decision.caller, explain=False)
     is_manager = manages_keys(limiter, call.request, decision)
     claims = limiter.decider.identifier.sign_in(call.request, now).verified
+    is_guest = usage.caller.startswith(ADDRESS)
+    has_history = policy.history_days and not is_guest
     return {
         "now": now,
         "decision": decision,
         "usage": usage,
-        "ends": usage.until if usage.source == HAND else None,
-        "is_guest": usage.caller.startswith(ADDRESS),
+        "ends": usage.until if usage.ends else None,
+        "is_guest": is_guest,
         "user_name": _name_in(claims, _USER_NAMES),
         "org_name": _name_in(claims, _ORG_NAMES),
         "holding": (holding := _holding(policy, usage)),
         "offers": _offers(policy, usage, holding),
         "meters": meters_of(policy, usage),
+        "recent": recent_use(limiter, call, decision) if has_history else None,
         "keys": limiter.accounts.keys(decision.caller) if is_manager else None,
-        "MAX_KEYS": MAX_KEYS,
-        "MAX_NAME": MAX_NAME,
     }
 
 
 def _holding(policy: Policy, usage: Usage) -> Holding:
     limit = None if usage.limit is None else usage.limit - usage.granted
-    return Holding(policy.plans[usage.plan], limit=limit, is_fixed=usage.source == HAND)
+    is_fixed, is_prepaid = usage.source == HAND, usage.source.startswith(PACKS)
+    return Holding(policy.plans[usage.plan], None, limit, is_fixed, is_prepaid)
 
 
 def _offers(policy: Policy, usage: Usage, holding: Holding) -> Offers:
