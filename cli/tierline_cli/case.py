@@ -122,5 +122,5 @@ class Case:
             if as_json:
                 print_json(usage.as_json())
             else:
-                print_standing(usage, self.zone)
+                print_standing(usage, self.policy)
                 print_changes(usage.changes, self.zone, most=3)

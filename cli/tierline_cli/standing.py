@@ -9,16 +9,18 @@ from tierline.accounts import wording
 from tierline.accounts.api_keys import KeyInfo
 from tierline.accounts.explanations import PlanRecord
 from tierline.accounts.usage import QuotaUsage, RecordedChange, Usage
+from tierline.policy import Plan, Policy
 from tierline.runtime.clock import SECOND, millis
 from tierline_cli.output import local_time, print_fields, print_heading
 
 Fields = Iterator[tuple[str, str]]
 
 
-def print_standing(usage: Usage, zone: tzinfo) -> None:
-    print_fields([*_terms(usage, zone), *_figures(usage, zone)])
+def print_standing(usage: Usage, policy: Policy) -> None:
+    zone = policy.calendar.zone
+    print_fields([*_terms(usage, policy.plans[usage.plan], zone), *_figures(usage, zone)])
     for name, figures in usage.quotas.items():
-        print_heading(f"The quota {name}")
+        print_heading(f"The quota {name}" + _shown_as(policy.quota_labels.get(name, "")))
         if figures.limit == figures.used == figures.credits == 0:
             click.echo(f"  The plan {usage.plan} has none of it.")
         else:
@@ -47,12 +49,16 @@ def change_field(change: RecordedChange, zone: tzinfo) -> tuple[str, str]:
     return local_time(change.at * SECOND, zone), f"{change.by}: {change.what}{reason}"
 
 
-def _terms(usage: Usage, zone: tzinfo) -> Fields:
+def _shown_as(label: str) -> str:
+    return f" (shown as {label})" if label else ""
+
+
+def _terms(usage: Usage, plan: Plan, zone: tzinfo) -> Fields:
     yield "Caller", usage.caller
     if usage.blocked:
         reason = f" (reason: {usage.block_reason})" if usage.block_reason else ""
         yield "Blocked", wording.block_lasts(usage.blocked_until, zone) + reason
-    yield "Plan", usage.plan
+    yield "Plan", plan.name + _shown_as(plan.label) + ", not for sale" * (not plan.for_sale)
     yield "Why", wording.why_this_plan(usage, zone)
     if doubt := wording.doubt_about_plan(usage):
         yield "", doubt

@@ -183,6 +183,18 @@ class TestAfterForgetting:
             assert (reply.status, reply.needs_attention) == (200, False)
             assert "marina" not in repr(everything(store)), delivery
 
+    @pytest.mark.parametrize(("status", "is_back"), [("canceled", False), ("active", True)])
+    def test_an_old_map_brings_back_only_one_who_pays(
+        self, shop, vendors, store, clock, reference, status, is_back
+    ):
+        listed = stripe_event(clock(), user=None, customer="cus_1", status=status)
+        vendors.subscriptions = [listed["data"]["object"]]
+        shop.sync("stripe", cus_1=Account("user", "marina"))
+        assert ("marina" in repr(everything(store)), shop.plan("marina") == "pro") == (
+            is_back,
+            is_back,
+        )
+
     def test_one_who_returns_gets_the_plan_and_can_cancel(self, shop, clock, reference):
         for status, plan in (("active", "pro"), ("canceled", "free")):
             shop.deliver("stripe", stripe_event(clock(), user="marina", status=status))

@@ -26,7 +26,7 @@ def usage(caller: str, as_json: bool) -> None:
     if as_json:
         print_json(standing.as_json())
         return
-    print_standing(standing, case.zone)
+    print_standing(standing, case.policy)
     if not caller.startswith(ADDRESS):
         print_keys(case.accounts.keys(caller), case.zone)
     elif standing.blocked:

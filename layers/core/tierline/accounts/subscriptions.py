@@ -42,9 +42,8 @@ class Subscription:
 
     def record(self, news: SubscriptionNews) -> Outcome:
         referred, is_named = payers.referred_by(self._store, news.reference), bool(news.account)
-        is_latest = subscription_facts.is_latest(
-            self._store.load(self._key).body, news, self._policy
-        )
+        known = self._store.load(self._key).body
+        is_latest = subscription_facts.is_latest(known, news, self._policy)
         gives = bool(is_latest and news.word and news.word.may_count(self._now))
         if news.account and self._stays_forgotten(news.account, news.at, gives):
             if gives:
@@ -166,10 +165,9 @@ class Subscription:
             return None
         best = given.may_count(now) and given.best_plan(policy)
         what = f"{self._id} gave {f'the plan {best.plan.name}' if best else 'no plan'}"
+        entitlements = with_entry(record.entitlements, self._id, given, policy, now)
         return Edit(
-            record._replace(
-                entitlements=with_entry(record.entitlements, self._id, given, policy, now)
-            ),
+            record._replace(entitlements=entitlements),
             what + ", in test mode" * given.test_mode,
             # Saved again, so that this step fails if the facts have changed since they were read.
             [Save.over(self._key, stored, facts, expiry_of(facts, now))],

@@ -2,11 +2,10 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import partial
 from typing import cast
 
 from tierline.accounts import payers
-from tierline.accounts.news import Outcome
+from tierline.accounts.news import Outcome, SubscriptionNews
 from tierline.errors import InputError, RemoteError
 from tierline.identity.callers import Account
 from tierline.limiter import Limiter
@@ -73,19 +72,33 @@ class Sync:
         """
         if customers and not hasattr(self._provider, "listing"):
             raise InputError(f"{self._name} finds its accounts by reference, and takes no map.")
-        core = self._core
+        core, forgotten = self._core, {}
         try:
-            for customer, account in customers.items():
-                link = (core.store, f"{self._name}:{customer}", account)
-                core.retries.run(partial(payers.map_customer, *link))
+            for id, account in customers.items():
+                if not self._map(customer := f"{self._name}:{id}", account, is_paying=False):
+                    forgotten[customer] = account
                 after_each(self.tally)
             for reading in self._readings():
+                for customer in _paying_customers(reading, core.now()) & forgotten.keys():
+                    self._map(customer, forgotten.pop(customer), is_paying=True)
                 self._count(reading, self._bookkeeper.store(reading, core.now()))
                 after_each(self.tally)
         finally:
             if not self._dry_run:
                 core.retries.run(self._store.persist)
         return self.tally
+
+    def _map(self, customer: str, account: Account, is_paying: bool) -> bool:
+        """False for a forgotten account, which an old file must not bring back unless it pays."""
+        store, now = self._core.store, self._core.now()
+
+        def attempt() -> bool:
+            if payers.stays_forgotten(store, account, now, is_paying, now):
+                return False
+            payers.map_customer(store, customer, account)
+            return True
+
+        return self._core.retries.run(attempt)
 
     def _readings(self) -> Iterator[Reading]:
         if hasattr(self._provider, "listing"):
@@ -115,3 +128,8 @@ class Sync:
             news = reading.subscriptions[0]
             ids = (each.partition(":")[2] for each in (news.id, getattr(news, "customer", "")))
             tally.unowned.append(" of the customer ".join(filter(None, ids)))
+
+
+def _paying_customers(reading: Reading, now: int) -> set[str]:
+    stated = (each for each in reading.subscriptions if isinstance(each, SubscriptionNews))
+    return {each.customer for each in stated if each.word and each.word.may_count(now)}
