@@ -1,6 +1,7 @@
 """A deployed stack's store, secrets and policy, as its authorizer has them."""
 
 import io
+import json
 import urllib.request
 import zipfile
 from collections.abc import Mapping
@@ -13,18 +14,15 @@ from tierline.errors import SettingsError, TierlineError
 from tierline.runtime import settings
 from tierline.runtime.aws import sdk
 
-_TIMEOUT = 20.0  # seconds for a call
+_TIMEOUT = 25.0  # seconds for a call
 _LAYERS_FOLDER = "/opt/"
 
 
 class Deployment:
     def __init__(self, name: str) -> None:
         self.name = name
-        role, function = self._deciding_function()
-        self._authorizer = self._ask("lambda", "get_function_configuration", FunctionName=function)
-        self.settings: Mapping[str, str] = self._authorizer.get("Environment", {}).get(
-            "Variables", {}
-        )
+        role, self._authorizer = self._deciding_function()
+        self.settings = _variables(self._authorizer)
         if not self.settings.get(settings.STORE):
             raise SettingsError(
                 f"The function {role} of the stack {name} shows no {settings.STORE}. "
@@ -44,17 +42,31 @@ class Deployment:
             f"No layer of the stack {self.name} holds its policy, {path}. Name it with --policy."
         )
 
-    def _deciding_function(self) -> tuple[str, str]:
-        """Its name in the template, and in Lambda. With `protect`, the backend decides."""
+    def invoke(self, role: str, event: object) -> dict[str, Any]:
+        """The function's answer, or Lambda's account of its crash."""
+        asked = {"FunctionName": self._function(role), "Payload": json.dumps(event)}
+        return dict(json.load(self._ask("lambda", "invoke", **asked)["Payload"]))
+
+    def _deciding_function(self) -> tuple[str, dict[str, Any]]:
+        """Its name in the template, and its configuration. With `protect`, the backend decides."""
         errors = []
         for role in ("Authorizer", "Backend"):
-            asked = {"StackName": self.name, "LogicalResourceId": role}
             try:
-                resource = self._ask("cloudformation", "describe_stack_resource", **asked)
-                return role, resource["StackResourceDetail"].get("PhysicalResourceId", "")
+                function = self._function(role)
             except TierlineError as error:
                 errors.append(error)
+            else:
+                return role, self._configuration(function)
         raise errors[0]
+
+    def _function(self, role: str) -> str:
+        """Lambda's name for the function that has this one in the template."""
+        asked = {"StackName": self.name, "LogicalResourceId": role}
+        resource = self._ask("cloudformation", "describe_stack_resource", **asked)
+        return str(resource["StackResourceDetail"].get("PhysicalResourceId", ""))
+
+    def _configuration(self, function: str) -> dict[str, Any]:
+        return dict(self._ask("lambda", "get_function_configuration", FunctionName=function))
 
     def _ask(self, service: str, operation: str, **parameters: str) -> Any:
         try:
@@ -65,3 +77,7 @@ class Deployment:
                 f"The stack {self.name} could not be read: {str(cause).rstrip('.')}. Check its "
                 "name, your credentials, and its region in AWS_DEFAULT_REGION."
             ) from None
+
+
+def _variables(configuration: Mapping[str, Any]) -> dict[str, str]:
+    return dict(configuration.get("Environment", {}).get("Variables", {}))

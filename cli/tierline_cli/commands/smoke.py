@@ -14,6 +14,7 @@ from tierline_cli.output import print_json, printable
 from tierline_cli.smoke.checks import Finding, Result, run_checks
 from tierline_cli.smoke.client import Client
 from tierline_cli.smoke.probe import Probe, counted_paths
+from tierline_cli.smoke.writes import Trial
 
 _MIN_SECONDS = 120  # for the whole run; a second a request where that is more
 _USUAL_REQUESTS = 100
@@ -59,7 +60,8 @@ def smoke(
     """Check a deployed API from outside.
 
     URL is the API's root, with its stage, such as the stack's output ApiUrl. To see a 429, this
-    uses up your address's anonymous quota. `tierline reset` gives it back.
+    uses up your address's anonymous quota. `tierline reset` gives it back. With --stack, it also
+    tries a purchase and a settlement in the stack's own role, on a made-up account.
     """
     if token is not None and not _PLAIN_ASCII.fullmatch(token):
         raise click.BadParameter("Give the token alone, with no spaces.", param_hint="--token")
@@ -75,10 +77,14 @@ def smoke(
     )
 
     findings = []
-    for finding in run_checks(Probe(client, policy, paths, token or ""), origin, options.now()):
-        findings.append(finding)
-        if not as_json:
-            _show(finding)
+    probe, trial = Probe(client, policy, paths, token or ""), Trial(options.chosen_stack())
+    try:
+        for finding in run_checks(probe, trial, origin, options.now()):
+            findings.append(finding)
+            if not as_json:
+                _show(finding)
+    finally:
+        trial.tidy_up()
     counts = Counter(finding.result for finding in findings)
     if as_json:
         print_json({"requests": client.sent, "checks": [each._asdict() for each in findings]})
@@ -96,7 +102,7 @@ def _enough_for(plan: Plan) -> int:
 
 
 def _show(finding: Finding) -> None:
-    result, name = f"{_label(finding.result):13}", f"{finding.check:18}"
+    result, name = f"{_label(finding.result):13}", f"{finding.check:21}"
     indent = len(result + name)
     width = max(40, min(shutil.get_terminal_size().columns, 120) - indent)
     lines = textwrap.wrap(

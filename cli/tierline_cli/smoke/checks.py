@@ -8,6 +8,7 @@ from tierline.runtime.clock import SECOND
 from tierline_cli.smoke import address, cross_origin, quota, webhooks
 from tierline_cli.smoke.probe import Probe
 from tierline_cli.smoke.verdicts import Failed, NotChecked
+from tierline_cli.smoke.writes import Trial
 
 Result = Literal["passed", "failed", "not_checked"]
 
@@ -18,7 +19,7 @@ class Finding(NamedTuple):
     detail: str
 
 
-def run_checks(probe: Probe, origin: str | None, now: int) -> Iterator[Finding]:
+def run_checks(probe: Probe, trial: Trial, origin: str | None, now: int) -> Iterator[Finding]:
     checks: dict[str, Callable[[], str]] = {
         "preflight": partial(cross_origin.check_preflight, probe, origin),
         "headers": partial(quota.check_headers, probe),
@@ -31,6 +32,7 @@ def run_checks(probe: Probe, origin: str | None, now: int) -> Iterator[Finding]:
         checks[f"webhook_{name}"] = partial(
             webhooks.check_webhook, probe.client, name, now // SECOND
         )
+    checks |= {"purchase": trial.check_purchase, "settlement": trial.check_settlement}
     for name, check in checks.items():
         try:
             yield Finding(name, "passed", check())

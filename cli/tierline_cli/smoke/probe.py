@@ -6,9 +6,10 @@ from functools import cached_property
 from tierline.policy import ANON, Policy
 from tierline_cli.smoke.client import Client, Reply
 from tierline_cli.smoke.verdicts import NotChecked
+from tierline_cli.smoke.webhooks import PROVIDERS
 
 _MAX_PATHS = 4
-_KEPT_FOR_OTHER_CHECKS = 3  # a forged address and two webhooks
+_KEPT_FOR_OTHER_CHECKS = 1 + len(PROVIDERS)  # a forged address, and the webhooks
 
 
 def counted_paths(policy: Policy) -> list[str]:

@@ -4,7 +4,13 @@ from tierline.runtime.secrets import setting_name
 from tierline_cli.smoke.client import Client
 from tierline_cli.smoke.verdicts import Failed, NotChecked
 
-PROVIDERS = ("stripe", "standard")
+# Each with the stack's parameter that turns it on.
+PROVIDERS = {
+    "stripe": "StripeSecretArn",
+    "standard": "StandardSecretArn",
+    "mercadopago": "MercadoPagoSecretArn",
+    "asaas": "AsaasSecretArn",
+}
 
 _NOT_IN_THE_APP = ": the app does not take this provider's webhooks there."
 _HARMLESS = b'{"type": "tierline.smoke"}'  # changes nothing, even where it is believed
@@ -19,6 +25,8 @@ def check_webhook(client: Client, provider: str, seconds: int) -> str:
         "webhook-id": "smoke",
         "webhook-timestamp": str(seconds),
         "webhook-signature": "v1,AA==",
+        "x-signature": f"ts={seconds},v1=00",
+        "asaas-access-token": "smoke",
     }
     reply = client.send("POST", path, headers, _HARMLESS)
     status, seen = reply.status, f"POST {path} answered {reply.status}"
@@ -31,7 +39,7 @@ def check_webhook(client: Client, provider: str, seconds: int) -> str:
     if status == 400:
         return f"{seen} without a true signature."
     if status == 404:
-        turns_it_on = f": it is off. {provider.title()}SecretArn turns it on."
+        turns_it_on = f": it is off. {PROVIDERS[provider]} turns it on."
         raise NotChecked(saying(turns_it_on, _NOT_IN_THE_APP))
     if status in (403, 405) or 300 <= status < 400:
         elsewhere = ": this API has no such route. The stack's ApiUrl has it."
