@@ -24,6 +24,12 @@ Parameters:
     AllowedPattern: (arn:.+)?
     ConstraintDescription: must be the ARN of a Secrets Manager secret, not its value
     Description: The secret of your Stripe webhook endpoint. Empty turns /webhooks/stripe off.
+  StripeApiKeyArn:
+    Type: String
+    Default: ""
+    AllowedPattern: (arn:.+)?
+    ConstraintDescription: must be the ARN of a Secrets Manager secret, not its value
+    Description: A Stripe key that may read subscriptions, for the daily sync. Empty turns that off.
   StandardSecretArn:
     Type: String
     Default: ""
@@ -41,7 +47,7 @@ Parameters:
     Default: ""
     AllowedPattern: (arn:.+)?
     ConstraintDescription: must be the ARN of a Secrets Manager secret, not its value
-    Description: The access token with which the webhook fetches a payment from Mercado Pago.
+    Description: The access token with which the webhook and the daily sync ask Mercado Pago.
   AsaasSecretArn:
     Type: String
     Default: ""
@@ -53,7 +59,7 @@ Parameters:
     Default: ""
     AllowedPattern: (arn:.+)?
     ConstraintDescription: must be the ARN of a Secrets Manager secret, not its value
-    Description: The API key with which the webhook fetches a payment from Asaas.
+    Description: The API key with which the webhook and the daily sync ask Asaas.
   AsaasUrl:
     Type: String
     Default: ""
@@ -119,12 +125,15 @@ Parameters:
 Conditions:
   MakesJwtSecret: !Equals [!Ref JwtSecretArn, ""]
   HasStripeSecret: !Not [!Equals [!Ref StripeSecretArn, ""]]
+  HasStripeApiKey: !Not [!Equals [!Ref StripeApiKeyArn, ""]]
   HasStandardSecret: !Not [!Equals [!Ref StandardSecretArn, ""]]
   HasMercadoPagoSecret: !Not [!Equals [!Ref MercadoPagoSecretArn, ""]]
   HasMercadoPagoApiKey: !Not [!Equals [!Ref MercadoPagoApiKeyArn, ""]]
   HasAsaasSecret: !Not [!Equals [!Ref AsaasSecretArn, ""]]
   HasAsaasApiKey: !Not [!Equals [!Ref AsaasApiKeyArn, ""]]
   HasAsaasUrl: !Not [!Equals [!Ref AsaasUrl, ""]]
+  HasDailySync: !Or [!Condition HasStripeApiKey, !Condition HasMercadoPagoApiKey, !Condition HasAsaasApiKey]
+  SyncsWhatIsOnRecord: !Or [!Condition HasMercadoPagoApiKey, !Condition HasAsaasApiKey]
   HasProxySecret: !Not [!Equals [!Ref ProxySecretArn, ""]]
   HasPlanSourceSecret: !Not [!Equals [!Ref PlanSourceSecretArn, ""]]
   HasPlanSourceTable: !Not [!Equals [!Ref PlanSourceTable, ""]]
@@ -366,13 +375,13 @@ Resources:
               Resource: !GetAtt Table.Arn
               Condition:
                 ForAllValues:StringLike:
-                  dynamodb:LeadingKeys: ["quota*", "credits#*", "plan#*", "changes#*", "purchase#*", "payer#*", "once#*"]
+                  dynamodb:LeadingKeys: ["quota*", "credits#*", "plan#*", "changes#*", "purchase#*", "payer#*", "once#*", "reference#*", "customer#*", "subscription#*", "charge#*", "forgotten#*"]
             - Effect: Allow
               Action: [dynamodb:PutItem, dynamodb:UpdateItem]
               Resource: !GetAtt Table.Arn
               Condition:
                 ForAllValues:StringLike:
-                  dynamodb:LeadingKeys: ["quota*", "credits#*", "plan#*", "changes#*", "purchase#*", "payer#*", "once#*"]
+                  dynamodb:LeadingKeys: ["quota*", "credits#*", "plan#*", "changes#*", "purchase#*", "payer#*", "once#*", "subscription#*", "charge#*"]
             - !If
               - HasStripeSecret
               - {Effect: Allow, Action: "secretsmanager:GetSecretValue", Resource: !Ref StripeSecretArn}
@@ -400,6 +409,54 @@ Resources:
 
   PaymentWebhookLogs:
     Type: AWS::Logs::LogGroup
+    Properties: {RetentionInDays: !Ref LogRetentionDays}
+
+  DailySync:
+    Type: AWS::Serverless::Function
+    Condition: HasDailySync
+    Properties:
+      CodeUri: functions/daily_sync
+      Timeout: 900
+      EventInvokeConfig: {MaximumRetryAttempts: 0}  # a failure rings, and tomorrow's run starts afresh
+      LoggingConfig: {LogGroup: !Ref DailySyncLogs}
+      Environment:
+        Variables:
+          TIERLINE_STRIPE_API_KEY_ARN: !Ref StripeApiKeyArn
+          TIERLINE_MERCADOPAGO_API_KEY_ARN: !Ref MercadoPagoApiKeyArn
+          TIERLINE_ASAAS_API_KEY_ARN: !Ref AsaasApiKeyArn
+          TIERLINE_ASAAS_URL: !If [HasAsaasUrl, !Ref AsaasUrl, !Ref AWS::NoValue]
+      Events:
+        Daily:
+          Type: Schedule
+          Properties: {Schedule: "cron(35 6 * * ? *)"}
+      Policies:
+        - Statement:
+            - Effect: Allow
+              Action: dynamodb:GetItem
+              Resource: !GetAtt Table.Arn
+              Condition:
+                ForAllValues:StringLike:
+                  dynamodb:LeadingKeys: ["quota*", "credits#*", "plan#*", "changes#*", "purchase#*", "payer#*", "reference#*", "customer#*", "subscription#*", "charge#*", "forgotten#*"]
+            - Effect: Allow
+              Action: [dynamodb:PutItem, dynamodb:UpdateItem]
+              Resource: !GetAtt Table.Arn
+              Condition:
+                ForAllValues:StringLike:
+                  dynamodb:LeadingKeys: ["quota*", "credits#*", "plan#*", "changes#*", "purchase#*", "payer#*", "subscription#*", "charge#*"]
+            - !If
+              - SyncsWhatIsOnRecord
+              - {Effect: Allow, Action: "dynamodb:Scan", Resource: !GetAtt Table.Arn}
+              - !Ref AWS::NoValue
+            - Effect: Allow
+              Action: secretsmanager:GetSecretValue
+              Resource:
+                - !If [HasStripeApiKey, !Ref StripeApiKeyArn, !Ref AWS::NoValue]
+                - !If [HasMercadoPagoApiKey, !Ref MercadoPagoApiKeyArn, !Ref AWS::NoValue]
+                - !If [HasAsaasApiKey, !Ref AsaasApiKeyArn, !Ref AWS::NoValue]
+
+  DailySyncLogs:
+    Type: AWS::Logs::LogGroup
+    Condition: HasDailySync
     Properties: {RetentionInDays: !Ref LogRetentionDays}
 
   # For the role of any function that settles or refunds.
@@ -706,6 +763,38 @@ Resources:
       Namespace: AWS/Lambda
       MetricName: Errors
       Dimensions: [{Name: FunctionName, Value: !Ref PaymentWebhook}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  SyncDifferenceAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasDailySync
+    Properties:
+      AlarmDescription: The daily sync found what no webhook had brought, or a payment that it cannot place. See its log.
+      Namespace: tierline
+      MetricName: SyncDifferences
+      Dimensions: [{Name: service, Value: !Ref "AWS::StackName"}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  SyncFailureAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasDailySync
+    Properties:
+      AlarmDescription: The daily sync did not finish. See its log.
+      Namespace: AWS/Lambda
+      MetricName: Errors
+      Dimensions: [{Name: FunctionName, Value: !Ref DailySync}]
       Statistic: Sum
       Period: 300
       EvaluationPeriods: 1

@@ -100,7 +100,7 @@ def test_an_http_backend_behind_tierline_dev(run, tmp_path, node_server, policy_
     assert root.json() == {"caller": "ip:127.0.0.1", "url": "/"}
     assert reply.headers["X-RateLimit-Plan"] == "free"
     assert reply.headers["Access-Control-Expose-Headers"] == EXPOSED_HEADERS
-    assert "\n8 passed." in smoke.stdout
+    assert "\n8 passed, 4 not checked." in smoke.stdout
 
 
 def test_an_http_backend_gets_the_path_as_it_came_and_its_answer_goes_back_as_it_is():

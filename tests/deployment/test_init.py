@@ -137,7 +137,7 @@ def test_dev_and_smoke_work_inside_it(project):
     assert mine.json() == {"path": "/api/checkout", "user": "7"}
     assert root.json() == {"path": "/", "user": None}
     assert "GET /mine answered 200" in smoke
-    assert "\n8 passed." in smoke
+    assert "\n8 passed, 4 not checked." in smoke
 
 
 BACKEND = """

@@ -64,7 +64,7 @@ def test_dev_and_smoke_work_inside_it(project):
 
     assert mine.json() == {"path": "/api/search", "user": "7"}
     assert (usage.json()["used"], statuses) == (1, [200, 200])
-    assert "\n8 passed." in smoke
+    assert "\n8 passed, 4 not checked." in smoke
     assert '"caller": "user:7"' in "".join(server.lines).partition("  notice  ")[2]
     assert "429  GET /api  anon  0/3 left  over quota" in "".join(server.lines)
 

@@ -23,9 +23,10 @@ from tierline_cli.local.http import HttpResponse, listen, serving
 from tierline_cli.smoke import client
 from tierline_cli.template import Template
 
+WEBHOOKS = ("webhook_stripe", "webhook_standard", "webhook_mercadopago", "webhook_asaas")
 CHECKS = (
     *("preflight", "headers", "headers_cors", "denial", "denial_cors", "forged_address"),
-    *("webhook_stripe", "webhook_standard"),
+    *WEBHOOKS,
 )
 
 
@@ -74,6 +75,8 @@ def serve(deployment, policy_file, monkeypatch, frozen):
     monkeypatch.setenv("TIERLINE_STORE", "memory://")
     monkeypatch.setenv("POWERTOOLS_METRICS_DISABLED", "true")
     monkeypatch.setenv("POWERTOOLS_SERVICE_NAME", "smoke")
+    for setting in ("MERCADOPAGO_SECRET", "MERCADOPAGO_API_KEY", "ASAAS_SECRET", "ASAAS_API_KEY"):
+        monkeypatch.setenv(f"TIERLINE_{setting}", "a-value-that-is-long-enough-0123456789")
     with ExitStack() as servers:
 
         def start():
@@ -89,6 +92,8 @@ def smoke(run):
         done = run("smoke", url, "--json", *arguments)
         report = json.loads(done.stdout[done.stdout.index('{\n  "requests"') :])
         found = {each["check"]: (each["result"], each["detail"]) for each in report["checks"]}
+        for name in found.keys() & {"purchase", "settlement"}:  # see test_smoke_writes.py
+            assert found.pop(name)[0] == "not_checked"
         assert tuple(found) == CHECKS
         assert done.exit_code == any(result == "failed" for result, _ in found.values())
         return found
@@ -111,7 +116,7 @@ def test_it_passes_against_tierline_dev(run):
     assert done.exit_code == 0
     assert "uses up this address's anonymous quota" in done.stdout
     assert "Request 51 was over the quota" in done.stdout
-    assert done.stdout.endswith("8 passed. Requests sent: 55.\n")
+    assert done.stdout.endswith("8 passed, 4 not checked. Requests sent: 57.\n")
 
 
 def test_by_default_it_sends_enough_to_reach_the_policys_quota(deployment, serve, smoke):
@@ -204,15 +209,15 @@ DENIALS = ("denial", "denial_cors")
 @pytest.mark.parametrize(
     ("anon", "mode", "not_checked", "requests"),
     [
-        ({"quota": "5/day"}, "enforce", (), 10),
-        ({"quota": "1/day"}, "enforce", (), 6),
-        ({"quota": "95/day"}, "enforce", (), 100),
-        ({"quota": "1001/day"}, "enforce", DENIALS, 6),
-        ({"quota": "9000/month", "burst": "7/10s"}, "enforce", (), 12),
-        ({"quota": "unlimited"}, "enforce", (*DENIALS, "forged_address"), 5),
-        ({"quota": "0/day"}, "enforce", (*ANSWERS, "forged_address"), 5),
-        ({"quota": "5/day"}, "shadow", DENIALS, 10),
-        ({"quota": "1/day"}, "shadow", (*DENIALS, "forged_address"), 6),
+        ({"quota": "5/day"}, "enforce", (), 12),
+        ({"quota": "1/day"}, "enforce", (), 8),
+        ({"quota": "95/day"}, "enforce", (), 102),
+        ({"quota": "1001/day"}, "enforce", DENIALS, 8),
+        ({"quota": "9000/month", "burst": "7/10s"}, "enforce", (), 14),
+        ({"quota": "unlimited"}, "enforce", (*DENIALS, "forged_address"), 7),
+        ({"quota": "0/day"}, "enforce", (*ANSWERS, "forged_address"), 7),
+        ({"quota": "5/day"}, "shadow", DENIALS, 12),
+        ({"quota": "1/day"}, "shadow", (*DENIALS, "forged_address"), 8),
     ],
 )
 def test_what_a_sound_policy_hides_is_not_checked(
@@ -312,7 +317,7 @@ def test_an_api_that_requires_a_token(deployment, serve, smoke):
 def test_an_api_without_webhook_routes_is_not_checked(deployment, serve, smoke):
     answering(403, "POST")(deployment)
 
-    assert unpassed(smoke(serve())) == skipped("webhook_stripe", "webhook_standard")
+    assert unpassed(smoke(serve())) == skipped(*WEBHOOKS)
 
 
 def test_a_throttles_429_proves_nothing(deployment, serve, smoke):
@@ -338,7 +343,6 @@ def test_one_allowed_origin(deployment, serve, smoke):
 
 
 CORS = ("preflight", "headers_cors", "denial_cors")
-WEBHOOKS = ("webhook_stripe", "webhook_standard")
 SAM_WORDS = re.compile(r"SAM|[Gg]ateway|authorizer|stack|stage|Arn|ACCESS_DENIED|AllowedOrigin")
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import starmap
 from typing import Literal, NamedTuple
 
 from tierline.runtime.clock import SECOND
@@ -32,11 +33,16 @@ def run_checks(probe: Probe, trial: Trial, origin: str | None, now: int) -> Iter
         checks[f"webhook_{name}"] = partial(
             webhooks.check_webhook, probe.client, name, now // SECOND
         )
-    checks |= {"purchase": trial.check_purchase, "settlement": trial.check_settlement}
-    for name, check in checks.items():
-        try:
-            yield Finding(name, "passed", check())
-        except Failed as failure:
-            yield Finding(name, "failed", str(failure))
-        except NotChecked as obstacle:
-            yield Finding(name, "not_checked", str(obstacle))
+    yield from starmap(_finding, checks.items())
+    if trial.has_a_stack or probe.client.may_be_a_stack:  # an app has no roles
+        yield _finding("purchase", trial.check_purchase)
+        yield _finding("settlement", trial.check_settlement)
+
+
+def _finding(name: str, check: Callable[[], str]) -> Finding:
+    try:
+        return Finding(name, "passed", check())
+    except Failed as failure:
+        return Finding(name, "failed", str(failure))
+    except NotChecked as obstacle:
+        return Finding(name, "not_checked", str(obstacle))

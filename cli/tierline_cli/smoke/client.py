@@ -53,10 +53,15 @@ class Client:
         self._deadline = time.monotonic() + seconds
         self._has_stopped = False
         self._met_the_gateway = False
+        self._met_an_http_api = False
 
     @property
     def requests_left(self) -> int:
         return self._max_requests - self.sent
+
+    @property
+    def may_be_a_stack(self) -> bool:
+        return self._met_the_gateway or self._met_an_http_api
 
     def advice(self, *, gateway: str, app: str) -> str:
         """For what has answered: API Gateway, or an app with the middleware."""
@@ -79,6 +84,7 @@ class Client:
             try:
                 if reply.ready():
                     self._met_the_gateway |= bool(reply.get().header("x-amz-apigw-id"))
+                    self._met_an_http_api |= bool(reply.get().header("apigw-requestid"))
                     return reply.get()
                 cause = f"no answer within {seconds} s"
             except (urllib3.exceptions.HTTPError, ValueError) as error:

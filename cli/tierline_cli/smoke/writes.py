@@ -25,6 +25,7 @@ class Trial:
     """The function writes, with its own role. This side prepares, looks and tidies up."""
 
     def __init__(self, stack: "Deployment | None") -> None:
+        self.has_a_stack = stack is not None
         self._named = stack
         self._run = uuid.uuid4().hex[:12]
         self._caller = f"user:{trial_user(self._run)}"
@@ -64,7 +65,7 @@ class Trial:
     @property
     def _stack(self) -> "Deployment":
         if not self._named:
-            raise NotChecked("To try a SAM stack's roles, name it with --stack.")
+            raise NotChecked("To try a deployed stack's roles, name it with --stack.")
         return self._named
 
     @cached_property

@@ -1,0 +1,13 @@
+"""Every day: ask the providers what is paid, and mend what a missed webhook left wrong."""
+
+from typing import Any
+
+from tierline.lambdas.sync import DailySync
+
+from tierline.lambdas.rollup import Context
+
+sync = DailySync.from_settings()
+
+
+def handler(_event: object, context: Context) -> dict[str, Any]:
+    return sync.handle(context)
