@@ -375,7 +375,7 @@ Resources:
               Resource: !GetAtt Table.Arn
               Condition:
                 ForAllValues:StringLike:
-                  dynamodb:LeadingKeys: ["quota*", "credits#*", "plan#*", "changes#*", "purchase#*", "payer#*", "once#*", "reference#*", "customer#*", "subscription#*", "charge#*", "forgotten#*"]
+                  dynamodb:LeadingKeys: ["credits#*", "plan#*", "changes#*", "purchase#*", "payer#*", "once#*", "reference#*", "customer#*", "subscription#*", "charge#*", "forgotten#*"]
             - Effect: Allow
               Action: [dynamodb:PutItem, dynamodb:UpdateItem]
               Resource: !GetAtt Table.Arn
@@ -436,7 +436,7 @@ Resources:
               Resource: !GetAtt Table.Arn
               Condition:
                 ForAllValues:StringLike:
-                  dynamodb:LeadingKeys: ["quota*", "credits#*", "plan#*", "changes#*", "purchase#*", "payer#*", "reference#*", "customer#*", "subscription#*", "charge#*", "forgotten#*"]
+                  dynamodb:LeadingKeys: ["credits#*", "plan#*", "changes#*", "purchase#*", "payer#*", "reference#*", "customer#*", "subscription#*", "charge#*", "forgotten#*"]
             - Effect: Allow
               Action: [dynamodb:PutItem, dynamodb:UpdateItem]
               Resource: !GetAtt Table.Arn
@@ -822,86 +822,89 @@ Resources:
     Type: AWS::CloudWatch::Dashboard
     Properties:
       DashboardName: !Sub ${AWS::StackName}-${AWS::Region}  # names are shared by all regions
-      DashboardBody: !Sub |
-        {"start": "-PT24H", "widgets": [
-          {"type": "alarm", "width": 24, "height": 2, "properties": {
-            "title": "Alarms",
-            "alarms": ["${AuthorizerCrashAlarm.Arn}", "${AuthorizerThrottleAlarm.Arn}", "${DegradedAlarm.Arn}", "${SettlementFailureAlarm.Arn}", "${WebhookFailureAlarm.Arn}", "${WebhookCrashAlarm.Arn}", "${RollupStoppedAlarm.Arn}"]}},
-          {"type": "metric", "width": 12, "height": 6, "properties": {
-            "title": "Requests allowed, by plan", "region": "${AWS::Region}",
-            "stat": "Sum", "period": 300, "stacked": true,
-            "metrics": [
-              [{"id": "allowed", "label": "${!PROP('Dim.plan')}", "expression": "SEARCH('{tierline,plan,service} MetricName=\"Allowed\" service=\"${AWS::StackName}\"', 'Sum', 300)"}]]}},
-          {"type": "metric", "width": 12, "height": 6, "properties": {
-            "title": "429s, by plan", "region": "${AWS::Region}",
-            "stat": "Sum", "period": 300,
-            "metrics": [
-              [{"id": "denied", "label": "${!PROP('Dim.plan')}", "expression": "SEARCH('{tierline,plan,service} MetricName=\"Denied\" service=\"${AWS::StackName}\"', 'Sum', 300)"}],
-              [{"id": "shadow", "label": "${!PROP('Dim.plan')} (shadow)", "expression": "SEARCH('{tierline,plan,service} MetricName=\"WouldDeny\" service=\"${AWS::StackName}\"', 'Sum', 300)"}]]}},
-          {"type": "log", "width": 8, "height": 6, "properties": {
-            "title": "429s today (UTC)", "region": "${AWS::Region}", "view": "table",
-            "query": "SOURCE '${AuthorizerLogs}' | stats sum(Denied) as refused, sum(WouldDeny) as only_in_shadow by bin(1d) as utc_day | sort utc_day desc | limit 1"}},
-          {"type": "metric", "width": 8, "height": 6, "properties": {
-            "title": "Reasons for denial", "region": "${AWS::Region}",
-            "stat": "Sum", "period": 300,
-            "metrics": [
-              ["tierline", "OverQuota", "service", "${AWS::StackName}"],
-              ["tierline", "OverBurst", "service", "${AWS::StackName}"],
-              ["tierline", "OverRate", "service", "${AWS::StackName}"],
-              ["tierline", "Blocked", "service", "${AWS::StackName}"],
-              ["tierline", "AmbiguousPath", "service", "${AWS::StackName}"]]}},
-          {"type": "log", "width": 8, "height": 6, "properties": {
-            "title": "Most denied callers", "region": "${AWS::Region}", "view": "table",
-            "query": "SOURCE '${AuthorizerLogs}' | filter message = 'denied' | stats count(*) as denials by caller, reason | sort denials desc | limit 10"}},
-          {"type": "log", "width": 12, "height": 6, "properties": {
-            "title": "Spread of use: callers by share of their limit", "region": "${AWS::Region}", "view": "bar",
-            "query": "SOURCE '${MetricsRollupLogs}' | filter message = 'plan' | stats latest(under_10) as under_10_percent, latest(from_10) as from_10_to_50_percent, latest(from_50) as from_50_percent by plan"}},
-          {"type": "log", "width": 12, "height": 6, "properties": {
-            "title": "Plans: the day or the month so far", "region": "${AWS::Region}", "view": "table",
-            "query": "SOURCE '${MetricsRollupLogs}' | filter message = 'plan' | stats latest(callers) as active, latest(requests) as allowed, latest(used) as units, latest(at_limit) as at_their_limit, latest(organisations) as orgs, latest(seats) as seats_in_use, latest(own_limits) as with_own_limit, latest(blocked) as now_blocked by day, plan, period | sort day desc"}},
-          {"type": "log", "width": 12, "height": 6, "properties": {
-            "title": "Named quotas: the day or the month so far", "region": "${AWS::Region}", "view": "table",
-            "query": "SOURCE '${MetricsRollupLogs}' | filter message = 'named quota' | stats latest(callers) as active, latest(used) as units, latest(at_limit) as at_their_limit by day, quota_name, plan, period | sort day desc"}},
-          {"type": "log", "width": 12, "height": 6, "properties": {
-            "title": "Credits", "region": "${AWS::Region}", "view": "table",
-            "query": "SOURCE '${MetricsRollupLogs}' | filter message = 'credits' | stats latest(accounts) as holders, latest(balance) as unspent, latest(spent) as spent_to_date, latest(debt) as owed by quota_name"}},
-          {"type": "log", "width": 12, "height": 6, "properties": {
-            "title": "Top addresses: the day or the month so far", "region": "${AWS::Region}", "view": "table",
-            "query": "SOURCE '${MetricsRollupLogs}' | filter message = 'top address' | stats latest(used) as units, latest(order) as ranking by day, caller, period | sort ranking desc | limit 10 | display day, caller, period, units"}},
-          {"type": "log", "width": 12, "height": 6, "properties": {
-            "title": "Top accounts: the day or the month so far", "region": "${AWS::Region}", "view": "table",
-            "query": "SOURCE '${MetricsRollupLogs}' | filter message = 'top user' | stats latest(used) as units, latest(caller_limit) as their_limit, latest(plan) as their_plan, latest(remark) as standing, latest(order) as ranking by day, caller, period | sort ranking desc | limit 10 | display day, caller, their_plan, period, units, their_limit, standing"}},
-          {"type": "metric", "width": 8, "height": 6, "properties": {
-            "title": "Latency of a decision", "region": "${AWS::Region}",
-            "period": 300,
-            "metrics": [
-              ["tierline", "Latency", "service", "${AWS::StackName}", {"stat": "p50", "label": "p50"}],
-              ["tierline", "Latency", "service", "${AWS::StackName}", {"stat": "p99", "label": "p99"}]]}},
-          {"type": "metric", "width": 8, "height": 6, "properties": {
-            "title": "Faults", "region": "${AWS::Region}",
-            "stat": "Sum", "period": 300,
-            "metrics": [
-              ["tierline", "Degraded", "service", "${AWS::StackName}"],
-              ["tierline", "SettlementFailures", "service", "${AWS::StackName}"],
-              ["tierline", "Unauthorized", "service", "${AWS::StackName}"],
-              ["AWS/Lambda", "Errors", "FunctionName", "${Authorizer}", {"label": "Authorizer errors, 401s included"}],
-              ["AWS/Lambda", "Throttles", "FunctionName", "${Authorizer}", {"label": "Authorizer throttles"}],
-              ["AWS/Lambda", "Errors", "FunctionName", "${MetricsRollup}", {"label": "Rollup errors"}]]}},
-          {"type": "metric", "width": 8, "height": 6, "properties": {
-            "title": "Payments", "region": "${AWS::Region}",
-            "stat": "Sum", "period": 300,
-            "metrics": [
-              ["tierline", "Upgrades", "service", "${AWS::StackName}"],
-              ["tierline", "WebhookFailures", "service", "${AWS::StackName}"],
-              ["tierline", "WebhooksRefused", "service", "${AWS::StackName}"]]}},
-          {"type": "metric", "width": 24, "height": 6, "properties": {
-            "title": "Requests with keys, from organisations and on credits", "region": "${AWS::Region}",
-            "stat": "Sum", "period": 300,
-            "metrics": [
-              ["tierline", "WithKey", "service", "${AWS::StackName}"],
-              ["tierline", "FromOrg", "service", "${AWS::StackName}"],
-              ["tierline", "OnCredits", "service", "${AWS::StackName}"]]}}
-        ]}
+      DashboardBody: !Sub
+        - |
+          {"start": "-PT24H", "widgets": [
+            {"type": "alarm", "width": 24, "height": 2, "properties": {
+              "title": "Alarms",
+              "alarms": ["${AuthorizerCrashAlarm.Arn}", "${AuthorizerThrottleAlarm.Arn}", "${DegradedAlarm.Arn}", "${SettlementFailureAlarm.Arn}", "${WebhookFailureAlarm.Arn}", "${WebhookCrashAlarm.Arn}", ${SyncAlarms}"${RollupStoppedAlarm.Arn}"]}},
+            {"type": "metric", "width": 12, "height": 6, "properties": {
+              "title": "Requests allowed, by plan", "region": "${AWS::Region}",
+              "stat": "Sum", "period": 300, "stacked": true,
+              "metrics": [
+                [{"id": "allowed", "label": "${!PROP('Dim.plan')}", "expression": "SEARCH('{tierline,plan,service} MetricName=\"Allowed\" service=\"${AWS::StackName}\"', 'Sum', 300)"}]]}},
+            {"type": "metric", "width": 12, "height": 6, "properties": {
+              "title": "429s, by plan", "region": "${AWS::Region}",
+              "stat": "Sum", "period": 300,
+              "metrics": [
+                [{"id": "denied", "label": "${!PROP('Dim.plan')}", "expression": "SEARCH('{tierline,plan,service} MetricName=\"Denied\" service=\"${AWS::StackName}\"', 'Sum', 300)"}],
+                [{"id": "shadow", "label": "${!PROP('Dim.plan')} (shadow)", "expression": "SEARCH('{tierline,plan,service} MetricName=\"WouldDeny\" service=\"${AWS::StackName}\"', 'Sum', 300)"}]]}},
+            {"type": "log", "width": 8, "height": 6, "properties": {
+              "title": "429s today (UTC)", "region": "${AWS::Region}", "view": "table",
+              "query": "SOURCE '${AuthorizerLogs}' | stats sum(Denied) as refused, sum(WouldDeny) as only_in_shadow by bin(1d) as utc_day | sort utc_day desc | limit 1"}},
+            {"type": "metric", "width": 8, "height": 6, "properties": {
+              "title": "Reasons for denial", "region": "${AWS::Region}",
+              "stat": "Sum", "period": 300,
+              "metrics": [
+                ["tierline", "OverQuota", "service", "${AWS::StackName}"],
+                ["tierline", "OverBurst", "service", "${AWS::StackName}"],
+                ["tierline", "OverRate", "service", "${AWS::StackName}"],
+                ["tierline", "Blocked", "service", "${AWS::StackName}"],
+                ["tierline", "AmbiguousPath", "service", "${AWS::StackName}"]]}},
+            {"type": "log", "width": 8, "height": 6, "properties": {
+              "title": "Most denied callers", "region": "${AWS::Region}", "view": "table",
+              "query": "SOURCE '${AuthorizerLogs}' | filter message = 'denied' | stats count(*) as denials by caller, reason | sort denials desc | limit 10"}},
+            {"type": "log", "width": 12, "height": 6, "properties": {
+              "title": "Spread of use: callers by share of their limit", "region": "${AWS::Region}", "view": "bar",
+              "query": "SOURCE '${MetricsRollupLogs}' | filter message = 'plan' | stats latest(under_10) as under_10_percent, latest(from_10) as from_10_to_50_percent, latest(from_50) as from_50_percent by plan"}},
+            {"type": "log", "width": 12, "height": 6, "properties": {
+              "title": "Plans: the day or the month so far", "region": "${AWS::Region}", "view": "table",
+              "query": "SOURCE '${MetricsRollupLogs}' | filter message = 'plan' | stats latest(callers) as active, latest(requests) as allowed, latest(used) as units, latest(at_limit) as at_their_limit, latest(organisations) as orgs, latest(seats) as seats_in_use, latest(own_limits) as with_own_limit, latest(blocked) as now_blocked by day, plan, period | sort day desc"}},
+            {"type": "log", "width": 12, "height": 6, "properties": {
+              "title": "Named quotas: the day or the month so far", "region": "${AWS::Region}", "view": "table",
+              "query": "SOURCE '${MetricsRollupLogs}' | filter message = 'named quota' | stats latest(callers) as active, latest(used) as units, latest(at_limit) as at_their_limit by day, quota_name, plan, period | sort day desc"}},
+            {"type": "log", "width": 12, "height": 6, "properties": {
+              "title": "Credits", "region": "${AWS::Region}", "view": "table",
+              "query": "SOURCE '${MetricsRollupLogs}' | filter message = 'credits' | stats latest(accounts) as holders, latest(balance) as unspent, latest(spent) as spent_to_date, latest(debt) as owed by quota_name"}},
+            {"type": "log", "width": 12, "height": 6, "properties": {
+              "title": "Top addresses: the day or the month so far", "region": "${AWS::Region}", "view": "table",
+              "query": "SOURCE '${MetricsRollupLogs}' | filter message = 'top address' | stats latest(used) as units, latest(order) as ranking by day, caller, period | sort ranking desc | limit 10 | display day, caller, period, units"}},
+            {"type": "log", "width": 12, "height": 6, "properties": {
+              "title": "Top accounts: the day or the month so far", "region": "${AWS::Region}", "view": "table",
+              "query": "SOURCE '${MetricsRollupLogs}' | filter message = 'top user' | stats latest(used) as units, latest(caller_limit) as their_limit, latest(plan) as their_plan, latest(remark) as standing, latest(order) as ranking by day, caller, period | sort ranking desc | limit 10 | display day, caller, their_plan, period, units, their_limit, standing"}},
+            {"type": "metric", "width": 8, "height": 6, "properties": {
+              "title": "Latency of a decision", "region": "${AWS::Region}",
+              "period": 300,
+              "metrics": [
+                ["tierline", "Latency", "service", "${AWS::StackName}", {"stat": "p50", "label": "p50"}],
+                ["tierline", "Latency", "service", "${AWS::StackName}", {"stat": "p99", "label": "p99"}]]}},
+            {"type": "metric", "width": 8, "height": 6, "properties": {
+              "title": "Faults", "region": "${AWS::Region}",
+              "stat": "Sum", "period": 300,
+              "metrics": [
+                ["tierline", "Degraded", "service", "${AWS::StackName}"],
+                ["tierline", "SettlementFailures", "service", "${AWS::StackName}"],
+                ["tierline", "Unauthorized", "service", "${AWS::StackName}"],
+                ["AWS/Lambda", "Errors", "FunctionName", "${Authorizer}", {"label": "Authorizer errors, 401s included"}],
+                ["AWS/Lambda", "Throttles", "FunctionName", "${Authorizer}", {"label": "Authorizer throttles"}],
+                ["AWS/Lambda", "Errors", "FunctionName", "${MetricsRollup}", {"label": "Rollup errors"}]]}},
+            {"type": "metric", "width": 8, "height": 6, "properties": {
+              "title": "Payments", "region": "${AWS::Region}",
+              "stat": "Sum", "period": 300,
+              "metrics": [
+                ["tierline", "Upgrades", "service", "${AWS::StackName}"],
+                ["tierline", "WebhookFailures", "service", "${AWS::StackName}"],
+                ["tierline", "SyncDifferences", "service", "${AWS::StackName}"],
+                ["tierline", "WebhooksRefused", "service", "${AWS::StackName}"]]}},
+            {"type": "metric", "width": 24, "height": 6, "properties": {
+              "title": "Requests with keys, from organisations and on credits", "region": "${AWS::Region}",
+              "stat": "Sum", "period": 300,
+              "metrics": [
+                ["tierline", "WithKey", "service", "${AWS::StackName}"],
+                ["tierline", "FromOrg", "service", "${AWS::StackName}"],
+                ["tierline", "OnCredits", "service", "${AWS::StackName}"]]}}
+          ]}
+        - SyncAlarms: !If [HasDailySync, !Sub '"${SyncDifferenceAlarm.Arn}", "${SyncFailureAlarm.Arn}", ', ""]
 
 Outputs:
   ApiUrl:

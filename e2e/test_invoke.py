@@ -17,6 +17,7 @@ from tierline_cli.template import Template
 EVENTS = ROOT / "events"
 SETTINGS = json.loads((EVENTS / "settings.json").read_text())["Parameters"]
 WEBHOOKS = [file.stem.removeprefix("webhook-") for file in sorted(EVENTS.glob("webhook-*"))]
+WITH_A_SYNC = {"StripeApiKeyArn": "arn:key"}
 
 # A function, its event, and what the answer has to hold.
 SAMPLES = [
@@ -26,6 +27,7 @@ SAMPLES = [
     *(("PaymentWebhook", f"webhook-{name}", ['"statusCode": 400']) for name in WEBHOOKS),
     ("CustomerRoutes", "account-usage", ['"statusCode": 200', "user:42"]),
     ("MetricsRollup", "rollup", ['"complete": true']),
+    ("DailySync", "rollup", ["{}"]),  # it has no provider's key
     ("LimitPage", "limit-page", ['"statusCode": 200', "R$39"]),
     ("DemoApi", "backend", ['"X-RateLimit-Remaining": "199"', "Padaria"]),
     ("Backend", "backend", ['"X-RateLimit-Remaining": "199"', "/api/search"]),
@@ -38,7 +40,7 @@ def functions(host_build, tmp_path_factory):
     owners = tmp_path_factory.mktemp("init")
     run(TIERLINE, "init", owners)
     shutil.copytree(owners / "functions/backend", host_build / "Backend")
-    templates = (Template(folder / "template.yaml") for folder in (owners, host_build))
+    templates = (Template(each / "template.yaml", WITH_A_SYNC) for each in (owners, host_build))
     return {name: spec for each in templates for name, spec in functions_in(each).items()}
 
 
@@ -49,6 +51,7 @@ def invoke(host_build, functions, tmp_path):
     def call(name, event):
         # As in SAM, the settings file reaches only the variables that the template declares.
         env = {key: SETTINGS.get(key, value) for key, value in variables(functions[name]).items()}
+        env = {key: value for key, value in env.items() if value != "arn:key"}
         policy = host_build.parents[1] / "layers/policy"
         env["TIERLINE_POLICY"] = env["TIERLINE_POLICY"].replace("/opt", str(policy))
         env |= sdk_settings(f"http://127.0.0.1:{free_port()}")

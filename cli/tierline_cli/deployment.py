@@ -42,6 +42,15 @@ class Deployment:
             f"No layer of the stack {self.name} holds its policy, {path}. Name it with --policy."
         )
 
+    def sync_settings(self) -> dict[str, str]:
+        """The providers' keys and addresses that the daily sync has, if the stack has one."""
+        try:
+            function = self._function("DailySync")
+        except TierlineError:
+            return {}
+        variables = _variables(self._configuration(function)).items()
+        return {k: v for k, v in variables if v and k.endswith(("_API_KEY_ARN", "_URL"))}
+
     def invoke(self, role: str, event: object) -> dict[str, Any]:
         """The function's answer, or Lambda's account of its crash."""
         asked = {"FunctionName": self._function(role), "Payload": json.dumps(event)}

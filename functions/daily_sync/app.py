@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from tierline.lambdas.sync import DailySync
-
 from tierline.lambdas.rollup import Context
+from tierline.lambdas.sync import DailySync
 
 sync = DailySync.from_settings()
 

@@ -15,7 +15,7 @@ import pytest
 
 from tests.support.builders import policy_text, request
 from tests.support.loopback import loopback
-from tests.support.servers import TIERLINE, at_noon
+from tests.support.servers import TIERLINE, at_noon, free_port
 from tierline_cli.local.http import HttpResponse
 from tierline_cli.main import cli
 
@@ -44,7 +44,10 @@ class Stack:
     def __call__(self, request):
         if request.method == "POST":
             asked = parse_qs(request.body.decode())
-            exists = (asked["StackName"], asked["LogicalResourceId"]) == (["shop"], [self.role])
+            exists = asked["StackName"] == ["shop"] and asked["LogicalResourceId"][0] in (
+                self.role,
+                "DailySync",
+            )
             return HttpResponse(
                 200 if exists else 400, {}, (RESOURCE if exists else NO_STACK).encode()
             )
@@ -174,3 +177,21 @@ def test_on_a_terminal_it_asks_first(deploy, dynamodb_url, answer, status, limit
 
     assert (done.returncode, "Go on with the shipped policy?" in done.stderr) == (status, True)
     assert deploy().decide(request(user="42")).limit == limit
+
+
+def test_sync_takes_the_key_and_the_address_of_the_stacks_daily_sync(run, stack, monkeypatch):
+    key = boto3.client("secretsmanager").create_secret(Name=stack.url[-5:], SecretString="rk_1")
+    seen = []
+
+    def stripe(request):
+        seen.append(request.header("Authorization"))
+        return HttpResponse(200, {}, b'{"data": []}')
+
+    with loopback(stripe) as url:
+        theirs = {"TIERLINE_STRIPE_API_KEY_ARN": key["ARN"], "TIERLINE_STRIPE_URL": url}
+        monkeypatch.setenv("TIERLINE_STRIPE_API_KEY_ARN", "")  # so that it is put back
+        monkeypatch.setenv("TIERLINE_STRIPE_URL", f"http://127.0.0.1:{free_port()}")
+        stack.variables |= theirs
+        done = run("sync", "stripe", "--stack", "shop")
+
+    assert (done.exit_code, seen) == (0, ["Bearer rk_1"])

@@ -1,6 +1,7 @@
 """Each role allows the calls that its function makes, and no others."""
 
 import fnmatch
+import hmac
 import json
 import os
 import subprocess
@@ -13,13 +14,14 @@ from typing import NamedTuple
 import pytest
 
 from tests.support import builders, deliveries
-from tests.support.loopback import loopback
+from tests.support.loopback import loopback, serving_json
 from tests.support.servers import ROOT, at_noon
 from tierline import Limiter
 from tierline.apigw import protect, settle
 from tierline.lambdas import settling
 from tierline.runtime.aws import connect, sdk
 from tierline.stores.dynamodb.store import DynamoDBStore
+from tierline.stores.memory import MemoryStore
 from tierline_cli.local.functions import Function, functions_in, variables
 from tierline_cli.local.http import HttpResponse
 from tierline_cli.table import create_table
@@ -32,13 +34,19 @@ SECRETS = {
     "PlanSourceSecretArn": "a-bearer-token",
     "StripeSecretArn": SAMPLE_SECRETS["TIERLINE_STRIPE_SECRET"],
     "StandardSecretArn": SAMPLE_SECRETS["TIERLINE_STANDARD_SECRET"],
+    "StripeApiKeyArn": "rk_test_1",
+    "MercadoPagoSecretArn": "a-mercado-pago-secret",
+    "MercadoPagoApiKeyArn": "a-mercado-pago-key",
+    "AsaasSecretArn": "an-asaas-token",
+    "AsaasApiKeyArn": "an-asaas-key",
 }
+ITEMS = ("pro", "month", "small")
 BUS = "arn:aws:events:us-east-1:123456789012:event-bus/"
 METERED = {
     "notify_at": [50],
     "history": {},
     "plans": {"free": {"quota": "10/day", "quotas": {"exports": "10/day"}}},
-    "packs": {"small": {"units": 1000}},
+    "packs": {"small": {"units": 1000}, "month": {"plan": "pro", "days": 30}},
     "routes": [
         {"paths": ["/api/search"], "settle": True},
         {"paths": ["/api/export"], "quota": "exports", "cost": 6, "rate": "9/minute"},
@@ -206,7 +214,7 @@ def stack(aws, dynamodb_url, monkeypatch, policy_file):
 def test_every_function_has_a_test_here(stack):
     tested = {"Authorizer", "PaymentWebhook", "MetricsRollup", "LimitPage", "DemoApi"}
 
-    assert set(stack.functions) == tested | {"CustomerRoutes"}
+    assert set(stack.functions) == tested | {"CustomerRoutes", "DailySync"}
 
 
 def test_the_authorizer(stack, frozen):
@@ -231,7 +239,12 @@ def test_the_authorizer(stack, frozen):
     authorizer = stack.start("Authorizer", **METERED, **more)
     with stack.aside() as limiter:
         key = limiter.accounts.create_key("org:acme").key
+        unknown = Limiter(limiter.policy, MemoryStore()).accounts.create_key("org:acme").key
         limiter.accounts.add_credits("org:acme", 50, quota="exports")
+        limiter.accounts.add_pack("user:9", "month", "order-1")
+    assert ask(authorizer, Authorization=builders.bearer("9"))["plan"] == "pro"
+    with pytest.raises(Exception, match="Unauthorized"):  # after which it reads before it writes
+        ask(authorizer, X_API_Key=unknown)
     ask(authorizer, X_API_Key=key)
     stack.overtake("org:acme", "exports")
     contexts = [ask(authorizer, "export", X_API_Key=key) for _ in range(2)]
@@ -240,7 +253,40 @@ def test_the_authorizer(stack, frozen):
     stack.assert_role_fits("Authorizer")
 
 
-def test_the_webhook(stack, frozen):
+@pytest.fixture
+def providers(stack, monkeypatch):
+    """What the providers' APIs answer, by path."""
+    with serving_json(objects := {}) as url:
+        for name in ("STRIPE", "MERCADOPAGO", "ASAAS"):
+            monkeypatch.setenv(f"TIERLINE_{name}_URL", url)
+        yield objects
+
+
+def sell_in_brazil(stack, providers, webhook):
+    """A subscription and a pack of time through Asaas, and credits through Mercado Pago."""
+    with stack.aside() as limiter:
+        plan, time, pack = (limiter.accounts.reference("user:8", n) for n in ITEMS)
+    paid = {"status": "RECEIVED", "value": 39, "dueDate": "2030-01-15"}
+    providers["/payments/pay_1"] = paid | {"id": "pay_1", "subscription": "sub_1"}
+    providers["/payments/pay_2"] = paid | {"id": "pay_2", "externalReference": time}
+    subscription = {"id": "sub_1", "status": "ACTIVE", "cycle": "MONTHLY"}
+    providers["/subscriptions/sub_1"] = subscription | {"externalReference": plan}
+    approved = {"status": "approved", "transaction_amount": 19, "external_reference": pack}
+    providers["/v1/payments/3"] = approved | {"id": 3, "date_last_updated": "2030-01-15T11:00:00Z"}
+
+    def notify(provider, headers, notice):
+        event = {"pathParameters": {"provider": provider}, "headers": headers}
+        assert "Accepted" in webhook(event | {"body": json.dumps(notice)})["body"]
+
+    token = {"asaas-access-token": SECRETS["AsaasSecretArn"]}
+    for id in ("pay_1", "pay_2"):
+        notify("asaas", token, {"payment": {"id": id}})
+    signature = hmac.digest(SECRETS["MercadoPagoSecretArn"].encode(), b"ts:1;", "sha256").hex()
+    notice = {"type": "payment", "data": {"id": 3}}
+    notify("mercadopago", {"x-signature": f"ts=1,v1={signature}"}, notice)
+
+
+def test_the_webhook(stack, providers, frozen):
     webhook = stack.start("PaymentWebhook", **METERED)
 
     def deliver(provider, event):
@@ -261,8 +307,60 @@ def test_the_webhook(stack, frozen):
     for _ in range(2):
         assert deliver("standard", deliveries.settled_event(receipt, 6)) == 200
         assert deliver("stripe", deliveries.session_event()) == 200
+    unnamed = deliveries.stripe_event(frozen(), user=None, id="sub_B", customer="cus_1")
+    assert deliver("stripe", unnamed) == 200
+    sell_in_brazil(stack, providers, webhook)
+    assert webhook({"smoke": {"run": "1"}}) == {}
 
     stack.assert_role_fits("PaymentWebhook")
+
+
+def test_the_daily_sync(stack, providers, frozen):
+    webhook = stack.start("PaymentWebhook", **METERED)
+    with stack.aside():
+        sell_in_brazil(stack, providers, webhook)
+    frozen.advance(60)
+    providers["/payments/pay_2"]["status"] = "REFUNDED"
+    providers["/payments/pay_3"] = providers["/payments/pay_1"] | {"id": "pay_3"}
+    providers["/subscriptions/sub_1/payments"] = {"data": [providers["/payments/pay_3"]]}
+    providers["/v1/payments/3"]["status"] = "refunded"
+    events = [
+        deliveries.stripe_event(frozen()),
+        deliveries.stripe_event(frozen(), user=None, id="sub_B", customer="cus_1"),
+    ]
+    providers["/v1/subscriptions"] = {"data": [each["data"]["object"] for each in events]}
+
+    done = stack.start("DailySync", **METERED)({})
+
+    changed = {name: tally["changed"] for name, tally in done.items()}
+    assert changed == {"stripe": 1, "asaas": 2, "mercadopago": 1}
+    stack.assert_role_fits("DailySync")
+
+
+def test_stripes_sync_alone_may_not_scan(stack, providers, frozen):
+    others = {"MercadoPagoApiKeyArn": "", "AsaasApiKeyArn": ""}
+    stack.functions = functions_in(Template(ROOT / "template.yaml", stack.parameters | others))
+    providers["/v1/subscriptions"] = {"data": [deliveries.stripe_event(frozen())["data"]["object"]]}
+
+    assert stack.start("DailySync")({})["stripe"]["changed"] == 1
+
+    policies = stack.functions["DailySync"]["Policies"]
+    assert (stack.refused_by(policies), "Scan" in str(policies)) == (set(), False)
+
+
+def test_a_backend_that_spends_and_looks_after_accounts(stack, frozen, monkeypatch):
+    stack.start("Authorizer", **METERED, keys={"prefix": "acme"})  # whose settings it has
+    limiter = Limiter.from_file(os.environ["TIERLINE_POLICY"])
+
+    limiter.accounts.reference("user:7", "pro")
+    monkeypatch.setattr("tierline.accounts.api_keys.ENDED_KEYS_KEPT", 1)
+    for _ in range(3):  # the last clears the first away
+        limiter.accounts.revoke_key("user:7", limiter.accounts.create_key("user:7").id)
+    limiter.settle(limiter.spend("user:7", 3, id="job-1"), 2)
+
+    assert [row.units for row in limiter.accounts.history("user:7")] == [2]
+    assert stack.refused_by(["AccountsPolicy"]) == set()
+    stack.assert_all_needed([stack.managed("AccountsPolicy")])
 
 
 def test_a_backend_that_settles(stack, frozen):
@@ -320,17 +418,20 @@ def test_the_limit_page(stack):
     stack.assert_role_fits("LimitPage")
 
 
-def test_the_customers_routes(stack):
+def test_the_customers_routes(stack, monkeypatch):
     def call(function, method, route, **headers):
         lines = {name.replace("_", "-"): [value] for name, value in headers.items()}
         event = {"httpMethod": method, "pathParameters": {"route": route}, "body": None}
         answer = function(sample("backend") | event | {"multiValueHeaders": lines})
         assert answer["statusCode"] < 300
-        return json.loads(answer["body"] or "{}")
+        return route != "account" and json.loads(answer["body"] or "{}")
 
     token = builders.bearer("1")
+    monkeypatch.setattr("tierline.accounts.api_keys.ENDED_KEYS_KEPT", 1)
     routes = stack.start(
         "CustomerRoutes",
+        history={},
+        packs=METERED["packs"],
         keys={"prefix": "acme"},
         plans={"free": {"quotas": {"exports": "1/day"}}},
         addresses={"proxy_secret_header": "X-Secret", "blocks": True},
@@ -338,11 +439,14 @@ def test_the_customers_routes(stack):
     )
     call(routes, "GET", "usage", X_Secret=builders.PROXY_SECRET, X_Forwarded_For="198.51.100.1")
     with stack.aside() as limiter:
-        limiter.accounts.add_credits("user:1", 5)
+        limiter.accounts.add_pack("user:1", "small", "order-1")
     made = call(routes, "POST", "keys", Authorization=token)
     call(routes, "GET", "usage", X_API_Key=made["key"])
-    call(routes, "GET", "keys", Authorization=token)
-    call(routes, "DELETE", f"keys/{made['id']}", Authorization=token)
+    for route in ("keys", "history", "account"):
+        call(routes, "GET", route, Authorization=token)
+    for _ in range(2):  # a new key clears old ones away
+        call(routes, "DELETE", f"keys/{made['id']}", Authorization=token)
+        made = call(routes, "POST", "keys", Authorization=token)
     with loopback(lambda _: HttpResponse(200, {}, b'{"plan": "pro"}')) as url:
         routes = stack.start("CustomerRoutes", plan_source={"kind": "http", "url": url + "/{user}"})
         assert call(routes, "GET", "usage", Authorization=token)["plan"] == "pro"

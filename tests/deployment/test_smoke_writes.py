@@ -49,7 +49,7 @@ class Stack:
 
 @pytest.fixture
 def stack(dynamodb_url, policy_file, monkeypatch, frozen):
-    policy_file()  # with no pack, no route that settles and no history
+    policy_file()
     monkeypatch.setenv("TIERLINE_STORE", dynamodb_url)
     monkeypatch.setenv("TIERLINE_STORE_TIMEOUT", "30")
     stack, answer = Stack(dynamodb_url), FaultyAws.__call__
@@ -64,9 +64,10 @@ def stack(dynamodb_url, policy_file, monkeypatch, frozen):
 
 @pytest.fixture
 def smoke(run, stack, policy_file):
-    def check():
+    def check(**changes):
+        policy = policy_file(**changes)  # with no pack, and no route that settles
         url = f"http://127.0.0.1:{free_port()}"
-        printed = run("smoke", url, "--json", "--stack", "shop", "--policy", policy_file()).stdout
+        printed = run("smoke", url, "--json", "--stack", "shop", "--policy", policy).stdout
         checks = json.loads(printed[printed.index('{\n  "requests"') :])["checks"]
         assert [each["check"] for each in checks[-2:]] == ["purchase", "settlement"]
         return [each["result"] for each in checks[-2:]], str(checks[-2:])
@@ -74,13 +75,16 @@ def smoke(run, stack, policy_file):
     return check
 
 
-def test_both_writes_pass_and_nothing_names_the_account_afterwards(smoke, dynamodb_url):
+@pytest.mark.parametrize(("policy", "books"), [({}, []), ({"history": {}}, ["days"])])
+def test_both_writes_pass_and_nothing_names_the_account_afterwards(
+    smoke, dynamodb_url, policy, books
+):
     table, client = dynamodb_url.removeprefix("dynamodb://"), boto3.client("dynamodb")
 
-    assert smoke()[0] == ["passed", "passed"]
+    assert smoke(**policy)[0] == ["passed", "passed"]
 
     assert "tierline-smoke" not in str(client.scan(TableName=table)["Items"])
-    assert client.scan(TableName=f"{table}-history")["Items"] == []
+    assert [row["pk"]["S"] for row in client.scan(TableName=f"{table}-history")["Items"]] == books
 
 
 @pytest.mark.parametrize(
@@ -94,7 +98,7 @@ def test_both_writes_pass_and_nothing_names_the_account_afterwards(smoke, dynamo
 def test_a_role_that_lacks_a_right_is_named(stack, smoke, denied, results, advice):
     stack.denied = denied
 
-    found, details = smoke()
+    found, details = smoke(history={})
 
     assert found == results
     assert advice in details

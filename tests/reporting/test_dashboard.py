@@ -6,7 +6,8 @@ import re
 import pytest
 
 from tests.support.builders import ADDRESS, bearer
-from tests.support.deliveries import signed, standard_event
+from tests.support.deliveries import signed, standard_event, stripe_event
+from tests.support.loopback import serving_json
 from tests.support.servers import ROOT
 from tierline.apigw import settle
 from tierline.errors import StoreError
@@ -29,7 +30,9 @@ def store(memory):
 
 @pytest.fixture
 def template(stack_name):
-    return Template(ROOT / "template.yaml", {"AWS::StackName": stack_name})
+    return Template(
+        ROOT / "template.yaml", {"AWS::StackName": stack_name, "StripeApiKeyArn": "arn:key"}
+    )
 
 
 @pytest.fixture
@@ -59,6 +62,11 @@ def logs(template, policy_file, frozen, shared_store, store, printed, monkeypatc
     policy_file(**limits)
     call("Authorizer", *[ask("search"), ask("search", "marina"), ask("login"), ask("me")] * 2)
     call("PaymentWebhook", payment(frozen), payment(frozen) | {"body": "{}"})
+    subscription = stripe_event(frozen(), user="7")["data"]["object"]
+    with serving_json({"/v1/subscriptions": {"data": [subscription]}}) as url:
+        monkeypatch.setenv("TIERLINE_STRIPE_URL", url)
+        monkeypatch.setenv("TIERLINE_STRIPE_API_KEY", "rk_1")
+        call("DailySync", {})
     call("MetricsRollup", {})
     call("Authorizer", *customers(policy_file, store))
     call("MetricsRollup", {})
@@ -198,7 +206,9 @@ def test_a_failing_authorizer_rings_and_401s_do_not(template, errors, unauthoriz
     assert "AWS/Lambda Throttles FunctionName=Authorizer" in watched(template)
 
 
-def test_the_dashboard_shows_every_alarm_and_each_one_reaches_the_topic(template):
+@pytest.mark.parametrize("key", ["", "arn:key"])
+def test_the_dashboard_shows_every_alarm_and_each_one_reaches_the_topic(key):
+    template = Template(ROOT / "template.yaml", {"StripeApiKeyArn": key})
     alarms = template.resources("AWS::CloudWatch::Alarm")
     [topic] = template.resources("AWS::SNS::Topic")
 

@@ -1,10 +1,11 @@
 """A stand-in for another service, on a port of its own."""
 
+import json
 from contextlib import contextmanager
 
 import anyio.to_thread
 
-from tierline_cli.local.http import as_asgi, listen, serving
+from tierline_cli.local.http import HttpResponse, as_asgi, listen, serving
 
 
 @contextmanager
@@ -22,3 +23,13 @@ def loopback(app):
 
     with serving(answer_or_hang_up, listen()) as url:
         yield url
+
+
+def serving_json(by_path):
+    """Any other path gets 404. The mapping can be changed while it serves."""
+
+    def app(request):
+        found = by_path.get(request.path)
+        return HttpResponse(200 if found else 404, {}, json.dumps(found or {}).encode())
+
+    return loopback(app)

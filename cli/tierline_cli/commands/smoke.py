@@ -77,7 +77,7 @@ def smoke(
     )
 
     findings = []
-    probe, trial = Probe(client, policy, paths, token or ""), Trial(options.chosen_stack())
+    probe, trial = Probe(client, policy, paths, token or ""), Trial(options.chosen_stack(), policy)
     try:
         for finding in run_checks(probe, trial, origin, options.now()):
             findings.append(finding)

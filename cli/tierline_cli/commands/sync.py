@@ -1,3 +1,4 @@
+import os
 import re
 
 import click
@@ -32,6 +33,8 @@ def sync(provider: str, map_file: str | None, dry_run: bool, as_json: bool) -> N
     and is only used to read.
     """
     policy, store = options.chosen_policy(), options.chosen_store()
+    if stack := options.chosen_stack():
+        os.environ.update(stack.sync_settings())
     accounts = {} if map_file is None else _read_map(map_file, policy)
     if not dry_run:
         options.confirm_write()

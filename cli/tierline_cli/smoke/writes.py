@@ -3,14 +3,15 @@
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import timedelta
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from tierline import User
 from tierline.errors import TierlineError
 from tierline.lambdas.trial import PACK_UNITS, PATH, TRUE_COST, trial_limiter, trial_user
 from tierline.limiter import Limiter
-from tierline.request import Request, User
+from tierline.policy import Policy
+from tierline.request import Request
 from tierline.runtime import settings
 from tierline_cli.output import warn
 from tierline_cli.smoke.verdicts import Failed, NotChecked
@@ -24,9 +25,10 @@ _FUNCTION = "PaymentWebhook"
 class Trial:
     """The function writes, with its own role. This side prepares, looks and tidies up."""
 
-    def __init__(self, stack: "Deployment | None") -> None:
+    def __init__(self, stack: "Deployment | None", policy: Policy) -> None:
         self.has_a_stack = stack is not None
         self._named = stack
+        self._policy = policy
         self._run = uuid.uuid4().hex[:12]
         self._caller = f"user:{trial_user(self._run)}"
         self._has_written = False
@@ -41,13 +43,14 @@ class Trial:
 
     def check_settlement(self) -> str:
         with _with_own_rights():
-            limiter, user = self._limiter, User(trial_user(self._run))
-            today = limiter.policy.calendar.date_at(limiter.core.now())
-            if not (receipt := limiter.decide(Request("GET", PATH, "", [], user=user)).receipt):
+            request = Request("GET", PATH, "", [], user=User(trial_user(self._run)))
+            if not (receipt := self._limiter.decide(request).receipt):
                 raise NotChecked("Your own credentials could not count a request in the table.")
             self._has_written = True
             self._have_it_write({"receipt": receipt}, "SettlePolicy")
-            rows = limiter.accounts.history(self._caller, today, today + timedelta(days=1))
+            if not self._policy.history_days:
+                return "SettlePolicy stored a true cost."
+            rows = self._limiter.accounts.history(self._caller)
         if sum(row.units for row in rows) != TRUE_COST:
             raise Failed(
                 "A settlement was stored, but not its history. The stack needs HistoryTable, and "
@@ -70,7 +73,7 @@ class Trial:
 
     @cached_property
     def _limiter(self) -> Limiter:
-        return trial_limiter(self._stack.settings[settings.STORE])
+        return trial_limiter(self._policy, self._stack.settings[settings.STORE])
 
     def _have_it_write(self, asked: dict[str, str], rights: str) -> None:
         answer = self._stack.invoke(_FUNCTION, {"smoke": asked})
