@@ -35,7 +35,9 @@ _MAX_NAMED = 5
 
 def project_files(http_api: bool = False) -> dict[Path, bytes]:
     """The same for every owner and folder, so that git can merge one release with the next."""
-    shipped, files, sections = project.shipped(), {}, {}
+    shipped = project.shipped()
+    files: dict[Path, bytes] = {}
+    sections: dict[str, str] = {}
     for name in _SHIPPED:
         files.update(_read(shipped / name, Path(name)))
     for starter in (_STARTER, _HTTP_API_STARTER) if http_api else (_STARTER,):

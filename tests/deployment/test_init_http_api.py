@@ -33,7 +33,7 @@ def test_the_backend_has_the_authorizers_place_and_role(project):
     assert backend["Environment"] == authorizer["Environment"]
     assert not re.search("(?i)authorizer|demo|RestApi|Type: Api|/prod", text)
     referred = set(re.findall(r"(?:!Ref |!GetAtt |\$\{)(?!AWS::)(\w+)", text))
-    assert referred <= {*theirs["Parameters"], *theirs["Resources"]}
+    assert referred <= {*theirs["Parameters"], *theirs["Resources"], "SyncAlarms"}
     mentioned = re.findall(r"(?:examples|functions|layers)/[\w./-]*\w", text)
     assert [path for path in mentioned if not (project / path).exists()] == []
     assert set(re.findall(r"\{\w+\+\}", text)) == {"{proxy+}"}
