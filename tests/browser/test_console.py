@@ -1,5 +1,7 @@
 """An operator at the console, in Chromium, over Redis and over DynamoDB."""
 
+from datetime import UTC, datetime
+
 import pytest
 from playwright.sync_api import expect
 from starlette.applications import Starlette
@@ -8,7 +10,9 @@ from starlette.routing import Mount
 from tests.support.accessibility import violations
 from tests.support.console import POLICY, statuses
 from tests.support.loopback import loopback
+from tierline.accounts.callback import CallbackSource
 from tierline.asgi import admin_app
+from tierline.errors import StoreUnavailable
 from tierline_cli.local.http import HttpResponse, listen, serving
 
 on_both_stores = pytest.mark.parametrize("store", ["redis_store", "dynamodb"], indirect=True)
@@ -16,8 +20,8 @@ on_memory = pytest.mark.parametrize("store", ["memory"], indirect=True)
 
 
 @pytest.fixture
-def limiter(deploy):
-    return deploy(**POLICY)
+def limiter(deploy, request):
+    return deploy(**POLICY, **getattr(request, "param", {}))
 
 
 @pytest.fixture
@@ -89,21 +93,109 @@ def test_a_key_is_made_once_copied_found_and_revoked(new_page, console, limiter)
 
     page.goto(f"{console}/blocks")
     search(page, key)
+    expect(page.get_by_role("status")).to_contain_text("That key is live. It is ci")
     link(page, "Revoke ci").click()
     page.get_by_label("Reason").fill("It leaked")
     page.get_by_role("checkbox").check()
     page.get_by_role("button", name="Revoke the key").click()
     expect(page.get_by_role("status")).to_have_text("The key is revoked.")
     assert statuses(limiter, headers={"X-API-Key": key}) == [401]
+    search(page, key)
+    expect(page.get_by_role("status")).to_contain_text("That key was revoked")
     assert [url for url in urls if key in url] == []
+
+
+@on_memory
+def test_a_form_whose_write_failed_is_sent_again(new_page, console, limiter, store, monkeypatch):
+    def fail(_steps):
+        raise StoreUnavailable("timed out")
+
+    page = new_page()
+    page.goto(f"{console}/change?action=add-credits&id=user:42")
+    page.get_by_label("Credits").fill("500")
+    page.get_by_label("Reason").fill("ticket 7")
+    with monkeypatch.context() as outage:
+        outage.setattr(store, "write", fail)
+        page.keyboard.press("Enter")
+        expect(page.get_by_role("alert")).to_contain_text("Send this form again")
+    assert violations(page) == []
+
+    page.get_by_role("button", name="Add credits").click()
+    expect(page.get_by_role("status")).to_have_text("The credits are added.")
+    assert limiter.accounts.usage("user:42").credits == 500
+
+
+@on_memory
+def test_a_date_is_extended_and_the_limit_stays(new_page, console, limiter):
+    limiter.accounts.set_plan("user:42", "pro", datetime(2030, 2, 1, 8, 30, 5, tzinfo=UTC), 12000)
+    page = new_page()
+    page.goto(f"{console}/caller?id=user:42")
+    link(page, "Give a plan").click()
+    expect(page.get_by_label("Until")).to_have_value("2030-02-01T08:30:05")
+    page.get_by_label("Until").fill("2030-03-01T00:00")
+    page.get_by_label("Reason").fill("Paid for another month")
+    page.keyboard.press("Enter")
+
+    expect(page.get_by_role("status")).to_have_text("The plan is set.")
+    usage = limiter.accounts.usage("user:42")
+    assert (usage.limit, usage.until) == (12000, datetime(2030, 3, 1, tzinfo=UTC).timestamp())
+
+
+@on_memory
+@pytest.mark.parametrize("limiter", [{"source": CallbackSource(lambda _: None)}], indirect=True)
+def test_today_leads_to_a_long_id_and_to_a_block_that_refuses_it(new_page, console, limiter):
+    page = new_page()
+    page.goto(console)
+    expect(page.get_by_text("No use has been counted")).to_be_visible()
+    statuses(limiter, 3, user="x" * 100)
+    statuses(limiter)
+    search(page, "203.0.113.0/24")
+    page.get_by_role("link", name="Block", exact=True).click()
+    expect(page.get_by_text("also those of customers who are signed in")).to_be_visible()
+    page.get_by_label("Reason").fill("A scraper")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("status")).to_contain_text("The block is in place.")
+
+    link(page, "Today").click()
+    expect(page.get_by_role("rowheader", name="ip:203.0.113.7 blocked")).to_be_visible()
+    link(page, "user:xxx").click()
+    expect(heading(page, "Your app's plan_for gives it no paid plan")).to_be_visible()
+    expect(heading(page, "A blocked address refuses customers too")).to_be_visible()
+    assert violations(page) == []
+
+
+@on_memory
+def test_the_books_are_filtered_paged_and_downloaded(new_page, console, limiter):
+    def downloaded():
+        with page.expect_download() as download:
+            link(page, "Download as CSV").click()
+        return download.value.path().read_text("utf-8-sig").splitlines()
+
+    for number in range(60):
+        statuses(limiter, 3 if number < 55 else 1, user=f"{number:02}")
+    page = new_page()
+    page.goto(console)
+    link(page, "Accounts").click()
+    page.get_by_label("Has used at least").fill("80")
+    page.keyboard.press("Enter")
+    expect(heading(page, "Accounts 1 to 50 of 55")).to_be_visible()
+    link(page, "Next").click()
+    expect(heading(page, "Accounts 51 to 55 of 55")).to_be_visible()
+    assert (len(downloaded()), violations(page)) == (56, [])
+
+    link(page, "user:54").click()
+    link(page, "See the history").click()
+    assert downloaded()[1].endswith('"/api/search","","54","",3,3')
+    link(page, "Statements").click()
+    assert len(downloaded()) == 61
 
 
 @on_memory
 @pytest.mark.parametrize(("width", "scheme"), [(320, "dark"), (1200, "light")])
 def test_every_screen_fits_and_is_accessible(new_page, console, limiter, width, scheme):
     long_id = "W" * 70
-    statuses(limiter, 4, user=long_id)
-    limiter.accounts.create_key(f"user:{long_id}", "W" * 100)
+    key = limiter.accounts.create_key(f"user:{long_id}", "W" * 100).key
+    statuses(limiter, 4, headers={"X-API-Key": key})
     limiter.accounts.add_credits(f"user:{long_id}", 10**12)
     limiter.accounts.block(f"user:{long_id}", reason="W" * 500)
     limiter.accounts.block("ip:2001:db8::/32")
@@ -111,7 +203,9 @@ def test_every_screen_fits_and_is_accessible(new_page, console, limiter, width, 
     callers = (f"/caller?id={name}" for name in (f"user:{long_id}", "ip:2001:db8::/48"))
     forms = (f"/change?action={action}&id=user:{long_id}" for action in ("block", "forget"))
 
-    for path in ("/", "/blocks", "/nothing", *callers, *forms):
+    books = ("/accounts", "/statements", f"/history?id=user:{long_id}")
+
+    for path in ("/", "/blocks", "/nothing", *books, *callers, *forms):
         page.goto(console + path)
         assert (path, violations(page)) == (path, [])
         assert (path, page.evaluate("document.documentElement.scrollWidth")) == (path, width)
