@@ -11,6 +11,8 @@ from tierline.accounts.callback import CallbackSource
 from tierline.accounts.changes import Change
 from tierline.accounts.editor import Editor
 from tierline.accounts.entitlements import Entitlement
+from tierline.accounts.news import PaymentNews
+from tierline.accounts.purchases import Purchase
 from tierline.identity.callers import Account
 from tierline_cli.local.admin import behind_a_secret
 
@@ -116,14 +118,14 @@ def test_a_payment_that_never_arrived(ana, limiter):
 )
 def test_a_subscription_that_gives_no_plan(ana, limiter, clock, details, why):
     subscribe(limiter, clock, **details)
-    assert f"Stripe subscription sub_1 gives no plan {why}" in ana.reads("user:42")
+    assert f"No plan comes from Stripe subscription sub_1 {why}" in ana.reads("user:42")
 
 
 def test_a_plan_by_hand_that_hides_a_payment_is_found_and_mended(ana, limiter, clock):
     limiter.accounts.set_plan("user:42", "free")
     subscribe(limiter, clock)
     assert statuses(limiter, 4, user="42")[-1] == 429
-    assert "sub_1 gives pro, but the plan given by hand outranks it" in ana.reads("user:42")
+    assert "It outranks Stripe subscription sub_1, for pro" in ana.reads("user:42")
 
     ana.change("clear-plan", "user:42")
     assert statuses(limiter, user="42") == [200]
@@ -192,8 +194,8 @@ def test_an_unlisted_price_is_found_beside_a_subscription_that_counts(ana, limit
     subscribe(limiter, clock, "stripe:sub_3")
     page = ana.reads("user:42")
 
-    assert "sub_2 gives no plan No plan lists price_max" in page
-    assert page.count("gives no plan No") == 1
+    assert "sub_2 No plan lists price_max" in page
+    assert page.count("No plan comes from") == 1
 
 
 MONTHLY_PRO = POLICY | {
@@ -272,3 +274,23 @@ def test_labels_stand_beside_the_names_that_commands_take(deploy, open_console):
     assert "user:42 Studio (pro)" in ana.reads("user:42")
     assert "The quota downloads (exports)" in ana.reads("user:42")
     assert "Studio (pro): 5,000" in words(ana.get("/change", action="set-plan", id="user:42"))
+
+
+def test_what_payments_in_test_mode_gave_is_marked(ana, limiter, clock):
+    subscribe(limiter, clock)
+    assert "test mode" not in ana.reads("user:42") + words(ana.get("/accounts"))
+    subscribe(limiter, clock, test_mode=True, order=(2,))
+    news = PaymentNews("stripe:pi_1", Account("user", "42"), "small", test_mode=True)
+    Purchase(Editor(limiter.core), news, Change.new(clock.now, "stripe")).record()
+    page = ana.reads("user:42")
+
+    assert "user:42 pro, test mode" in page
+    assert "Payments in test mode gave its plan and credits" in page
+    assert "Credits 100 (payments in test mode gave 100)" in page
+    assert "pro test mode" in words(ana.get("/accounts"))
+
+
+def test_a_plan_that_the_policy_has_lost_is_named(ana, deploy):
+    deploy(plans={"gold": {"quota": "9/day"}}).accounts.set_plan("user:42", "gold")
+    for page in (ana.reads("user:42"), words(ana.get("/accounts"))):
+        assert "The plan gold, from hand, is not in the policy" in page

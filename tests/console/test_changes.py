@@ -62,7 +62,7 @@ def test_a_named_quota_is_topped_up_apart(ana, limiter):
 def test_a_reference_that_has_counted_is_refused(ana, limiter):
     limiter.accounts.add_credits(USER, 7, id="order-7")
     page = ana.change("add-credits", USER, units="7", id="order-7")
-    assert "Nothing was changed. The reference order-7 has counted before" in words(page)
+    assert "Nothing was changed. The reference order-7 has been used before" in words(page)
 
 
 def test_a_key_is_shown_once_rotated_and_revoked(ana, limiter, clock):
@@ -220,6 +220,7 @@ def test_sending_a_form_again_finishes_a_revocation_that_failed_halfway(watched,
         ("add-credits", {"units": "10", "id": "order-7"}),
         ("grant", {"units": "10"}),
         ("set-plan", {"plan": "pro"}),
+        ("add-pack", {"pack": "month", "id": "order-{user}"}),
         ("block", {}),
         ("create-key", {}),
         ("rotate-key", {"overlap": "0"}),
@@ -242,11 +243,12 @@ def test_wherever_the_store_fails_sending_again_makes_the_change_once(
                 raise StoreUnavailable
 
         setattr(store, moment, fail)
-        first = send(consent="on", **typed)
+        form = {name: value.format(user=user) for name, value in typed.items()}
+        first = send(consent="on", **form)
         setattr(store, moment, lambda *_: None)
         if "Send this form again" not in words(first):
             break
-        again = send(consent="on", reason="a second try", **typed)
+        again = send(consent="on", reason="a second try", **form)
 
         assert again.status_code in (200, 201, 409)
         assert [change.by for change in limiter.accounts.changes(user)] == ["ana", "app"]
@@ -282,3 +284,39 @@ def test_extending_a_plan_keeps_the_rest_of_its_terms(ana, limiter, clock, has_e
 
     usage = limiter.accounts.usage(USER)
     assert (usage.plan, usage.limit, usage.until) == ("pro", 12000, NOON + 86400)
+
+
+def test_seats_are_given_kept_and_renewed(deploy, open_console, clock):
+    limiter = deploy(plans={"team": {"quota": "100/day", "per_seat": True}})
+    ana = open_console(limiter)
+    ana.change("set-plan", "org:acme", plan="team", seats="3", until="2030-01-15T13:00")
+    ana.change("set-plan", "org:acme", until="2030-01-15T14:00")
+    assert limiter.accounts.usage("org:acme").limit == 300
+
+    clock.advance(3 * 3600)
+    ana.change("set-plan", "org:acme", until="")
+    assert limiter.accounts.usage("org:acme").limit == 300
+
+
+def test_a_pack_of_time_is_added_once_and_returned(ana, limiter):
+    ana.change("add-pack", USER, pack="month", quantity="2", id="order-7")
+    again = ana.change("add-pack", USER, pack="month", id="order-7")
+    usage = limiter.accounts.usage(USER)
+    assert (usage.plan, usage.until) == ("pro", NOON + 60 * 86400)
+    assert "Nothing was changed. The reference order-7 has been used before" in words(again)
+
+    assert "The pack is returned" in words(
+        ana.change("return-pack", USER, id="order-7", consent="on")
+    )
+    assert limiter.accounts.usage(USER).plan == "free"
+    assert "returned before" in words(ana.change("return-pack", USER, id="order-7", consent="on"))
+
+
+def test_a_mistyped_reference_returns_no_other_payment(ana, limiter):
+    limiter.accounts.add_pack("user:other", "small", "order-8")
+    for reference in ("order-8", "order-9"):
+        page = ana.change("return-pack", USER, id=reference, consent="on")
+        assert "No pack was added to this account" in words(page)
+
+    assert limiter.accounts.add_pack("user:other", "small", "order-9")
+    assert limiter.accounts.usage("user:other").credits == 200

@@ -15,6 +15,7 @@ POLICY = {
     "tokens": {"org_claim": "org_id"},
     "keys": {"prefix": "acme"},
     "addresses": {"blocks": True},
+    "packs": {"small": {"units": 100}, "month": {"plan": "pro", "days": 30}},
     "history": {},
 }
 OWN_PAGE = {"Sec-Fetch-Site": "same-origin"}

@@ -20,7 +20,7 @@ from tierline.errors import InputError, PolicyError, StoreBusy
 from tierline.identity.callers import Account
 from tierline.policy.model import Pack
 from tierline.runtime.clock import DAY, Expiry
-from tierline.stores import Save
+from tierline.stores import Save, Store
 from tierline.stores.base import MAX_CONFLICTS
 
 PURCHASE = "purchase"  # starts the keys of these records
@@ -41,6 +41,12 @@ def pack_added(buyer: Account, pack: object, id: object, quantity: object = 1) -
 
 def pack_returned(id: object) -> PaymentNews:
     return PaymentNews(OWN + arguments.payment_id(id), refunded=Fraction(1))
+
+
+def buyer_of(store: Store, id: str) -> Account | None:
+    """Of a pack that was added under an id of the owner's own."""
+    payer = store.load(stored_keys.marker_key(PURCHASE, OWN + id)).body.get("payer")
+    return payers.account_of(store, payer) if payer else None
 
 
 class Purchase:

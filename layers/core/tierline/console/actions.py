@@ -4,14 +4,14 @@ from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
-from tierline.accounts import arguments, wording
+from tierline.accounts import arguments, purchases, wording
 from tierline.accounts.api import Accounts
 from tierline.accounts.api_keys import KeyInfo, NewKey
 from tierline.accounts.arguments import MAX_NAME, MAX_REFERENCE
 from tierline.accounts.changes import Once
 from tierline.accounts.core import Core
 from tierline.accounts.editor import Editor
-from tierline.accounts.entitlements import DEFAULT, HAND
+from tierline.accounts.entitlements import ANY_PRICE, DEFAULT, HAND
 from tierline.console import fields
 from tierline.console.fields import Field
 from tierline.console.names import plan_name
@@ -53,6 +53,7 @@ def actions(core: Core, caller: str, now: int, once: Once | None = None) -> dict
     every = (
         _on_plans(accounts, core, caller, now)
         | _on_quotas(accounts, policy)
+        | (_on_packs(accounts, core) if policy.packs else {})
         | _on_keys(accounts, policy, now)
         | _on_access(accounts, policy, caller, now)
         | {"forget": _forgetting(core, once)}
@@ -72,6 +73,8 @@ def _on_plans(accounts: Accounts, core: Core, caller: str, now: int) -> dict[str
         for name, plan in policy.user_plans.items()
     }
     own_limit = "In place of the plan's main quota."
+    kept = "For a plan that is sold by the seat. Without a number, it keeps the seats it has."
+    seats_field = fields.number("seats", "Seats", 1, kept, is_required=False)
 
     def account() -> Account:
         return arguments.account(caller, policy, "be given a plan")
@@ -85,13 +88,16 @@ def _on_plans(accounts: Accounts, core: Core, caller: str, now: int) -> dict[str
         )
         if by_hand and current.source in (HAND, DEFAULT):  # one that has ended can be renewed
             plan, limit, until = by_hand.plan, by_hand.limit, by_hand.until
+            # Seats that are in force are kept unasked, but those of an ended plan are not.
+            seats = by_hand.seats.get(ANY_PRICE) if current.source == DEFAULT else None
         elif current.source != DEFAULT:
-            plan, limit, until = current.plan.name, current.limit, None
+            plan, limit, until, seats = current.plan.name, current.limit, None, None
         else:
             return {}
         return {
             "plan": plan or "",
             "limit": "" if limit is None else f"{limit:,}",
+            "seats": f"{seats:,}" if seats else "",
             "until": fields.as_typed(until, policy) if until else "",
         }
 
@@ -109,6 +115,7 @@ def _on_plans(accounts: Accounts, core: Core, caller: str, now: int) -> dict[str
                 fields.choice("plan", "Plan", {"": "Choose a plan"} | plans),
                 fields.until(policy, now, "Without an end, it lasts until you take it back."),
                 fields.number("limit", "A limit of its own", 0, own_limit, is_required=False),
+                *[seats_field] * any(plan.per_seat for plan in policy.user_plans.values()),
             ],
             opens_with=present_terms,
         ),
@@ -172,10 +179,55 @@ def _on_quotas(accounts: Accounts, policy: Policy) -> dict[str, Action]:
     }
 
 
-def _refusing_repeats(move_credits: Callable[..., bool]) -> Callable[..., None]:
+def _on_packs(accounts: Accounts, core: Core) -> dict[str, Action]:
+    say = Wording(core.policy)
+    packs = {name: f"{name}: {say.pack_name(pack)}" for name, pack in core.policy.packs.items()}
+
+    def reference(hint: str) -> Field:
+        return fields.text("id", "Reference", MAX_REFERENCE, hint, is_required=True)
+
+    def add(caller: str, quantity: int | None, **values: Any) -> bool:
+        return accounts.add_pack(caller, quantity=quantity or 1, **values)
+
+    def take_back(caller: str, id: str, **values: Any) -> None:
+        """A slip of the keys must not undo another account's payment, or one still to come."""
+        buyer = core.retries.run(lambda: purchases.buyer_of(core.store, id))
+        if not buyer or buyer.name != caller:
+            raise NotFoundError(f"No pack was added to this account with the reference {id}.")
+        if not accounts.return_pack(id, **values):
+            raise InputError("That pack has been returned before.")
+
+    return {
+        "add-pack": Action(
+            "Add a pack",
+            "This records a payment that no webhook brings, such as a bank transfer. A pack of "
+            "time starts now, or when the account's earlier packs of that plan end.",
+            "The pack is added.",
+            _refusing_repeats(add),
+            [
+                fields.choice("pack", "Pack", {"": "Choose a pack"} | packs),
+                fields.number("quantity", "Quantity", 1, "Otherwise 1.", is_required=False),
+                reference("Such as the order's number. It counts once among all accounts."),
+            ],
+            needs_whole_id=True,
+        ),
+        "return-pack": Action(
+            "Return a pack",
+            "This takes back the time or the credits that a pack gave, and refunds no money. "
+            "For a pack that was bought through a payment provider, refund it there.",
+            "The pack is returned.",
+            take_back,
+            [reference("The one with which it was added. The record of changes shows it.")],
+            consent="I understand that this reference can never count again.",
+            needs_whole_id=True,
+        ),
+    }
+
+
+def _refusing_repeats(count_once: Callable[..., bool]) -> Callable[..., None]:
     def call(caller: str, **values: Any) -> None:
-        if not move_credits(caller, **values):
-            raise InputError(f"The reference {values['id']} has counted before.")
+        if not count_once(caller, **values):
+            raise InputError(f"The reference {values['id']} has been used before.")
 
     return call
 

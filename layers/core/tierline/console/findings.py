@@ -41,10 +41,10 @@ def findings(case: Case) -> list[Finding]:
     verdict = [*_block(case), *used_up] or [_all_clear(case)]
     if case.usage.caller.startswith(ADDRESS):
         return verdict + [_ANONYMOUS] * (bool(used_up) and not case.usage.blocked)
-    about_the_plan = [*_stale_plan(case), *_idle_records(case)]
+    about_the_plan = [*_stale_plan(case), *_lacking(case), *_idle_records(case)]
     if used_up and not about_the_plan and case.usage.source == DEFAULT:
         about_the_plan = [_why_free(case)]
-    return [*verdict, *about_the_plan, *_unseen_causes(case, bool(used_up))]
+    return [*verdict, *about_the_plan, *_test_mode(case), *_unseen_causes(case, bool(used_up))]
 
 
 _ANONYMOUS = Finding(
@@ -132,6 +132,22 @@ def _stale_plan(case: Case) -> Iterator[Finding]:
         yield Finding("A change of plan has not taken effect yet", detail, ("look-up-plan",))
 
 
+def _lacking(case: Case) -> Iterator[Finding]:
+    if case.usage.lacking:
+        yield Finding("It has something that the policy lacks", " ".join(case.usage.lacking))
+
+
+def _test_mode(case: Case) -> Iterator[Finding]:
+    usage = case.usage
+    has_credits = any(quota.test_credits > 0 for quota in (usage, *usage.quotas.values()))
+    if gave := ["its plan"] * usage.test_mode + ["credits"] * has_credits:
+        yield Finding(
+            f"Payments in test mode gave {' and '.join(gave)}",
+            "Nobody paid for this, but it counts like a real payment. Before you go live, cancel "
+            "or refund those payments in test mode, or forget the account.",
+        )
+
+
 def _idle_records(case: Case) -> list[Finding]:
     idle = (record for record in case.usage.records if not record.counts)
     return [*filter(None, (_why_idle(record, case) for record in idle))][:_MOST_RECORDS]
@@ -144,18 +160,20 @@ def _why_idle(record: PlanRecord, case: Case) -> Finding | None:
         return Finding("The plan source gave no answer that counts", record.why, ("set-plan",))
     has_ended = record.until is not None and record.until * SECOND <= case.now
     is_live = bool(record.plan or record.prices) and not has_ended
-    title = "The plan given by hand" if record.source == HAND else name[0].upper() + name[1:]
+    name = "the plan given by hand" if record.source == HAND else name
     if not is_heeded(record.source, case.plan_source):
         is_missed = is_live and source == DEFAULT
-        return Finding(f"{title} is not heeded", record.why) if is_missed else None
+        return Finding(f"No plan comes from {name}", record.why) if is_missed else None
+    if record.unlisted_prices:
+        return Finding(f"No plan comes from {name}", record.why, ("set-plan",))
     if is_live and record.plan not in case.policy.user_plans:
-        return Finding(f"{title} gives no plan", record.why, ("set-plan",))
+        return None  # `_lacking` has it
     if is_live and source == HAND:
         given = plan_name(case.policy, record.plan or "")
-        detail = f"{title} gives {given}, but the plan given by hand outranks it."
+        detail = f"It outranks {name}, for {given}."
         return Finding("A plan given by hand hides another", detail, ("clear-plan",))
     if source == DEFAULT:
-        return Finding(f"{title} gives no plan", record.why, ("set-plan",))
+        return Finding(f"No plan comes from {name}", record.why, ("set-plan",))
     return None
 
 
