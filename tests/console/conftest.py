@@ -1,3 +1,5 @@
+import threading
+
 import pytest
 from starlette.applications import Starlette
 from starlette.routing import Mount
@@ -30,3 +32,11 @@ def open_console():
 def ana(open_console, limiter):
     """An operator at the console."""
     return open_console(limiter)
+
+
+@pytest.fixture
+def finish():
+    """Lets a held scan go on. It is set at the end too, or a failing test would hang the run."""
+    event = threading.Event()
+    yield event
+    event.set()

@@ -3,7 +3,6 @@
 import csv
 import html
 import re
-import threading
 
 import pytest
 
@@ -91,8 +90,8 @@ def test_pages_keep_their_filters_and_their_rows_until_the_list_is_opened_anew(
 
 
 @pytest.mark.usefixtures("customers")
-def test_a_long_scan_is_waited_for_at_the_next_visit(ana, store, monkeypatch):
-    finish, scan = threading.Event(), store.scan
+def test_a_long_scan_is_waited_for_at_the_next_visit(ana, store, monkeypatch, finish):
+    scan = store.scan
     monkeypatch.setattr(store, "scan", lambda *args: finish.wait() and scan(*args))
     with monkeypatch.context() as impatient:
         impatient.setattr(background, "PATIENCE", 0)

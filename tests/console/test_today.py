@@ -2,7 +2,6 @@
 
 import html
 import re
-import threading
 from datetime import UTC, datetime
 
 import pytest
@@ -48,9 +47,11 @@ def test_it_scans_only_when_its_figures_are_old_or_on_request(ana, limiter, cloc
     assert "user:second" in words(ana.client.post("/admin/refresh", headers=OWN_PAGE))
 
 
-def test_a_long_scan_holds_up_neither_the_page_nor_a_search(ana, limiter, store, monkeypatch):
+def test_a_long_scan_holds_up_neither_the_page_nor_a_search(
+    ana, limiter, store, monkeypatch, finish
+):
     statuses(limiter, user="42")
-    finish, scan = threading.Event(), store.scan
+    scan = store.scan
     monkeypatch.setattr(store, "scan", lambda *args: finish.wait() and scan(*args))
     with monkeypatch.context() as impatient:
         impatient.setattr(background, "PATIENCE", 0)
@@ -62,9 +63,7 @@ def test_a_long_scan_holds_up_neither_the_page_nor_a_search(ana, limiter, store,
     assert "user:42" in words(ana.get("/"))
 
 
-def test_a_long_scan_that_fails_says_so_at_the_next_visit(ana, store, monkeypatch):
-    finish = threading.Event()
-
+def test_a_long_scan_that_fails_says_so_at_the_next_visit(ana, store, monkeypatch, finish):
     def scan(*_segment):
         finish.wait()
         raise StoreError("no right to scan")

@@ -143,8 +143,8 @@ def _test_mode(case: Case) -> Iterator[Finding]:
     if gave := ["its plan"] * usage.test_mode + ["credits"] * has_credits:
         yield Finding(
             f"Payments in test mode gave {' and '.join(gave)}",
-            "Nobody paid for this, but it counts like a real payment. Before you go live, cancel "
-            "or refund those payments in test mode, or forget the account.",
+            "Nobody paid for this, but it counts like a real payment. Cancel or refund those "
+            "payments while the test endpoint is connected, or forget the account.",
         )
 
 
