@@ -115,7 +115,7 @@ def test_a_history_is_added_up_by_day_route_key_and_member(ana, limiter, clock):
         "The history on record begins during 2030-01-15",
         "Main quota 7 units 18 Dec to 14 Jan: not known",
         "Day Units 2030-01-16 5 2030-01-15 2 Route Units /api/search 7 Key Units ci (acme_",
-        "No key 2 Member Units Keys, and forgotten members 5 <b>ana 2",
+        "No key 2 Member Units No member 5 <b>ana 2",
         "The quota exports 1 unit",
     ):
         assert part in words(page)

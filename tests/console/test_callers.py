@@ -294,3 +294,9 @@ def test_a_plan_that_the_policy_has_lost_is_named(ana, deploy):
     deploy(plans={"gold": {"quota": "9/day"}}).accounts.set_plan("user:42", "gold")
     for page in (ana.reads("user:42"), words(ana.get("/accounts"))):
         assert "The plan gold, from hand, is not in the policy" in page
+
+
+def test_a_plan_by_hand_that_has_run_out_is_named(ana, clock):
+    ana.change("set-plan", "user:42", plan="pro", until="2030-01-15T13:00")
+    clock.advance(7200)
+    assert "A plan given by hand has ended It was the plan pro, since" in ana.reads("user:42")

@@ -160,7 +160,12 @@ def _why_idle(record: PlanRecord, case: Case) -> Finding | None:
         return Finding("The plan source gave no answer that counts", record.why, ("set-plan",))
     has_ended = record.until is not None and record.until * SECOND <= case.now
     is_live = bool(record.plan or record.prices) and not has_ended
-    name = "the plan given by hand" if record.source == HAND else name
+    if record.source == HAND:  # while it is live, it either counts or is among the lacking
+        is_missed = has_ended and source == DEFAULT
+        detail = f"It was {wording.record_details(record, case.policy.calendar.zone)}."
+        return (
+            Finding("A plan given by hand has ended", detail, ("set-plan",)) if is_missed else None
+        )
     if not is_heeded(record.source, case.plan_source):
         is_missed = is_live and source == DEFAULT
         return Finding(f"No plan comes from {name}", record.why) if is_missed else None

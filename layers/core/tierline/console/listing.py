@@ -74,6 +74,7 @@ class Listing:
             read_at=listed.read_at // SECOND,
             rows=listed.rows[first : first + PAGE_SIZE],
             lacking=sum(bool(row.lacking) for row in listed.rows),
+            has_plan_source=visit.limiter.core.plans.source_kind != "builtin",
             total=len(listed.rows),
             first=first,
             page=page,
