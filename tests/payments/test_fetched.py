@@ -2,6 +2,7 @@
 
 import random
 from datetime import datetime
+from functools import partial
 
 import pytest
 
@@ -310,46 +311,57 @@ def test_any_order_of_notices_failures_and_syncs_ends_in_what_was_paid(
     dues = {"1": "2030-01-15", "2": "2030-02-15", "3": "2030-03-15"}
     vendor.subscribe("s1", ours("pro"))
 
-    def change():
+    loses_notices = seed % 2  # then only a sync can put things right
+
+    def change(id=None):
         clock.advance(1)
         state = chance.choice(["pending", "paid", "paid", "paid", "refunded", "disputed"])
-        if (id := chance.choice("12378")) in dues:
+        if (id := id or chance.choice("12378")) in dues:
             charges[id] = state == "paid"
             vendor.charge(id, "s1", day(dues[id]), day("2030-01-15"), state)
-            notices = chance.randint(0, 2)  # a known subscription's may be lost
+            may_be_lost = loses_notices
         else:
-            notices = chance.randint(id not in packs, 2)
+            may_be_lost = loses_notices and id in packs  # nothing finds a purchase without any
             refunded = chance.choice([0, 9.95]) if state == "paid" else 0
             packs[id] = (500 if refunded else 1000) * (state == "paid")
             vendor.pay(id, ours("small"), state, refunded)
-        waiting.extend([("charge" if id in dues else "payment", id)] * notices)
+        notice = ("charge" if id in dues else "payment", id)
+        waiting.extend([notice] * chance.randint(0 if may_be_lost else 1, 2))
 
-    def deliver():
+    def deliver(notice):
+        waiting.remove(notice)
+        if (status := shop.notify(vendor, *notice).status) != 200:
+            assert status == 503
+            waiting.append(notice)
+
+    def overtake(id):
+        """While one handler waits for its answer, the object changes and others finish."""
+        change(id)
+        for notice in [each for each in waiting if each[1] == id]:
+            deliver(notice)
+
+    def deliver_one():
         if waiting:
-            notice = waiting.pop(chance.randrange(len(waiting)))
-            if (status := shop.notify(vendor, *notice).status) != 200:
-                assert status == 503
-                waiting.append(notice)
-
-    def overtake():
-        change()
-        deliver()
+            _, id = notice = chance.choice(waiting)
+            vendors.meanwhile = chance.choice([None, partial(overtake, id)]) if id != "s1" else None
+            deliver(notice)
+            vendors.meanwhile = None
 
     for _ in range(18):
         clock.advance(1)
-        vendors.faults = chance.choice([[], [], [500], [None, 429]])[:]
-        vendors.meanwhile = chance.choice([None, None, overtake])
-        chance.choice([change, change, deliver, deliver, lambda: shop.sync(vendor.name)])()
+        vendors.faults = chance.choice([[], [], [], [500], [None, 429]])[:]
+        chance.choice([change] * 3 + [deliver_one] * 3 + [partial(shop.sync, vendor.name)])()
         shop.plan()
-    vendors.faults, vendors.meanwhile = [], None
-    clock.advance(1)
+    vendors.faults = []
     while waiting:
-        deliver()
-    shop.sync(vendor.name)
-    vendors.searches_omit = set(dues)
-    assert shop.sync(vendor.name).changed == 0
+        clock.advance(1)
+        deliver_one()
+    if loses_notices:
+        shop.sync(vendor.name)
 
     assert shop.usage().credits == sum(packs.values())
+    vendors.searches_omit = set(dues)
+    assert shop.sync(vendor.name).changed == 0
     for id, due in dues.items():
         clock.seconds = day(due) + 10 * DAY
         assert shop.plan() == ("pro" if charges.get(id) else "free"), due

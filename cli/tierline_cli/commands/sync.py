@@ -58,7 +58,7 @@ def _read_map(file: str, policy: Policy) -> dict[str, Account]:
     accounts: dict[str, Account] = {}
     for row in read_rows(file, ["customer", "caller"]):
         customer = row.cells["customer"]
-        if not re.fullmatch(r"[\w-]{1,255}", customer):
+        if not re.fullmatch(r"[\w-]{1,255}", customer, re.ASCII):
             raise row.error("customer must be the provider's id, such as cus_123.")
         try:
             account = arguments.account(row.cells["caller"], policy, "pay")
@@ -72,6 +72,9 @@ def _read_map(file: str, policy: Policy) -> dict[str, Account]:
 def _print(tally: Tally, dry_run: bool, as_json: bool, to_stderr: bool = False) -> None:
     for problem in (*tally.warnings, *tally.failures):
         warn(problem)
+    if tally.unplaced:  # on the first day, that may be every customer
+        others = len(tally.unplaced) - 1
+        warn(tally.unplaced[0] + f" {others:,} more are paid, and have no account." * bool(others))
     if as_json:
         print_json(tally.as_json())
         return

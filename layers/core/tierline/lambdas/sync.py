@@ -31,7 +31,7 @@ class DailySync:
     def handle(self, context: Context) -> dict[str, Any]:
         """One provider's failure stops no other's sync, and is raised at the end."""
         tallies = {name: self._sync(name, context) for name in providers_with_keys()}
-        differences = sum(each.changed + len(each.warnings) for each in tallies.values())
+        differences = sum(t.changed + len(t.warnings + t.unplaced) for t in tallies.values())
         failures = [failure for each in tallies.values() for failure in each.failures]
         counts = {"SyncDifferences": differences, "WebhookFailures": len(failures)}
         self._telemetry.emit(self._telemetry.metrics(counts))
@@ -54,7 +54,7 @@ class DailySync:
         log = self._telemetry.logger
         for change in tally.changes:
             log.warning("The sync mended what no webhook had brought. %s", change)
-        for warning in tally.warnings:
+        for warning in tally.warnings + tally.unplaced:
             log.warning("%s", warning)
         for failure in tally.failures:
             log.error("%s", failure)

@@ -28,6 +28,7 @@ class Tally:
     changed: int = 0
     changes: list[str] = field(default_factory=list)
     unowned: list[str] = field(default_factory=list)
+    unplaced: list[str] = field(default_factory=list)  # a warning for each of those that is paid
     warnings: list[str] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)  # objects that could not be fetched
 
@@ -123,7 +124,8 @@ class Sync:
         tally.seen += 1
         tally.changed += bool(outcome.changes)
         tally.changes += outcome.changes
-        tally.warnings += [outcome.warning] if outcome.warning else []
+        if outcome.warning:
+            (tally.unplaced if outcome.is_unowned else tally.warnings).append(outcome.warning)
         if outcome.is_unowned:
             news = reading.subscriptions[0]
             ids = (each.partition(":")[2] for each in (news.id, getattr(news, "customer", "")))
