@@ -23,12 +23,15 @@ STILL_AT_NOON = {
 }
 
 
-def adapt(file, policy):
+def adapt(file, policy, **defaults):
     """Stops the functions' clock, and makes up for what ministack lacks.
 
     It has no /opt and no metric math, is slower than DynamoDB, and skips a definition's ANY.
+    It gives SAM's transform no parameters, so those that SAM reads have to be defaults.
     """
     template = Template(file).source
+    for name, value in defaults.items():
+        template["Parameters"][name]["Default"] = value
     settings = template["Globals"]["Function"]["Environment"]["Variables"]
     settings |= {"TIERLINE_POLICY": str(policy), "TIERLINE_STORE_TIMEOUT": "20"}
     settings |= STILL_AT_NOON

@@ -34,14 +34,15 @@ def aws(tmp_path_factory):
 @pytest.fixture(scope="module")
 def stack(aws, host_build):
     template = shutil.copy(host_build / "template.yaml", host_build / "ministack.yaml")
-    adapt(template, POLICY)
+    adapt(template, POLICY, BinaryMediaTypes=BINARY)
     secrets = {
         f"{name}SecretArn": aws.client("secretsmanager").create_secret(
             Name=name, SecretString=SAMPLE_SECRETS[f"TIERLINE_{name.upper()}_SECRET"]
         )["ARN"]
         for name in ("Stripe", "Standard")
     }
-    return aws.deploy("quotas", template, AccountRoutes="true", BinaryMediaTypes=BINARY, **secrets)
+    secrets["StripeApiKeyArn"] = secrets["StripeSecretArn"]  # the sync is deployed, but never run
+    return aws.deploy("quotas", template, AccountRoutes="true", **secrets)
 
 
 @pytest.fixture(scope="module")
@@ -247,6 +248,15 @@ def test_the_scheduled_rollup_stores_a_summary(aws, api, stack, tierline):
     summaries = [item for item in items if item["pk"]["S"].startswith("summary#")]
     assert "ip:198.51.100.3" in json.dumps(summaries)
     assert "ip:198.51.100.3" in tierline("report", "--json")
+
+
+def test_the_sync_has_its_schedule_and_its_alarms_are_on_the_dashboard(aws, stack):
+    targets = aws.client("events").list_targets_by_rule(Rule=stack.ids["DailySyncDaily"])
+    dashboard = aws.client("cloudwatch").get_dashboard(DashboardName=stack.ids["Dashboard"])
+    alarms = json.loads(dashboard["DashboardBody"])["widgets"][0]["properties"]["alarms"]
+
+    assert [target["Arn"] for target in targets["Targets"]] == [stack.arn("DailySync")]
+    assert stack.ids["SyncDifferenceAlarm"] in " ".join(alarms)
 
 
 def test_smoke_sees_that_the_gateway_responses_are_missing(api, stack, tierline):

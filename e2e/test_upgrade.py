@@ -135,16 +135,16 @@ class Site:
     """The deployed stack, as its callers and its providers reach it."""
 
     def __init__(self, aws, stack):
-        self._url = aws.api_url(stack.ids["Api"])
+        self.url = aws.api_url(stack.ids["Api"])
 
     def search(self, headers):
         """The units left, and the credits."""
-        reply = httpx.get(f"{self._url}/api/search", headers=headers, timeout=PATIENCE)
+        reply = httpx.get(f"{self.url}/api/search", headers=headers, timeout=PATIENCE)
         assert reply.status_code == 202, reply.text
         return tuple(reply.headers.get(f"X-RateLimit-{n}") for n in ("Remaining", "Credits"))
 
     def deliver(self, provider, headers, body):
-        url = f"{self._url}/webhooks/{provider}"
+        url = f"{self.url}/webhooks/{provider}"
         httpx.post(url, content=body, headers=headers, timeout=PATIENCE).raise_for_status()
 
 
@@ -226,5 +226,7 @@ def test_edits_and_data_outlast_the_upgrade_beside_old_instances(
         replace(built, "MemorySize: 512", "MemorySize: 640")  # new instances read the new policy
         site = Site(aws, deploy(aws, project, StripeSecretArn=secret))
         assert site.search(subscriber) == ("4996", None)
-        [row] = json.loads(tierline("history", "user:42", "--json"))["rows"]
-        assert (row["day"], row["units"]) == ("2030-01-15", 1)
+        assert re.search(r"(?m)^2030-01-15,.*,1,1$", tierline("history", "user:42", "--csv"))
+        options = ("--stack", "my-api", "--policy", POLICY)
+        smoke = run(TIERLINE, "smoke", site.url, *options, cwd=project, status=1)  # for the 403
+        assert re.search(r"passed +purchase.*passed +settlement", smoke, re.S)
