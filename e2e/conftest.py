@@ -3,6 +3,7 @@ import shutil
 
 import pytest
 
+from e2e.ministack import ministack
 from e2e.programs import SAM, for_this_machine, run
 from tests.support.servers import ROOT, free_port
 from tierline_cli.local.aws import sdk_settings
@@ -44,3 +45,9 @@ def host_build(copy_of_checkout):
     for_this_machine(folder)
     run(SAM, "build", cwd=folder)
     return folder / ".aws-sam/build"
+
+
+@pytest.fixture(scope="module")
+def aws(tmp_path_factory):
+    with ministack(tmp_path_factory.mktemp("ministack")) as emulator:
+        yield emulator

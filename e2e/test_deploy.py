@@ -9,7 +9,7 @@ from pathlib import Path
 import httpx
 import pytest
 
-from e2e.ministack import ANY, STILL_AT_NOON, adapt, ministack
+from e2e.ministack import ANY, STILL_AT_NOON, adapt
 from e2e.programs import ARCHITECTURE, PATIENCE, SAM, replace, run
 from tests.support.builders import Clock
 from tests.support.deliveries import refund_event, session_event, settled_event, signed
@@ -23,12 +23,6 @@ POLICY = HERE / "policy.toml"
 BINARY = "image/*,application/pdf"
 ATTACH = ROOT / "examples/existing-api/attach.yaml"
 SAMPLE_SECRETS = json.loads((ROOT / "events/settings.json").read_text())["Parameters"]
-
-
-@pytest.fixture(scope="module")
-def aws(tmp_path_factory):
-    with ministack(tmp_path_factory.mktemp("ministack")) as emulator:
-        yield emulator
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,7 @@ import re
 import httpx
 import pytest
 
-from e2e.ministack import ANY, STILL_AT_NOON, ministack
+from e2e.ministack import ANY, STILL_AT_NOON
 from e2e.programs import PATIENCE, SAM, for_this_machine, run
 from tests.support.servers import TIERLINE
 from tierline_cli.template import Template
@@ -37,12 +37,6 @@ def template(project):
     settings |= STILL_AT_NOON
     file.write_text(json.dumps(built))
     return file
-
-
-@pytest.fixture(scope="module")
-def aws(tmp_path_factory):
-    with ministack(tmp_path_factory.mktemp("ministack")) as emulator:
-        yield emulator
 
 
 @pytest.fixture(scope="module")

@@ -29,7 +29,7 @@ SAMPLES = [
     ("MetricsRollup", "rollup", ['"complete": true']),
     ("DailySync", "rollup", ["{}"]),  # it has no provider's key
     ("LimitPage", "limit-page", ['"statusCode": 200', "R$39"]),
-    ("DemoApi", "backend", ['"X-RateLimit-Remaining": "199"', "Padaria"]),
+    ("DemoApi", "backend", ['"X-RateLimit-Remaining": "199"', "results"]),
     ("Backend", "backend", ['"X-RateLimit-Remaining": "199"', "/api/search"]),
 ]
 

@@ -42,11 +42,15 @@ def release_warning(policy: Path) -> str | None:
     if policy.resolve() != (root / POLICY).resolve():
         return None
     pin = root / RELEASE
-    release = pin.read_text("utf-8-sig", "replace").strip() if pin.is_file() else "1.1 or earlier"
-    return None if release == __version__ else release_mismatch(release)
+    return release_mismatch(
+        pin.read_text("utf-8", "replace") if pin.is_file() else "1.1 or earlier"
+    )
 
 
-def release_mismatch(pinned: str) -> str:
+def release_mismatch(pinned: str) -> str | None:
+    """`pinned` is the file's text, as any editor may have saved it."""
+    if (pinned := pinned.removeprefix("\ufeff").strip()) == __version__:
+        return None
     return (
         f"The project is for tierline {pinned:.20}, but {__version__} is installed. Install that "
         'release, or upgrade the project as "Take a newer tierline" in its README says.'

@@ -69,7 +69,7 @@ def test_the_layer_is_the_installed_library_and_the_project_has_none_of_it(proje
 
     pin = (project / "layers/core/tierline-version").read_text()
 
-    assert run("layer", tmp_path / "layer", "--release", pin).exit_code == 0
+    assert run("layer", tmp_path / "layer", "--release", f"\ufeff{pin}\r").exit_code == 0
 
     assert files(tmp_path / "layer/python/tierline") == files(ROOT / "layers/core/tierline")
     assert not list((project / "layers").rglob("*.py"))
