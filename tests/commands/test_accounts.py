@@ -221,7 +221,7 @@ def test_usage_shows_keys_and_who_changed_what_as_text(run, ask, monkeypatch):
 
     assert f"2030-01-15 12:00:00 UTC\x1b[0m support: blocked (reason: {harmless})" in shown
     assert f"The key {made['id']}" in shown
-    assert shown.count(harmless) == 3
+    assert shown.count(harmless) == 4
     assert not re.search("\x1b\\[2J|\r|\u202e", shown)
 
 

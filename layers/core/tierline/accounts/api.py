@@ -93,7 +93,7 @@ class Accounts:
         def editing(record: AccountRecord) -> Edit:
             in_force = self._editor.plans.as_deployed(record, change.at).current
             given = Entitlement(change.at, plan, until=ends, limit=limit)
-            given = given_by_hand(given, seats, in_force)
+            given = given_by_hand(given, seats, in_force, self._policy)
             what = f"set the plan {plan}" + ("" if limit is None else f" with a limit of {limit:,}")
             what += f" for {seats:,} seats" if seats else ""
             what += f" until {local_time(ends, self._policy.calendar.zone)}" if ends else ""

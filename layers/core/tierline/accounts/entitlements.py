@@ -131,14 +131,20 @@ def current_plan(
     )
 
 
-def given_by_hand(given: Entitlement, seats: int | None, in_force: CurrentPlan) -> Entitlement:
+def given_by_hand(
+    given: Entitlement, seats: int | None, in_force: CurrentPlan, policy: Policy
+) -> Entitlement:
     """It keeps the seats, unless it names them, and the month that is in force, with its use."""
-    seats, plan = seats or in_force.seats, in_force.plan
+    seats = seats or in_force.seats
     given = given._replace(seats={ANY_PRICE: seats} if seats > 1 else {})
     if in_force.anchor:
         return given._replace(renews="billing", anchor=in_force.anchor)
-    has_months = "month" in (plan.period, *(quota.period for quota in plan.quotas.values()))
-    return given._replace(renews="calendar") if has_months else given
+    shares_a_month = _monthly(in_force.plan) & _monthly(policy.plans[given.plan or FREE])
+    return given._replace(renews="calendar") if shares_a_month else given
+
+
+def _monthly(plan: Plan) -> set[str | None]:
+    return {name for name in (None, *plan.quotas) if plan.quota_named(name).period == "month"}
 
 
 def next_edge(entitlements: Entitlements, now: int) -> float:
