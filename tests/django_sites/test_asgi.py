@@ -4,7 +4,9 @@ import asyncio
 import threading
 
 import pytest
+from asgiref.sync import sync_to_async
 from django.core.handlers.asgi import ASGIHandler
+from django.db import connections
 from django.http import HttpResponse
 from django.urls import path
 
@@ -120,3 +122,34 @@ def test_an_outer_middlewares_time_out_is_refunded(set_up, monkeypatch):
     monkeypatch.setattr("django.middleware.time_out", time_out, raising=False)
     set_up([path("api/search", view)], MIDDLEWARE=["django.middleware.time_out", OURS])
     assert (asyncio.run(scenario()), used()) == (504, 0)
+
+
+def only_sync(get_response):
+    return lambda request: get_response(request)
+
+
+@pytest.mark.parametrize("outer", [[], [f"{__name__}.only_sync"]])
+@pytest.mark.parametrize("callback", ["on_decision", "on_notice"])
+def test_a_callbacks_queries_need_no_thread_of_the_request_and_are_closed(
+    set_up, ana, callback, outer
+):
+    seen = {}
+
+    def query(name):
+        (connection := connections["default"]).ensure_connection()
+        seen[name] = threading.current_thread(), connection
+
+    async def on_news(_news):
+        await sync_to_async(query)("callback")
+
+    async def scenario():
+        await Connection(ASGIHandler()).task
+        await asyncio.to_thread(limiter().flush)
+
+    urls = [path("api/search", lambda _: query("view") or HttpResponse())]
+    policy = {"notify_at": [1], "routes": [{"paths": ["/api/search"], "cost": 10}]}
+    set_up(urls, policy, {callback: on_news, "identify": lambda _: 7}, MIDDLEWARE=[*outer, OURS])
+    asyncio.run(scenario())
+
+    thread, connection = seen["callback"]
+    assert (thread is seen["view"][0], connection.connection) == (False, None)

@@ -72,9 +72,7 @@ def test_an_organisations_key_is_no_bad_token_to_an_open_view(set_up, ana):
     assert search({"Authorization": f"Token {key}"}).json()[::2] == ["", "org:acme"]
 
 
-def test_an_imported_key_wins_though_another_class_refused_it(
-    set_up, ana, run, sqlite_url, tmp_path
-):
+def test_an_imported_key_signs_its_user_in(set_up, ana, run, sqlite_url, tmp_path):
     set_up(urls(), {"keys": {"prefix": "acme", "imported": True}}, {"store": sqlite_url})
     (file := tmp_path / "keys.csv").write_text(f"caller,key\nuser:{ana.pk},{'9f' * 20}\n")
     assert run("key", "import", file, "--store", sqlite_url).exit_code == 0

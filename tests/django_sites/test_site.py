@@ -3,8 +3,10 @@
 import asyncio
 import io
 import threading
+from contextvars import ContextVar
 
 import pytest
+from asgiref.sync import sync_to_async
 from django.core import checks
 from django.core.exceptions import ImproperlyConfigured
 from django.core.handlers.wsgi import WSGIHandler
@@ -71,6 +73,18 @@ def test_elsewhere_the_connection_that_plan_for_opened_is_closed(policy_file, cl
     assert own.decide(request(user=str(ana.pk))).plan == "pro"
     thread, connection = lookups[-1]
     assert (thread is threading.current_thread(), connection.connection) == (False, None)
+
+
+def test_so_is_one_that_a_coroutine_opened_and_it_keeps_the_apps_context(policy_file, clock, ana):
+    tenant = ContextVar("tenant")
+
+    async def for_the_tenant(user):
+        return tenant.get() and await sync_to_async(plan_for)(user)
+
+    tenant.set("acme")
+    own = Limiter.from_file(policy_file(), "memory://", for_the_tenant, clock=clock)
+    assert own.decide(request(user=str(ana.pk))).plan == "pro"
+    assert lookups[-1][1].connection is None
 
 
 def test_a_free_page_does_not_touch_the_session(set_up):

@@ -7,7 +7,7 @@ from contextvars import ContextVar
 from functools import partial
 
 from tierline.accounts.sources import TIMEOUT, PlanSource
-from tierline.runtime.django_connections import closing_new_connections
+from tierline.runtime.django_connections import closing_new_connections, with_own_connections
 from tierline.runtime.remote import as_remote_errors
 
 PlanFor = Callable[[str], str | Awaitable[str | None] | None]
@@ -34,7 +34,7 @@ class CallbackSource(PlanSource):
         answer = closing_new_connections(partial(self._plan_for, user))
         if not inspect.isawaitable(answer):
             return answer
-        bounded = asyncio.wait_for(answer, TIMEOUT)
+        bounded = asyncio.wait_for(with_own_connections(answer), TIMEOUT)
         if loop := app_loop.get():
             return asyncio.run_coroutine_threadsafe(bounded, loop).result()
         return asyncio.run(bounded)

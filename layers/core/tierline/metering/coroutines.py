@@ -8,6 +8,7 @@ from contextlib import suppress
 from contextvars import copy_context
 
 from tierline.accounts.callback import app_loop
+from tierline.runtime.django_connections import with_own_connections
 
 log = logging.getLogger("tierline")
 
@@ -51,7 +52,7 @@ class Coroutines:
 
 async def _logged(answer: Awaitable[object], callback: str) -> None:
     try:
-        await answer
+        await with_own_connections(answer)
     except asyncio.CancelledError:
         log.error("%s was cancelled before it had finished.", callback)
         raise

@@ -1,15 +1,19 @@
 """Django closes its database connections only on the threads that serve its requests."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
+from contextvars import Context, copy_context
 from typing import Any, TypeVar
 
 T = TypeVar("T")
 
+# The context variables by which asgiref sends a coroutine's queries to its request's thread.
+_TIES_TO_A_THREAD = ("asgiref.local", "thread_sensitive_context", "deadlock_context")
+
 
 def closing_new_connections(call: Callable[[], T]) -> T:
     """For an app's own code on a thread of ours, where each would leave Django's pool for good."""
-    if not ("django.db" in sys.modules and sys.modules["django.conf"].settings.configured):
+    if not _is_set_up():
         return call()
     before = _open_connections()
     try:
@@ -17,6 +21,37 @@ def closing_new_connections(call: Callable[[], T]) -> T:
     finally:
         for connection in _open_connections() - before:
             connection.close()
+
+
+async def with_own_connections(answer: Awaitable[T]) -> T:
+    """For an app's own coroutine. Its queries get a thread, whose connections are then closed.
+
+    The request's thread will not do: it may be waiting for this coroutine, or end before it.
+    """
+    if not _is_set_up():
+        return await answer
+    import asyncio
+
+    untied = Context()
+    for variable, value in copy_context().items():
+        if variable.name not in _TIES_TO_A_THREAD:
+            untied.run(variable.set, value)
+    return await asyncio.create_task(_closing_after(answer), context=untied)
+
+
+async def _closing_after(answer: Awaitable[T]) -> T:
+    from asgiref.sync import SyncToAsync, ThreadSensitiveContext, sync_to_async
+
+    async with ThreadSensitiveContext() as own:
+        try:
+            return await answer
+        finally:
+            if own in SyncToAsync.context_to_thread_executor:  # or it needed no thread
+                await sync_to_async(sys.modules["django.db"].connections.close_all)()
+
+
+def _is_set_up() -> bool:
+    return "django.db" in sys.modules and sys.modules["django.conf"].settings.configured
 
 
 def _open_connections() -> set[Any]:
