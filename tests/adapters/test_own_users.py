@@ -8,6 +8,11 @@ import pytest
 from tests.adapters.platforms import SEEING_THE_ANSWER
 from tests.support.builders import ADDRESS, bearer, request
 from tierline import InputError, Request, User
+from tierline.accounts.changes import Change
+from tierline.accounts.key_import import KeyImport
+from tierline.accounts.record import ApiKey
+from tierline.identity.api_keys import IMPORTED_HINT, digest_of
+from tierline.identity.callers import Account
 
 each_adapter = pytest.mark.parametrize("adapter", SEEING_THE_ANSWER)
 
@@ -23,6 +28,18 @@ def test_a_key_wins_then_the_user_then_a_token_then_the_address(api):
 
     assert api.users == ["key", "42", "token", None]
     assert api.call(headers={"X-API-Key": key[:-1]}, identify=lambda _: 42).status_code == 401
+
+
+@each_adapter
+def test_it_is_not_asked_when_an_imported_key_wins(api):
+    api, secret = api(keys={"prefix": "acme", "imported": True}), "9f" * 20
+    change = Change.new(api.limiter.core.now(), "test")
+    key = ApiKey(digest_of(secret), "", IMPORTED_HINT, change.at, change.by)
+    KeyImport(api.limiter.core, change).add(Account("user", "key"), [key])
+    api.call(headers={"Authorization": f"Token {secret}"}, identify=lambda _: 1 / 0)
+    api.call(headers={"Authorization": "Token the-apps-own"}, identify=lambda _: 42)
+
+    assert api.users == ["key", "42"]
 
 
 @each_adapter

@@ -340,3 +340,21 @@ def test_one_address_cannot_fill_the_queue_with_made_up_callers(
         return [(status, each.remaining) for status, each in await others]
 
     assert asyncio.run(scenario()) == [(200, 49), (200, 199)]
+
+
+@pytest.mark.parametrize(("mode", "refusals"), [("enforce", [429, 503]), ("shadow", [200, 200])])
+def test_only_so_many_wait_for_a_slow_identify(deploy, monkeypatch, caplog, mode, refusals):
+    monkeypatch.setattr(workers, "MAX_WAITING_FOR_USERS", 2)
+    released, limiter = threading.Event(), deploy(mode=mode)
+    app = QuotaMiddleware(Response(), limiter, identify=lambda _: released.wait(30) and 7)
+
+    async def scenario():
+        calls = [asyncio.create_task(get(app, client=(f"192.0.2.{n}", 1))) for n in (1, 1, 2, 3)]
+        await asyncio.sleep(0)
+        assert (await get(app, "/health"))[0] == 200
+        released.set()
+        return [status for status, _ in [*await asyncio.gather(*calls), await get(app)]]
+
+    assert asyncio.run(scenario()) == [200, refusals[0], 200, refusals[1], 200]
+    assert "the queue for identify is full" in caplog.text
+    assert limiter.accounts.usage("ip:192.0.2.1").used == 0

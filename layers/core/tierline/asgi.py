@@ -83,7 +83,9 @@ class QuotaMiddleware:
         drop_earlier_decision(scope)
         request, is_socket = self._request_from(scope), scope["type"] == "websocket"
         route = self._front.rule_for(request) if is_socket else self._front.route_for(request)
-        await self._workers.ask_for_user(request, route, scope)
+        if too_busy := await self._workers.ask_for_user(request, route, scope):
+            await _refuse(too_busy, scope, receive, send)
+            return
         if isinstance(route, Endpoint):
             if (body := await _body_from(receive, route.max_body)) is not None:
                 await _send(await self._workers.answer(route, request, body), send)
@@ -96,10 +98,8 @@ class QuotaMiddleware:
                 await answering.run(partial(self._call_app, route, scope))
             finally:
                 self._answering.remove(answering)
-        elif is_socket:
-            await _refuse_socket(self._front.refusal(exchange), scope, receive, send)
         else:
-            await _send(self._front.refusal(exchange), send)
+            await _refuse(self._front.refusal(exchange), scope, receive, send)
 
     def _call_app(self, rule: Rule, scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
         if self._is_django and rule.settles:
@@ -149,10 +149,12 @@ async def _send(answer: Answer, send: Send, kind: str = "http.response") -> None
     await send({"type": f"{kind}.body", "body": body})
 
 
-async def _refuse_socket(answer: Answer, scope: Scope, receive: Receive, send: Send) -> None:
-    if (await receive())["type"] != "websocket.connect":
+async def _refuse(answer: Answer, scope: Scope, receive: Receive, send: Send) -> None:
+    if scope["type"] == "http":
+        await _send(answer, send)
+    elif (await receive())["type"] != "websocket.connect":
         return
-    if "websocket.http.response" in (scope.get("extensions") or ()):
+    elif "websocket.http.response" in (scope.get("extensions") or ()):
         await _send(answer, send, "websocket.http.response")
     else:
         await send({"type": "websocket.close", "code": _POLICY_VIOLATION})

@@ -9,7 +9,7 @@ from tierline.adapters.exchange import Exchange
 from tierline.answers import Answer
 from tierline.customer.calls import Endpoint
 from tierline.customer.origins import Origins
-from tierline.errors import SettingsError, StoreBusy
+from tierline.errors import ProcessFull, SettingsError, StoreBusy
 from tierline.limiter import Limiter
 from tierline.policy.routes import Rule
 from tierline.request import Request
@@ -53,18 +53,19 @@ class Front:
         return self.limiter.policy.router.rule_for(request.method, request.path)
 
     def needs_user(self, request: Request, route: Endpoint | Rule) -> bool:
+        """So far as can be told without the store."""
         if not self.identify:
             return False
-        if isinstance(route, Endpoint):
-            if not route.is_personal or request.method == "OPTIONS":
-                return False
-            route = _PERSONAL
-        return self.limiter.decider.identifier.needs_user(request, route)
+        if isinstance(route, Endpoint) and (not route.is_personal or request.method == "OPTIONS"):
+            return False
+        return self.limiter.decider.identifier.needs_user(request, _rule_of(route))
 
     def ask_for_user(self, request: Request, route: Endpoint | Rule, *arguments: object) -> None:
-        """Calls `identify` on this thread, if the route needs it."""
+        """Calls `identify` on this thread, if the route needs it and no key wins."""
         request.has_own_users = self.identify is not None
-        if self.identify and self.needs_user(request, route):
+        if not (self.identify and self.needs_user(request, route)):
+            return
+        if not self.limiter.decider.has_imported_key(request, _rule_of(route)):
             request.user = self.identify(*arguments)
 
     def admit(self, request: Request, rule: Rule, overload: StoreBusy | None = None) -> Exchange:
@@ -76,8 +77,13 @@ class Front:
         answer = answers.refusal(exchange.decision, self.limiter.policy)
         return answer.with_headers(self._origins.cors_headers(exchange.request))
 
-    def too_busy(self, request: Request, status: int) -> Answer:
-        """For one of tierline's own routes, whose queue has no room."""
+    def too_busy(self, request: Request, overload: StoreBusy) -> Answer:
+        """For a request that found no room in a queue, and so gets no decision."""
+        status = 503 if isinstance(overload, ProcessFull) else 429
         body = json.dumps({"detail": "Too many requests at once. Try again.", "reason": "rate"})
         headers = answers.REFUSAL_HEADERS | {"Retry-After": "1"}
         return Answer(status, headers | self._origins.cors_headers(request), body)
+
+
+def _rule_of(route: Endpoint | Rule) -> Rule:
+    return _PERSONAL if isinstance(route, Endpoint) else route

@@ -24,6 +24,7 @@ from tierline.runtime.occasional import OccasionalLog
 T = TypeVar("T")
 
 MAX_WAITING = 2000  # decisions, which is some seconds' work for a store that is well
+MAX_WAITING_FOR_USERS = 2000  # calls of `identify`, which may wait on a database
 MAX_WAITING_APART = 200  # calls to the customer's routes, and as many to the webhooks
 
 
@@ -33,8 +34,9 @@ Overload = ProcessFull | CallerTooFast
 class Queue:
     """A caller may hold as many places as are still free, so a flood leaves room for others."""
 
-    def __init__(self, threads: int, places: int) -> None:
+    def __init__(self, threads: int, places: int, waits_for: str = "the store") -> None:
         self.threads = ThreadPoolExecutor(threads, "tierline")
+        self._name = f"the queue for {waits_for}"
         self._free = places
         self._held = Counter[Hashable]()
         self._lock = threading.Lock()  # an app may be served on several loops
@@ -46,9 +48,9 @@ class Queue:
         """Takes a place, which counts under each of the caller's names, or says why it cannot."""
         with self._lock:
             if not self._free:
-                return ProcessFull("the queue for the store is full")
+                return ProcessFull(f"{self._name} is full")
             if any(map(self.has_its_share, names)):
-                return CallerTooFast("one caller has too many places in the queue for the store")
+                return CallerTooFast(f"one caller has too many places in {self._name}")
             self._free -= 1
             for name in names:
                 self._held[name] += 1
@@ -69,25 +71,41 @@ class Workers:
     def __init__(self, front: Front) -> None:
         self._front = front
         self._decider = front.limiter.decider
+        self._policy = front.limiter.policy
         self._now = front.limiter.core.now
         self._decisions = Queue(32, MAX_WAITING)
         # Apart, so that a flood of one kind delays no decision and no payment.
         self._customers = Queue(8, MAX_WAITING_APART)
         self._webhooks = Queue(8, MAX_WAITING_APART)
         self._for_tokens = ThreadPoolExecutor(8, "tierline")  # a key set may have to be fetched
-        self._for_users = ThreadPoolExecutor(32, "tierline")  # `identify` may wait on a database
+        self._users = Queue(32, MAX_WAITING_FOR_USERS, "identify")
         self._abandoned: set[Future[None]] = set()
         self._log = OccasionalLog()
 
-    async def ask_for_user(self, request: Request, route: Endpoint | Rule, scope: object) -> None:
-        request.has_own_users = self._front.identify is not None
-        if not ((identify := self._front.identify) and self._front.needs_user(request, route)):
-            return
-        if inspect.iscoroutinefunction(identify):
-            named = identify(scope)
+    async def ask_for_user(
+        self, request: Request, route: Endpoint | Rule, scope: object
+    ) -> Answer | None:
+        """Sets the request's user. It gives a refusal if too many are waiting for theirs."""
+        front, keys = self._front, self._policy.keys
+        request.has_own_users = front.identify is not None
+        if not front.needs_user(request, route):
+            return None
+        ask = partial(front.ask_for_user, request, route, scope)
+        if inspect.iscoroutinefunction(front.identify) and not (keys and keys.imported):
+            ask()  # nothing in it blocks
         else:
-            named = await asyncio.wrap_future(_start(self._for_users, partial(identify, scope)))
-        request.user = await named if inspect.isawaitable(named) else named
+            takes_keys = isinstance(route, Endpoint) or route.takes_keys
+            names, overload = await self._enter(self._users, request, takes_keys)
+            if overload and self._policy.mode == "enforce":  # shadow mode may not refuse, so waits
+                return front.too_busy(request, overload)
+            try:
+                await asyncio.wrap_future(_start(self._users.threads, ask))
+            finally:
+                if not overload:
+                    self._users.leave(names)
+        if inspect.isawaitable(request.user):
+            request.user = await request.user
+        return None
 
     async def admit(self, request: Request, rule: Rule) -> Exchange:
         app_loop.set(asyncio.get_running_loop())  # also for the handler's own calls of the limiter
@@ -109,7 +127,7 @@ class Workers:
         queue = self._webhooks if endpoint.is_webhook else self._customers
         names, overload = await self._enter(queue, request, takes_keys=True)
         if overload:
-            return self._front.too_busy(request, 503 if isinstance(overload, ProcessFull) else 429)
+            return self._front.too_busy(request, overload)
         try:
             answering = _start(queue.threads, partial(endpoint.answer_for, request, body))
             return await asyncio.wrap_future(answering)

@@ -91,6 +91,15 @@ class Decider:
         except KeyRefused:
             return False
 
+    def has_imported_key(self, request: Request, rule: Rule) -> bool:
+        """Whether one is going to win over any sign-in. It may block on the store."""
+        if not (self._imports_keys and rule.takes_keys):
+            return False
+        try:
+            return bool(self._keys.imported_in(request.headers, self._core.now(), False))
+        except StoreError:
+            return False
+
     def decide(
         self,
         request: Request,
