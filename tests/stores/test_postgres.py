@@ -1,3 +1,5 @@
+import os
+import signal
 import traceback
 from concurrent.futures import ThreadPoolExecutor
 
@@ -85,6 +87,22 @@ def test_it_works_through_a_transaction_pooler(start, server):
         with psycopg.connect(url) as apps_own:
             assert apps_own.execute("SHOW lock_timeout").fetchone() == ("0",)
     assert sorted(each.remaining for each in answers if each.allowed) == list(range(50))
+
+
+def test_a_purchase_outlasts_a_crash_of_a_server_that_does_not_wait_for_its_disk(start):
+    with PostgresServer(["fsync=off", "synchronous_commit=off"]) as server:
+        accounts = start(server.url).accounts
+        [(writer,)] = server.sql(
+            "SELECT pid FROM pg_stat_activity WHERE backend_type = 'walwriter'"
+        )
+        os.kill(writer, signal.SIGSTOP)  # it would soon write what a commit has left in memory
+        try:
+            accounts.add_credits("user:42", 500)
+        finally:
+            os.kill(writer, signal.SIGKILL)
+        server.stop()
+        server.start()
+        assert accounts.usage("user:42").credits == 500
 
 
 class TestFaults:

@@ -28,6 +28,11 @@ CREATE TABLE {TABLE} (name bytea PRIMARY KEY, value text NOT NULL, expires bigin
 CREATE INDEX records_by_expiry ON {TABLE} (expires) WHERE expires IS NOT NULL
 """
 _SELECT = f"SELECT encode(name, 'hex'), value, expires FROM {TABLE}"
+# Where the owner lets commits be answered before they reach the disk, a crash would lose purchases.
+_WAIT_FOR_THE_DISK = (
+    "SELECT set_config('synchronous_commit', 'local', true) "
+    "WHERE current_setting('synchronous_commit') = 'off';"
+)
 _WRONG_FOR_GOOD = re.compile(
     r"authentication failed|no password|does not exist|no pg_hba|not support SSL|invalid \w+ value"
 )
@@ -39,7 +44,7 @@ class Postgres:
         self.client = PostgresClient(self._address, timeout)
         # A process that is frozen with rows locked must not hold their caller up for long.
         self._begin = (
-            "BEGIN ISOLATION LEVEL READ COMMITTED;"
+            f"BEGIN ISOLATION LEVEL READ COMMITTED;{_WAIT_FOR_THE_DISK}"
             f"SET LOCAL lock_timeout = {millis(timeout * 0.8)};"
             f"SET LOCAL idle_in_transaction_session_timeout = {millis(max(2, timeout * 4))};"
         )

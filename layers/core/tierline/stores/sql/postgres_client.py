@@ -133,7 +133,8 @@ class PostgresClient:
         if isinstance(error, PoolTimeout):
             if time.perf_counter() - self._last_answer < self._timeout:
                 return ProcessFull("every connection to PostgreSQL is in use")
-            return StoreUnavailable(f"PostgreSQL gave no connection. {self._last_refusal}".strip())
+            cause = self._last_refusal or f"It did not answer within {self._timeout:g} s."
+            return StoreUnavailable(f"PostgreSQL gave no connection. {cause}")
         if state.startswith(_GONE) or (not state and isinstance(error, psycopg.OperationalError)):
             pool.drain()  # the others have probably gone too, or lead to an old primary
             return StoreUnavailable(f"PostgreSQL did not take the call: {text}")
