@@ -1,6 +1,7 @@
 """The guide's recipes to back each store up and to restore it, as they are written."""
 
 import os
+import re
 import shlex
 import subprocess
 from pathlib import Path
@@ -8,11 +9,10 @@ from string import Template
 
 import boto3
 import pytest
-import redis
 
 from tests.stores.business import Business
 from tests.support.postgres import postgres_program
-from tests.support.servers import RedisServer, program
+from tests.support.servers import ROOT, RedisServer, program
 from tests.test_docs import blocks
 from tierline.stores import open_store
 
@@ -37,7 +37,9 @@ def lose_a_plan(url):
 def test_sqlite(shell, tmp_path, clock):
     program("sqlite3")
     back_up, restore = recipe("VACUUM")
-    business = Business(f"sqlite:///{tmp_path}/tierline.db", clock)
+    open_store(url := f"sqlite:///{tmp_path}/tierline.db", 30)
+    shell(back_up)  # an earlier night's, which the next replaces
+    business = Business(url, clock)
     running = open_store(business.url, 30)
     running.persist()  # its connection keeps the log in use
     shell(back_up)
@@ -62,12 +64,20 @@ def test_postgres(shell, postgres_url, postgres_server, clock, is_gone):
     business.check(postgres_url)
 
 
-def test_redis(shell, redis_url, tmp_path, clock):
+@pytest.fixture
+def guides_redis_url(tmp_path_factory):
+    """Spelt as in the guide's table, for a server with a password."""
+    options = "--requirepass", "password", "--repl-diskless-sync-delay", "0"
+    server = RedisServer(tmp_path_factory.mktemp("redis"), *options).start()
+    url = re.search(r"redis://[^`]+", (ROOT / "docs/guides/stores.md").read_text())[0]
+    yield url.replace("host:6379", f"127.0.0.1:{server.port}")
+    server.stop()
+
+
+def test_redis(shell, guides_redis_url, tmp_path, clock):
     back_up, restore = recipe("--rdb")
-    business = Business(redis_url, clock)
-    with redis.Redis.from_url(redis_url) as client:
-        client.config_set("repl-diskless-sync-delay", 0)
-    shell(back_up, REDIS_URL=redis_url)
+    business = Business(guides_redis_url, clock)
+    shell(back_up, REDIS_URL=guides_redis_url)
     server = RedisServer(tmp_path, "--appendonly", "no").start()
     try:
         shell(restore, REDIS_URL=server.url)
