@@ -20,8 +20,11 @@ _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 
 def write_export(file: Path, records: Iterable[Record], now: int) -> int:
     """The file is readable by its owner alone, and takes the place of another only when whole."""
+    if file == Path("-"):
+        raise InputError("An export cannot go to standard output. Name a file.")
     if file.exists() and not _may_replace(file):
         raise InputError(f"{file} is no export, so it was left alone. Name another file.")
+    file = file.resolve()  # so that a link stays one
     if not file.parent.is_dir():
         raise InputError(f"There is no folder {file.parent}.")
     descriptor, unfinished = tempfile.mkstemp(".part", f".{file.name}.", file.parent)
@@ -30,6 +33,10 @@ def write_export(file: Path, records: Iterable[Record], now: int) -> int:
             count = _write_lines(out, records, now)
             out.flush()
             os.fsync(descriptor)
+        if not count and _has_records(file):
+            raise InputError(
+                f"The store is empty, so {file} was left alone. Check the store's URL."
+            )
         Path(unfinished).replace(file)
     finally:
         Path(unfinished).unlink(missing_ok=True)
@@ -87,3 +94,10 @@ def _may_replace(file: Path) -> bool:
         return False
     with file.open("rb") as old:
         return old.read(len(_START)) in (b"", _START)
+
+
+def _has_records(file: Path) -> bool:
+    if not file.exists():
+        return False
+    with file.open("rb") as old:
+        return any(line.startswith(b'{"key"') for line in _lines(old))

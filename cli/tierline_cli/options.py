@@ -17,8 +17,9 @@ from tierline.runtime import settings
 from tierline.runtime.clock import millis
 from tierline.runtime.retries import Retries
 from tierline.stores import Store, configured_store
-from tierline.stores.opener import DEFAULT_FILE, default_url
+from tierline.stores.opener import DEFAULT_FILE, default_url, sqlite_file
 from tierline_cli import project
+from tierline_cli.output import warn
 
 if TYPE_CHECKING:
     from tierline_cli.deployment import Deployment
@@ -35,6 +36,8 @@ def _overriding(flag: str, setting: str, metavar: str, help: str) -> Callable[[F
     """An option that works before the command's name and after it."""
 
     def remember(context: click.Context, _option: click.Parameter, value: str | None) -> None:
+        if value == "":  # as from an unset variable; another store or policy must not stand in
+            raise click.BadParameter("It is empty.", param_hint=flag)
         if value is not None:
             context.meta[setting] = value
 
@@ -62,8 +65,6 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 def chosen_stack() -> "Deployment | None":
     """The stack that --stack names. From here on, its secrets are this process's."""
     meta = click.get_current_context().meta
-    if meta.get(_STACK) == "":  # as from an unset variable; another store must not stand in
-        raise click.BadParameter("Give the stack's name.", param_hint="--stack")
     if _STACK in meta and _DEPLOYMENT not in meta:
         from tierline_cli.deployment import Deployment
 
@@ -116,7 +117,12 @@ def store_url(may_be_new: bool = False) -> str:
 
 
 def chosen_store() -> Store:
-    return configured_store(STORE_TIMEOUT, store_url())
+    file = sqlite_file(url := store_url())
+    is_new = file and not Path(file).exists()
+    store = configured_store(STORE_TIMEOUT, url)
+    if file and is_new:  # a relative path, used in another folder, is the usual cause
+        warn(f"There was no store at {Path(file).absolute()}, so this is a new and empty one.")
+    return store
 
 
 def operator() -> str:

@@ -20,9 +20,9 @@ from tierline_cli.progress import Show
 _BATCH = 500
 
 
-def records_in(store: Store, now: int, show: Show) -> Iterator[Record]:
+def records_in(store: Store, retries: Retries, now: int, show: Show) -> Iterator[Record]:
     count = 0
-    for page in store.records([""], now):
+    for page in store.records([""], now, retries):
         kept = [each for each in page if _is_worth_moving(each, now)]
         show(f"{(count := count + len(kept)):,} records", count)
         yield from kept
@@ -41,7 +41,7 @@ def import_records(
                 show("Checking the file", source.tell())
         store, size = open_store(), source.tell()
         retries.run(lambda: check_keeping(store, LASTING))
-        _refuse_a_store_in_use(store, theirs, now)
+        _refuse_a_store_in_use(store, theirs, retries, now)
 
     source.seek(0)
     records, count = (each for each in read_export(source) if _is_worth_moving(each, now)), 0
@@ -52,9 +52,11 @@ def import_records(
     return count
 
 
-def _refuse_a_store_in_use(store: Store, theirs: sqlite3.Connection, now: int) -> None:
+def _refuse_a_store_in_use(
+    store: Store, theirs: sqlite3.Connection, retries: Retries, now: int
+) -> None:
     """What an interrupted import stored is in the file too, just as it is."""
-    for page in store.records([""], now):
+    for page in store.records([""], now, retries):
         for record in filter(_is_an_accounts, page):
             if not theirs.execute(
                 "SELECT 1 FROM digests WHERE digest = ?", [_digest(record)]

@@ -129,7 +129,7 @@ def test_a_token_is_signed_with_the_stacks_secret(run, stack, monkeypatch):
     ("name", "breaks", "advice"),
     [
         ("shpo", lambda stack: None, "does not exist. Check its name"),
-        ("", lambda stack: None, "Give the stack's name"),
+        ("", lambda stack: None, "--stack: It is empty"),
         ("shop", lambda stack: stack.variables.clear(), "shows no TIERLINE_STORE"),
         ("shop", lambda stack: stack.layers.clear(), "Name it with --policy"),
     ],

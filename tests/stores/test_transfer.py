@@ -3,6 +3,8 @@
 import gzip
 import json
 import stat
+from itertools import cycle
+from pkgutil import resolve_name
 
 import pytest
 
@@ -10,7 +12,7 @@ from tests.stores.business import Business
 from tests.support.builders import NO_WAITING, make_policy, request
 from tests.support.stores import Watched
 from tierline import Limiter
-from tierline.errors import StoreError
+from tierline.errors import StoreError, StoreUnavailable
 from tierline.stores import open_store
 
 KINDS = ["sqlite_url", "postgres_url", "redis_url", "dynamodb_url"]
@@ -66,6 +68,32 @@ def test_an_interrupted_import_can_be_run_again(request, kind, business, run, fi
     for _ in range(2):
         assert run("import", file, "--store", url).exit_code == 0
     business.check(url)
+
+
+@pytest.mark.parametrize(
+    ("kind", "call"),
+    [
+        ("sqlite_url", "sql.sqlite.SqliteFile.page"),
+        ("postgres_url", "sql.postgres.Postgres.page"),
+        ("redis_url", "redis.client.RedisClient.call"),
+        ("dynamodb_url", "dynamodb.client.TableClient.send"),
+    ],
+)
+def test_both_outlast_passing_errors(request, kind, call, business, run, file, monkeypatch):
+    url, again = request.getfixturevalue(kind), file.with_name("again.jsonl")
+    real, fails = resolve_name(f"tierline.stores.{call}"), cycle([True, False])
+
+    def flaky(self, first, *rest, **more):
+        is_listing = first in ("scan", "SCAN", "EVAL") or call.endswith("page")
+        if is_listing and next(fails):
+            raise StoreUnavailable("the connection was reset")
+        return real(self, first, *rest, **more)
+
+    monkeypatch.setattr(f"tierline.stores.{call}", flaky)
+    monkeypatch.setattr("tierline_cli.options.RETRIES", NO_WAITING)
+    assert run("import", file, "--store", url).exit_code == 0
+    assert run("export", again, "--store", url).exit_code == 0
+    assert len(again.read_bytes().splitlines()) == len(file.read_bytes().splitlines())
 
 
 def test_a_store_in_use_is_left_alone(business, run, file, sqlite_url, sqlite, clock):
@@ -153,3 +181,38 @@ def test_a_failed_export_leaves_the_last_one(business, run, file, dynamodb_url, 
 def test_an_export_replaces_no_other_kind_of_file(business, run, tmp_path):
     assert "left alone" in run("export", tmp_path / "old.db", "--store", business.url).stderr
     business.check(business.url)
+
+
+def test_an_empty_store_does_not_replace_an_export_with_records(business, run, file, redis_url):
+    good = file.read_bytes()
+    result = run("export", file, "--store", redis_url)
+    assert (result.exit_code, "The store is empty" in result.stderr) == (2, True)
+    assert file.read_bytes() == good
+    for _ in range(2):
+        assert run("export", file.with_name("new.jsonl"), "--store", redis_url).exit_code == 0
+
+
+def test_an_export_goes_where_a_link_leads(business, run, file):
+    (link := file.with_name("latest.jsonl")).symlink_to(target := file.with_name("mounted.jsonl"))
+    assert run("export", link, "--store", business.url).exit_code == 0
+    assert (link.is_symlink(), target.read_bytes()) == (True, file.read_bytes())
+
+
+def test_a_dash_is_not_taken_for_a_files_name(business, run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert "standard output" in run("export", "-", "--store", business.url).stderr
+    assert not (tmp_path / "-").exists()
+
+
+@pytest.mark.parametrize("flag", ["--store", "--policy"])
+def test_an_unset_variable_does_not_choose_the_default(business, run, file, policy_file, flag):
+    default = policy_file().with_name("tierline.db")
+    result = run("import", file, flag, "")
+    assert (result.exit_code, f"{flag}: It is empty" in result.stderr) == (2, True)
+    assert not default.exists()
+
+
+def test_a_command_says_when_it_has_made_a_file(run, policy_file, sqlite_url):
+    policy_file()
+    first, second = (run("plan", "set", "user:42", "pro", "--store", sqlite_url) for _ in range(2))
+    assert ("There was no store at" in first.stderr, second.stderr) == (True, "")

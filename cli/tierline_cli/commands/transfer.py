@@ -29,7 +29,7 @@ def export(file: Path, as_json: bool) -> None:
         raise InputError(f"There is no store at {source}, so nothing was exported.")
     store, now = options.chosen_store(), options.now()
     with progress(None) as show:
-        count = write_export(file, records_in(store, now, show), now)
+        count = write_export(file, records_in(store, options.RETRIES, now, show), now)
     _report(count, f"Exported {count:,} records to {file}.", as_json)
 
 

@@ -47,3 +47,6 @@ class Retries(NamedTuple):
                     raise
                 self.sleep(pause)
                 attempt = again or attempt
+
+
+NO_RETRIES = Retries(attempts=1, races=1)

@@ -9,6 +9,7 @@ from tierline.counting.stored_keys import HISTORY, history_parts
 from tierline.counting.writes import Write
 from tierline.errors import StoreBusy, StoreError
 from tierline.runtime.clock import Expiry
+from tierline.runtime.retries import NO_RETRIES, Retries
 
 FORMAT = 1
 
@@ -88,8 +89,13 @@ class Store(Protocol):
     def delete(self, key: str) -> None:
         """A counter or a document, whether or not it is there."""
 
-    def records(self, prefixes: Sequence[str], now: int) -> Iterator[list[Record]]:
-        """Pages, which may be empty, of all whose names start with a prefix. One may come twice."""
+    def records(
+        self, prefixes: Sequence[str], now: int, retries: Retries = NO_RETRIES
+    ) -> Iterator[list[Record]]:
+        """Pages, which may be empty, of all whose names start with a prefix. One may come twice.
+
+        A caller cannot resume after an error, so `retries` is for each page.
+        """
 
     def restore(self, records: Sequence[Record], now: int) -> None:
         """Stores each as it is, over whatever has its name. They need not land together."""

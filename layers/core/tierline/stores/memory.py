@@ -8,6 +8,7 @@ from datetime import date
 from cachetools import LRUCache
 
 from tierline.counting.counter import Counter, CounterKey
+from tierline.runtime.retries import NO_RETRIES, Retries
 from tierline.stores import mentions
 from tierline.stores.base import (
     Counters,
@@ -75,7 +76,9 @@ class MemoryStore:
             self._lasting.pop(key, None)
             self._expiring.pop(key, None)
 
-    def records(self, prefixes: Sequence[str], now: int = 0) -> Iterator[list[Record]]:
+    def records(
+        self, prefixes: Sequence[str], now: int = 0, retries: Retries = NO_RETRIES
+    ) -> Iterator[list[Record]]:
         with self._lock:
             records = [*self._expiring.values(), *self._lasting.values()]
         yield [each for each in records if each.name.startswith(tuple(prefixes))]

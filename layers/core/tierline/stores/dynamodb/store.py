@@ -3,12 +3,14 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import date
+from functools import partial
 from typing import Any
 
 from tierline.counting.counter import Counter, CounterKey
 from tierline.counting.stored_keys import HISTORY
 from tierline.counting.writes import Adjust, Replace, Spend
 from tierline.errors import NoSuchTable
+from tierline.runtime.retries import NO_RETRIES, Retries
 from tierline.stores import mentions
 from tierline.stores.base import Counters, Document, Record, Save, Step, Written, name_of
 from tierline.stores.dynamodb import expressions, items
@@ -59,13 +61,17 @@ class DynamoDBStore:
     def delete(self, key: str) -> None:
         self._call("delete_item", key, Key=items.key_of(key))
 
-    def records(self, prefixes: Sequence[str], now: int) -> Iterator[list[Record]]:
+    def records(
+        self, prefixes: Sequence[str], now: int, retries: Retries = NO_RETRIES
+    ) -> Iterator[list[Record]]:
         books = [p.removeprefix(HISTORY) for p in prefixes if not p or p.startswith(HISTORY)]
         others = [prefix for prefix in prefixes if not prefix.startswith(HISTORY)]
-        for page in self._starting_with(others, self._table, ConsistentRead=True):
+        for page in self._starting_with(others, self._table, retries, ConsistentRead=True):
             yield list(map(items.record_from, page))
         with suppress(NoSuchTable):  # release 1.1 made none
-            for page in self._starting_with(books, self._history_table, ConsistentRead=True):
+            for page in self._starting_with(
+                books, self._history_table, retries, ConsistentRead=True
+            ):
                 yield list(map(items.record_from, page))
 
     def restore(self, records: Sequence[Record], now: int) -> None:
@@ -106,17 +112,24 @@ class DynamoDBStore:
         pass
 
     def _starting_with(
-        self, prefixes: Sequence[str], table: str, **parameters: Any
+        self,
+        prefixes: Sequence[str],
+        table: str,
+        retries: Retries = NO_RETRIES,
+        /,
+        **parameters: Any,
     ) -> Iterable[list[items.Item]]:
         if "" not in prefixes:
             values = {f":p{number}": items.text(prefix) for number, prefix in enumerate(prefixes)}
             parameters["FilterExpression"] = " OR ".join(f"begins_with(pk,{v})" for v in values)
             parameters["ExpressionAttributeValues"] = values
-        return self._pages("scan", TableName=table, **parameters) if prefixes else ()
+        return self._pages("scan", retries, TableName=table, **parameters) if prefixes else ()
 
-    def _pages(self, operation: str, **parameters: Any) -> Iterator[list[items.Item]]:
+    def _pages(
+        self, operation: str, retries: Retries = NO_RETRIES, /, **parameters: Any
+    ) -> Iterator[list[items.Item]]:
         while True:
-            page = self._send(operation, Limit=_PAGE, **parameters)
+            page = retries.run(partial(self._send, operation, Limit=_PAGE, **parameters))
             yield page["Items"]
             if "LastEvaluatedKey" not in page:
                 return

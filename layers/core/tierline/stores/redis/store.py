@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import date, timedelta
+from functools import partial
 from importlib.resources import files
 from typing import Any
 
@@ -13,6 +14,7 @@ from tierline.counting.stored_keys import COUNTER_PREFIXES, HISTORY, history_par
 from tierline.counting.writes import Replace
 from tierline.identity.callers import ORG
 from tierline.runtime.clock import Expiry
+from tierline.runtime.retries import NO_RETRIES, Retries
 from tierline.stores import json_form, mentions
 from tierline.stores.base import (
     Counters,
@@ -92,10 +94,12 @@ class RedisStore:
     def delete(self, key: str) -> None:
         self._on(key, "DEL")
 
-    def records(self, prefixes: Sequence[str], now: int) -> Iterator[list[Record]]:
+    def records(
+        self, prefixes: Sequence[str], now: int, retries: Retries = NO_RETRIES
+    ) -> Iterator[list[Record]]:
         for prefix in prefixes:
-            for names, _ in self._pages(_escaped(prefix) + "*", may_repeat=True):
-                yield from self._records(names, now)
+            for names, _ in self._pages(_escaped(prefix) + "*", may_repeat=True, retries=retries):
+                yield from self._records(names, now, retries)
 
     def restore(self, records: Sequence[Record], now: int) -> None:
         keys, values = [], []
@@ -135,10 +139,13 @@ class RedisStore:
             return self._call(f"H{command}", self._prefix + key, field)
         return self._call(command, self._prefix + key)
 
-    def _records(self, names: list[str], now: int) -> Iterator[list[Record]]:
+    def _records(
+        self, names: list[str], now: int, retries: Retries = NO_RETRIES
+    ) -> Iterator[list[Record]]:
         for start in range(0, len(names), _KEYS_FOR_A_CALL):
             batch = names[start : start + _KEYS_FOR_A_CALL]
-            found = self._call("EVAL", _WITH_TTL, len(batch), *map(self._prefix.__add__, batch))
+            keys = [self._prefix + name for name in batch]
+            found = retries.run(partial(self._call, "EVAL", _WITH_TTL, len(keys), *keys))
             yield [
                 Record(name, json_form.value_from(json.loads(text)), _expiry(ttl, now))
                 for key, (value, ttl) in zip(batch, found, strict=True)
@@ -146,13 +153,14 @@ class RedisStore:
             ]
 
     def _pages(
-        self, pattern: str, may_repeat: bool = False
+        self, pattern: str, may_repeat: bool = False, retries: Retries = NO_RETRIES
     ) -> Iterator[tuple[list[str], list[bytes]]]:
         """Names, with their keys. SCAN may return one twice, and preventing that takes memory."""
         pattern, cursor = _escaped(self._prefix) + pattern, None
         seen: set[bytes] = set()
         while cursor != b"0":
-            cursor, found = self._call("SCAN", cursor or 0, "MATCH", pattern, "COUNT", _PAGE)
+            scan = partial(self._call, "SCAN", cursor or 0, "MATCH", pattern, "COUNT", _PAGE)
+            cursor, found = retries.run(scan)
             keys = [key for key in set(found) - seen if self._is_ours(key)]
             seen.update(() if may_repeat else keys)
             if keys:

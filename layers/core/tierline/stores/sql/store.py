@@ -6,10 +6,12 @@ import random
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from datetime import date
+from functools import partial
 from typing import NamedTuple, Protocol, TypeVar
 
 from tierline.counting.counter import Counter, CounterKey
 from tierline.runtime.clock import MINUTE, Expiry, millis
+from tierline.runtime.retries import NO_RETRIES, Retries
 from tierline.stores import json_form
 from tierline.stores.base import (
     Counters,
@@ -101,8 +103,10 @@ class SqlStore:
 
         self.database.change([key], decide)
 
-    def records(self, prefixes: Sequence[str], now: int) -> Iterator[list[Record]]:
-        for rows in self._pages(prefixes):
+    def records(
+        self, prefixes: Sequence[str], now: int, retries: Retries = NO_RETRIES
+    ) -> Iterator[list[Record]]:
+        for rows in self._pages(prefixes, retries=retries):
             yield [_record(row) for row in rows if not row[0].startswith(_MENTIONS)]
 
     def restore(self, records: Sequence[Record], now: int) -> None:
@@ -124,11 +128,13 @@ class SqlStore:
     def why_it_may_forget(self) -> str:
         return ""
 
-    def _pages(self, prefixes: Sequence[str], after: str = "") -> Iterator[list[Row]]:
+    def _pages(
+        self, prefixes: Sequence[str], after: str = "", retries: Retries = NO_RETRIES
+    ) -> Iterator[list[Row]]:
         for prefix in prefixes:
-            yield (rows := self.database.page(after, prefix))
+            yield (rows := retries.run(partial(self.database.page, after, prefix)))
             while len(rows) == PAGE:
-                yield (rows := self.database.page(rows[-1][0], prefix))
+                yield (rows := retries.run(partial(self.database.page, rows[-1][0], prefix)))
 
 
 def _replacing(rows: list[Row], records: Iterable[Record]) -> tuple[list[Row], list[str]]:
