@@ -17,7 +17,7 @@ from typing import NamedTuple
 from benchmarks.report import MISSED, SCALE, VERDICT
 from benchmarks.worker import ROOT
 
-TIMED = ("warm", "cold", "middleware", "wsgi", "stores", "replay", "rollup", "bill")
+TIMED = ("warm", "cold", "middleware", "wsgi", "stores", "books", "replay", "rollup", "bill")
 UNTIMED = ("calls", "accounts", "memory", "keys", "footprint", "soak", "simulation")
 SECTIONS = TIMED + UNTIMED
 OWNERS_PAGE, METHOD_PAGE = ROOT / "docs/how-it-works/performance.md", ROOT / "benchmarks/README.md"

@@ -1,14 +1,21 @@
 """The AWS bill for a million allowed requests, from measured use and list prices."""
 
 from math import ceil
+from types import SimpleNamespace
 
 from benchmarks import warm
 from benchmarks.authorizers.deployment import OURS, Limits
 from benchmarks.report import print_table
 from benchmarks.table.billing import Billing
 from benchmarks.table.emulator import Emulator
+from benchmarks.table.units import write_units
 from benchmarks.table.wire import serving
 from benchmarks.worker import ROOT
+from tests.support.builders import make_policy
+from tierline.counting.counter import Counter
+from tierline.counting.writes import new_write_id
+from tierline.history.rows import Facts, Figures, Rows, row_of
+from tierline.stores.dynamodb.items import counter_item
 from tierline_cli.local.functions import functions_in
 from tierline_cli.template import Template
 
@@ -43,8 +50,21 @@ def main() -> None:
     ]
     total = sum(dollars for *_, dollars in lines)
     lines += [("**Total**", "", total), ("**Without the gateway**", "", total - GATEWAY_REQUEST)]
+    more = _history_units()
+    lines += [("With `[history]`, add", f"{more} write unit", more * WRITE_UNIT)]
     print_table(
         ["Service", "Each request", "A million requests"],
         ([service, use, f"${dollars * MILLION:.2f}"] for service, use, dollars in lines),
         labels=2,
     )
+
+
+def _history_units() -> int:
+    """From the size of a row that has taken as many writes as it remembers."""
+    policy, name = make_policy(history={}), f"user:{0:036}"
+    row = row_of("2030-01-15", Facts(name, "/api/search", None, name, None))
+    entry = Rows(policy, SimpleNamespace(joins_writes=False)).adding(row, Figures(1, 1, 0), 0)
+    counter = Counter()
+    for _ in range(entry.key.write_ids_kept):
+        counter = entry._replace(write_id=new_write_id()).apply(counter)
+    return write_units({}, counter_item(entry.key, counter))

@@ -10,6 +10,7 @@ from tierline.errors import CallerTooFast
 from tierline.metering import decider, meter
 from tierline.metering.once import Once
 from tierline.metering.payment import Outcome, Payment
+from tierline.metering.settlements import Settlement
 from tierline.metering.terms_finder import KeyProof
 from tierline.metering.unfinished import Unfinished
 
@@ -60,10 +61,11 @@ class NeverRaised(CallerTooFast):
         (Unfinished, "count_later", lambda *_: None, "for requests in an outage"),
         (Adjust, "apply", giving_quota_back_first, "credits still drawn"),
         (decider, "CallerTooFast", NeverRaised, "uncounted under load"),
+        (Settlement, "_in_history", lambda self, books: [], "in its history"),
     ],
     ids=[
         *("off by one", "stale key", "stale denial", "repeated write", "free credits"),
-        *("no backlog", "credits first", "free flood"),
+        *("no backlog", "credits first", "free flood", "unamended history"),
     ],
 )
 def test_a_planted_fault_is_found_with_its_seed(monkeypatch, owner, name, planted, found):

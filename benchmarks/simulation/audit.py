@@ -53,6 +53,7 @@ class Audit:
         yield from self._credits_before_quota()
         yield from self._wrong_late_use()
         yield from self._repeated_notices()
+        yield from self._wrong_history()
 
     def _access(self, visit: Visit) -> Iterator[str]:
         outcome, terms = _outcome(visit), self._terms(visit, visit.ended)
@@ -167,6 +168,23 @@ class Audit:
         ids = Counter(self._journal.notices)
         self.counts["notices"] += ids.total()
         yield from (f"got one notice {times} times" for times in ids.values() if times > 1)
+
+    def _wrong_history(self) -> Iterator[str]:
+        """It has to add up to what the quotas and the credits paid."""
+        journal = self._journal
+        if any(visit.caller.startswith("ip:") for visit in journal.visits):
+            return
+        for quota in (None, "exports"):
+            paid = Counter[str]()
+            for (kind, its_quota, _), moves in self._books.items():
+                paid[kind] += sum(move.units for move in moves if its_quota == quota)
+            shown = journal.units_in_history[quota], journal.credits_in_history[quota]
+            if shown == (right := (paid["quota"] + paid["credits"], paid["credits"])):
+                self.counts["history agrees"] += 1
+            elif journal.has_doubt and not self._conditions.joins_writes:
+                self.counts["history in doubt"] += 1
+            else:
+                yield f"has units and credits of {shown} in its history, but paid {right}"
 
     def _credits_out_of_balance(self) -> Iterator[str]:
         for quota, shown in self._journal.balances.items():

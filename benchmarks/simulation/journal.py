@@ -1,6 +1,7 @@
 """What happened in a run: who asked for what, what they were told, and what moved in the store."""
 
 import math
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -82,4 +83,7 @@ class Journal:
     late_use: list[LateUse] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)  # by id
     moves: list[Move] = field(default_factory=list)  # in the order in which they landed
+    units_in_history: Counter[str | None] = field(default_factory=Counter)  # by quota
+    credits_in_history: Counter[str | None] = field(default_factory=Counter)
+    has_doubt: bool = False  # the log has owned up to one, in its counters or its history
     balances: dict[str | None, int] = field(default_factory=dict)  # as `usage` ends up showing

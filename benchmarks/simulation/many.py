@@ -23,6 +23,8 @@ _OTHERS = {
     "on credits": "Allowed requests that credits paid for",
     "counted late": "Units that an outage let through, and the backlog counted",
     "given away": "Requests whose doubt went to the customer, as on DynamoDB",
+    "history agrees": "Accounts' quotas whose history adds up to the unit",
+    "history in doubt": "Those where a logged doubt makes it differ, as on DynamoDB",
     "notices": "Notices",
     "corrections": "Settlements and refunds",
     "changes": "Webhooks and commands on accounts",

@@ -61,6 +61,7 @@ def as_policy() -> dict:
     return {
         "plans": {name: _plan_table(plan) for name, plan in PLANS.items()},
         "routes": [_route_table(path, route) for path, route in ROUTES.items()],
+        "history": {},
         "notify_at": [50, 100],
         "plan_source": {"cache": "5s"},
         "tokens": {"org_claim": "org"},

@@ -10,7 +10,7 @@ from unittest import mock
 from benchmarks.simulation import audit, callers, operators
 from benchmarks.simulation.journal import Journal
 from benchmarks.simulation.offer import MIDNIGHT
-from benchmarks.simulation.world import World, policy
+from benchmarks.simulation.world import World, iso, policy
 from tests.support.builders import JWT_SECRET, STANDARD_SECRET
 from tierline import Limiter
 from tierline.stores import Store
@@ -65,5 +65,10 @@ def _plan_traffic(world: World, decisions: int) -> None:
 
 
 def _note_balances(caller: str, journal: Journal, store: Store, now: int) -> None:
-    usage = Limiter(policy(), store, clock=lambda: now / 1000).accounts.usage(caller)
+    accounts = Limiter(policy(), store, clock=lambda: now / 1000).accounts
+    for line in (each for each in accounts.statement(iso(now)[:7]) if each.caller == caller):
+        journal.credits_in_history[line.quota] += line.credits
+    for row in () if caller.startswith("ip:") else accounts.history(caller):
+        journal.units_in_history[row.quota] += row.units
+    usage = accounts.usage(caller)
     journal.balances = {None: usage.credits, "exports": usage.quotas["exports"].credits}

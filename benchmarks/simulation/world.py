@@ -80,7 +80,9 @@ class World:
 
     def note_log(self, record: logging.LogRecord) -> bool:
         """As the logger's filter. It lets nothing through, since the faults are meant."""
-        self.network.action.has_doubt |= "othing can tell" in record.msg
+        if "othing can tell" in record.msg:
+            self.network.journals[self.network.action.caller].has_doubt = True
+            self.network.action.has_doubt |= "the history" not in record.getMessage()
         if record.exc_info:
             raise record.exc_info[1]
         return False
@@ -98,8 +100,8 @@ class World:
             on_decision=self._note_decision,
             on_notice=self._note_notice,
         )
-        backlog = limiter.decider.backlog
-        backlog.add = partial(self._add_to_backlog, backlog.add)
+        for backlog in (limiter.decider.backlog, limiter.corrections.books.backlog):
+            backlog.add = partial(self._add_to_backlog, backlog.add)
         return limiter
 
     def _note_decision(self, _decision: Decision) -> None:

@@ -175,7 +175,7 @@ class TestInMemory:
         limiter.flush()
         assert standing(limiter) == (3, 0)
 
-        store.fail_from(0, StoreUnavailable)
+        store.fail_from(0, StoreError("no such table"))
         ask(limiter)
         clock.advance(86401)
         limiter.flush()

@@ -48,7 +48,7 @@ class TopCaller(NamedTuple):
 
     @property
     def is_at_limit(self) -> bool:
-        return self.limit is not None and self.used >= self.limit and not self.moved
+        return is_at_limit(self.used, self.limit) and not self.moved
 
     @property
     def remark(self) -> str:
@@ -139,6 +139,10 @@ class Summary(NamedTuple):
         return heaviest(
             top for kind, tops in lists.items() for top in tops if plans[top.plan].period == kind
         )
+
+
+def is_at_limit(used: int, limit: int | None) -> bool:
+    return limit is not None and used >= limit
 
 
 def heaviest(callers: Iterable[TopCaller]) -> tuple[TopCaller, ...]:

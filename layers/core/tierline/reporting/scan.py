@@ -2,13 +2,13 @@
 
 import math
 import threading
-from collections.abc import Callable, Collection, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 from functools import reduce
 
 from tierline.counting import stored_keys
-from tierline.counting.counter import Counter
 from tierline.policy import Policy
 from tierline.policy.periods import billing_month_labelled
 from tierline.reporting.figures import Kind, Reading
@@ -58,9 +58,14 @@ class Scanner:
         while goes_on():
             if (page := next(pages, None)) is None:
                 return readings
+            by_period = defaultdict[str | None, list[Entry]](list)
+            for name, counter in page:
+                quota, period, caller = stored_keys.parts_of(name)
+                by_period[period].append((quota, caller, counter))
             for day, kind in wanted:
-                more = self._totals.of(kind, self._entries(page, day, kind, now), now)
-                readings[day, kind] = joined(readings[day, kind], more)
+                if entries := list(self._entries(by_period, day, kind, now)):
+                    more = self._totals.of(kind, entries, now)
+                    readings[day, kind] = joined(readings[day, kind], more)
         return {each: reading._replace(complete=False) for each, reading in readings.items()}
 
     def _prefixes(self, wanted: Collection[Wanted]) -> list[str]:
@@ -76,15 +81,14 @@ class Scanner:
         return sorted(prefixes)
 
     def _entries(
-        self, page: list[tuple[str, Counter]], day: date, kind: Kind, now: int
+        self, by_period: Mapping[str | None, list[Entry]], day: date, kind: Kind, now: int
     ) -> Iterator[Entry]:
         """The counters of that kind which ran at the day's end, or run now."""
         label = None if kind == "credits" else self._calendar.period_of(kind, day).label
         moment = min(now, self._calendar.period_of("day", day).end - 1)
         known = {None, *self._policy.quota_names}
-        for name, counter in page:
-            quota, period, caller = stored_keys.parts_of(name)
+        for period, entries in by_period.items():
             billed = billing_month_labelled(period) if period and kind == "month" else None
             is_running = billed.start <= moment < billed.end if billed else period == label
-            if is_running and (quota in known or kind == "credits"):
-                yield quota, caller, counter
+            if is_running:
+                yield from (each for each in entries if each[0] in known or kind == "credits")

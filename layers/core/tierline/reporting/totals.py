@@ -1,29 +1,44 @@
 """Adds counters up, in memory that does not grow with their number."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
+from heapq import nsmallest
 from operator import add
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
-from tierline.counting.counter import Counter
+from tierline.counting.counter import Allowance, Counter
 from tierline.counting.limits import Limits
 from tierline.counting.spread import BANDS, band
 from tierline.counting.terms import Terms
-from tierline.identity.callers import ORG, account_named
+from tierline.identity.callers import ORG, USER
 from tierline.policy import ANON, FREE, Plan, Policy
 from tierline.reporting.figures import (
     MAIN_QUOTA,
+    TOP,
     CreditFigures,
     Kind,
     PlanFigures,
     Reading,
     TopCaller,
     heaviest,
+    is_at_limit,
 )
+from tierline.stores.base import Counters
 
 T = TypeVar("T")
 
 Entry = tuple[str | None, str, Counter]  # the named quota, if any, and the caller
+
+
+class _Alike(NamedTuple):
+    """What some callers have in common."""
+
+    quota: str | None
+    terms: Terms  # only what sets their limit
+    is_account: bool
+    is_organisation: bool
+    is_blocked: bool
 
 
 class Totals:
@@ -47,21 +62,35 @@ class Totals:
         quotas: dict[str | None, dict[str, PlanFigures]] = {None: {}}
         addresses: list[TopCaller] = []
         accounts: list[TopCaller] = []
-        for quota, caller, counter in entries:
-            if not counter.requests:  # a grant or a webhook makes a counter too
-                continue
-            is_account = account_named(caller) is not None
-            terms = self._terms(counter, FREE if is_account else ANON)
-            limit = self._limits.allowance(terms, quota).limit(counter)
-            is_blocked = (terms.blocked_until or 0) > now
-            top = TopCaller(caller, terms.plan, counter.used, limit, is_blocked, counter.is_left)
-            figures = _one_caller(self._policy.plans[terms.plan], quota, top, terms, counter)
+        for alike, callers in self._grouped(entries, now).items():
+            plan = self._policy.plans[alike.terms.plan]
+            allowance = self._limits.allowance(alike.terms, alike.quota)
+            figures = _figures_of(plan, alike, allowance, [counter for _, counter in callers])
             if figures.period == kind:  # or else the policy has changed the plan's period
-                _add(quotas.setdefault(quota, {}), terms.plan, figures, _sum)
-                if quota is None:
-                    (accounts if is_account else addresses).append(top)
+                _add(quotas.setdefault(alike.quota, {}), plan.name, figures, _sum)
+                for caller, c in nsmallest(TOP, callers, key=_by_use) if not alike.quota else ():
+                    top = TopCaller(
+                        caller, plan.name, c.used, allowance.limit(c), alike.is_blocked, c.is_left
+                    )
+                    (accounts if alike.is_account else addresses).append(top)
         named = {name: plans for name, plans in quotas.items() if name}
         return Reading(now, True, quotas[None], heaviest(addresses), heaviest(accounts), named)
+
+    def _grouped(self, entries: Iterable[Entry], now: int) -> dict[_Alike, Counters]:
+        """Most callers share their terms with many others, so these are worked out once."""
+        as_stored = defaultdict[tuple[str | None, str, str | None, str | None], Counters](list)
+        for quota, caller, counter in entries:
+            if counter.requests:  # a grant or a webhook makes a counter too
+                kind = caller.partition(":")[0]
+                as_stored[quota, kind, counter.plan, counter.extras].append((caller, counter))
+        groups = defaultdict[_Alike, Counters](list)
+        for (quota, kind, *_), callers in as_stored.items():
+            is_account = f"{kind}:" in (USER, ORG)
+            terms = self._terms(callers[0][1], FREE if is_account else ANON)
+            limiting = Terms(terms.plan, limit=terms.limit, seats=terms.seats)
+            is_blocked = (terms.blocked_until or 0) > now
+            groups[_Alike(quota, limiting, is_account, f"{kind}:" == ORG, is_blocked)] += callers
+        return groups
 
     def _terms(self, counter: Counter, default: str) -> Terms:
         terms = Terms.last_in(counter) or Terms(counter.plan or default)
@@ -89,22 +118,29 @@ def _unused(plan: Plan, quota: str | None) -> PlanFigures:
     return PlanFigures(period, units, seats=0 if plan.per_seat else None, billing_months=is_billed)
 
 
-def _one_caller(
-    plan: Plan, quota: str | None, top: TopCaller, terms: Terms, counter: Counter
+def _figures_of(
+    plan: Plan, alike: _Alike, allowance: Allowance, counters: list[Counter]
 ) -> PlanFigures:
-    distribution = [0] * len(BANDS)
-    distribution[band(top.used, top.limit)] = 1
-    return _unused(plan, quota)._replace(
-        callers=1,
-        requests=counter.requests,
-        used=counter.used,
-        at_limit=int(top.is_at_limit),
+    distribution, at_limit, count = [0] * len(BANDS), 0, len(counters)
+    for counter in counters:
+        limit = allowance.limit(counter)
+        distribution[band(counter.used, limit)] += 1
+        at_limit += is_at_limit(counter.used, limit) and not counter.is_left
+    return _unused(plan, alike.quota)._replace(
+        callers=count,
+        requests=sum(counter.requests for counter in counters),
+        used=sum(counter.used for counter in counters),
+        at_limit=at_limit,
         distribution=tuple(distribution),
-        organisations=int(top.caller.startswith(ORG)),
-        own_limits=int(terms.limit is not None),
-        blocked=int(top.blocked),
-        seats=(terms.seats or 1) if plan.per_seat else None,
+        organisations=count * alike.is_organisation,
+        own_limits=count * (alike.terms.limit is not None),
+        blocked=count * alike.is_blocked,
+        seats=count * (alike.terms.seats or 1) if plan.per_seat else None,
     )
+
+
+def _by_use(pair: tuple[str, Counter]) -> tuple[int, str]:
+    return -pair[1].used, pair[0]
 
 
 def _credits(entries: Iterable[Entry]) -> dict[str, CreditFigures]:
