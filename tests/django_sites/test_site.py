@@ -87,6 +87,16 @@ def test_so_is_one_that_a_coroutine_opened_and_it_keeps_the_apps_context(policy_
     assert lookups[-1][1].connection is None
 
 
+def test_a_coroutine_callback_shares_the_connection_of_the_request_that_waits(set_up, ana):
+    async def on_decision(_decision):
+        await sync_to_async(plan_for)(ana.pk)
+
+    set_up(SEARCH, tierline={"on_decision": on_decision})
+    lookups.clear()
+    Client().get("/api/search/")
+    assert lookups == [(threading.current_thread(), connections["default"])]
+
+
 def test_a_free_page_does_not_touch_the_session(set_up):
     set_up([path("about", lambda _: HttpResponse()), *SEARCH])
     assert [Client().get(each).get("Vary") for each in ("/about", "/api/search/")] == [

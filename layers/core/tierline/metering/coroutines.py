@@ -6,9 +6,10 @@ from collections.abc import Awaitable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from contextvars import copy_context
+from functools import partial
 
 from tierline.accounts.callback import app_loop
-from tierline.runtime.django_connections import with_own_connections
+from tierline.runtime.django_connections import run_with_callers_connections, with_own_connections
 
 log = logging.getLogger("tierline")
 
@@ -23,17 +24,18 @@ class Coroutines:
         self._running: dict[Future[None], asyncio.AbstractEventLoop] = {}
 
     def start(self, answer: Awaitable[object], callback: str, is_precious: bool) -> None:
-        loop, here, logged = app_loop.get(), _loop_here(), _logged(answer, callback)
+        loop, here, logged = app_loop.get(), _loop_here(), partial(_logged, answer, callback)
         if loop and loop.is_running():
-            self._running[future := asyncio.run_coroutine_threadsafe(logged, loop)] = loop
+            future = asyncio.run_coroutine_threadsafe(with_own_connections(logged()), loop)
+            self._running[future] = loop
             future.add_done_callback(self._running.pop)
             if is_precious and loop is not here:
                 wait([future], _HEAD_START)
         elif here:
             with ThreadPoolExecutor(1) as thread:
-                thread.submit(copy_context().run, asyncio.run, logged)
+                thread.submit(copy_context().run, asyncio.run, with_own_connections(logged()))
         else:
-            asyncio.run(logged)
+            run_with_callers_connections(logged)
 
     def finish(self) -> None:
         """Those on the calling thread's own loop could not go on while it waited."""
@@ -52,7 +54,7 @@ class Coroutines:
 
 async def _logged(answer: Awaitable[object], callback: str) -> None:
     try:
-        await with_own_connections(answer)
+        await answer
     except asyncio.CancelledError:
         log.error("%s was cancelled before it had finished.", callback)
         raise

@@ -1,7 +1,8 @@
 """Django closes its database connections only on the threads that serve its requests."""
 
 import sys
-from collections.abc import Awaitable, Callable
+import threading
+from collections.abc import Awaitable, Callable, Coroutine
 from contextvars import Context, copy_context
 from typing import Any, TypeVar
 
@@ -23,10 +24,24 @@ def closing_new_connections(call: Callable[[], T]) -> T:
             connection.close()
 
 
-async def with_own_connections(answer: Awaitable[T]) -> T:
-    """For an app's own coroutine. Its queries get a thread, whose connections are then closed.
+def run_with_callers_connections(call: Callable[[], Coroutine[Any, Any, T]]) -> T:
+    """Waits for an app's own coroutine, whose queries run on this thread.
 
-    The request's thread will not do: it may be waiting for this coroutine, or end before it.
+    If each request held one connection while it waited for a second, a pool would run dry.
+    """
+    if _is_set_up() and threading.main_thread().is_alive():  # at exit, asgiref can start nothing
+        from asgiref.sync import async_to_sync
+
+        return async_to_sync(call)()
+    import asyncio
+
+    return asyncio.run(call())
+
+
+async def with_own_connections(answer: Awaitable[T]) -> T:
+    """For an app's own coroutine that runs beside its request. Its queries get a thread apart.
+
+    The request's may be waiting for this coroutine, or end before it and leave a connection open.
     """
     if not _is_set_up():
         return await answer
