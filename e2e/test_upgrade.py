@@ -226,7 +226,9 @@ def test_edits_and_data_outlast_the_upgrade_beside_old_instances(
         replace(built, "MemorySize: 512", "MemorySize: 640")  # new instances read the new policy
         site = Site(aws, deploy(aws, project, StripeSecretArn=secret))
         assert site.search(subscriber) == ("4996", None)
-        assert re.search(r"(?m)^2030-01-15,.*,1,1$", tierline("history", "user:42", "--csv"))
+        printed = tierline("history", "user:42", "--json")  # a note follows the JSON
+        [row] = json.JSONDecoder().raw_decode(printed)[0]["rows"]
+        assert (row["day"], row["units"]) == ("2030-01-15", 1)
         options = ("--stack", "my-api", "--policy", POLICY)
         smoke = run(TIERLINE, "smoke", site.url, *options, cwd=project, status=1)  # for the 403
         assert re.search(r"passed +purchase.*passed +settlement", smoke, re.S)
