@@ -3,6 +3,8 @@ import random
 import pytest
 
 from tests.support.builders import request
+from tierline.counting.stored_keys import credits_key
+from tierline.counting.writes import Adjust
 from tierline.errors import StoreBusy, StoreUnavailable
 
 TEN = [{"paths": ["/api/search"], "cost": 10}]
@@ -200,3 +202,13 @@ def test_bought_less_taken_back_less_spent_is_the_balance(watched, seed):
         store.mend()
     assert done
     assert standing(limiter) == (0, sum(orders.values()) - sum(costs.values()))
+
+
+def test_a_refund_lands_after_release_1_1_has_given_the_credits_back(deploy, store):
+    limiter = deploy()
+    limiter.accounts.add_credits("user:42", 100)
+    early = limiter.decide(request(user="42"))
+    limiter.spend("user:42", 229)
+    store.write([Adjust(credits_key("user:42", None), "by 1.1", units=-30)])
+    assert limiter.refund(early).remaining == 1
+    assert limiter.accounts.usage("user:42").credits == 100

@@ -9,6 +9,7 @@ import pytest
 from tests.support.builders import request
 from tests.support.vendors import API_KEY, Asaas, MercadoPago
 from tierline import TierlineError
+from tierline.reporting.report import recent_report
 
 DAY = 86400
 POLICY = {
@@ -253,6 +254,10 @@ class TestASubscription:
             decision = shop.limiter.decide(request(user="42"))
             return decision.remaining, decision.reset
 
+        def reported():
+            report = recent_report(shop.limiter.policy, shop.limiter.core.store, clock.now, 0)
+            return [top.used for top in report.summary.top_users]
+
         pay("1", "2030-01-15")
         clock.seconds = day("2030-02-15") - 1
         assert ask() == (99, day("2030-02-15"))
@@ -260,8 +265,9 @@ class TestASubscription:
         assert ask() == (98, day("2030-02-18"))
         clock.advance(2 * DAY)
         assert (ask(), shop.usage().used) == ((97, day("2030-02-18")), 3)
+        assert reported() == [3]
         pay("2", "2030-02-15", "2030-02-17")
-        assert ask() == (99, day("2030-03-17"))
+        assert (ask(), reported()) == ((99, day("2030-03-17")), [1])
 
     def test_a_new_cycle_does_not_stretch_a_charge_that_was_paid(self, shop, vendor, ours, pay):
         pay("1", "2030-01-15")

@@ -156,9 +156,10 @@ class Settlement:
         """Credits first, whichever request of the period drew them."""
         back, charge = -self._extra, self._charge
         unrecorded = min(back, charge.from_credits - charge.drawn)
-        drawn = min(back - unrecorded, drawn)
-        credits = min(unrecorded + drawn, spent)
-        return _Split(credits - back, -credits, -drawn)
+        due = min(back, unrecorded + drawn)
+        if spent < due:  # an instance of 1.1 has given some back, and left the counter's figure
+            return _Split(spent - back, -spent, -drawn)
+        return _Split(due - back, -due, unrecorded - due)
 
     def _taking_more(self, counter: Counter, credits: Counter) -> _Split:
         """What is left of the quota first. With no credits, the rest goes beyond the limit."""

@@ -9,8 +9,10 @@ from datetime import date
 from functools import reduce
 
 from tierline.counting import stored_keys
+from tierline.counting.counter import Counter
+from tierline.counting.terms import Terms
 from tierline.policy import Policy
-from tierline.policy.periods import billing_month_labelled
+from tierline.policy.periods import GRACE, billing_month_labelled
 from tierline.reporting.figures import Kind, Reading
 from tierline.reporting.totals import Entry, Totals, joined
 from tierline.runtime.retries import Retries
@@ -92,3 +94,11 @@ class Scanner:
             is_running = billed.start <= moment < billed.end if billed else period == label
             if is_running:
                 yield from (each for each in entries if each[0] in known or kind == "credits")
+            elif billed and billed.end <= moment:
+                yield from (e for e in entries if e[0] in known and _is_in_grace(e[2], moment))
+
+
+def _is_in_grace(counter: Counter, moment: int) -> bool:
+    """Its billing month then goes on, until the next payment moves the account to another."""
+    terms = None if counter.is_left else Terms.last_in(counter)
+    return bool(terms and terms.paid_until and moment < terms.paid_until + GRACE)
