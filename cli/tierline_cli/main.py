@@ -85,4 +85,5 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a console that lacks "ê" is no crash
     logging.getLogger("tierline").addHandler(_Warnings(logging.WARNING))
+    logging.getLogger("psycopg.pool").disabled = True  # the store's own error gives the cause
     cli(prog_name="tierline")

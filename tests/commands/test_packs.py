@@ -13,7 +13,7 @@ POLICY = {
 
 
 @pytest.fixture(autouse=True)
-def _deployment(policy_file, sqlite_url, monkeypatch):
+def _deployment(policy_file, sqlite, sqlite_url, monkeypatch):
     policy_file(**POLICY)
     monkeypatch.setenv("TIERLINE_STORE", sqlite_url)
 

@@ -1,5 +1,6 @@
 import os
 import signal
+import subprocess
 import traceback
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,7 +11,7 @@ from tests.stores.test_stores import slot, spend
 from tests.support.builders import NO_WAITING, make_policy, request
 from tests.support.postgres import PASSWORD, PostgresServer, pgbouncer
 from tests.support.relay import Relay
-from tests.support.servers import free_port
+from tests.support.servers import TIERLINE, free_port
 from tierline import Limiter, StoreError
 from tierline.errors import SettingsError
 from tierline.stores import open_store
@@ -269,9 +270,11 @@ class TestUrls:
             open_store(url.format(PASSWORD, server.port), 30)
         assert PASSWORD not in "".join(traceback.format_exception(raised.value))
 
-    def test_a_command_says_why_it_has_no_connection(self, run, policy_file, monkeypatch):
+    def test_a_command_says_why_it_has_no_connection(self, policy_file, monkeypatch):
         policy_file()
         monkeypatch.setenv("TIERLINE_STORE_TIMEOUT", "0.05")
-        result = run("usage", "user:42", "--store", PostgresServer.url_for(free_port()))
-        assert (result.exit_code, "Connection refused" in result.stderr) == (1, True)
-        assert PASSWORD not in result.output
+        command = [TIERLINE, "usage", "user:42", "--store", PostgresServer.url_for(free_port())]
+        result = subprocess.run(command, capture_output=True, text=True, check=False)
+        assert (result.returncode, "Connection refused" in result.stderr) == (1, True)
+        assert {line.split(":")[0] for line in result.stderr.splitlines()} == {"Warning", "Error"}
+        assert PASSWORD not in result.stdout + result.stderr
