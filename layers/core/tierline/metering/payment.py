@@ -96,9 +96,9 @@ class Payment:
 
     def record(self) -> None:
         """Call it once the request is counted. History then has it, or will."""
-        if self._books:
-            entries, self._entries = self._entries, ()
-            self._books.after(entries)
+        if books := self._books:
+            self._books = None
+            books.after(self._entries)
 
     def resolve(self) -> None:
         """Finds out what became of any write that got no answer."""
@@ -155,7 +155,6 @@ class Payment:
         request, check = self.request, self._checks.quota
         if check is None:
             raise LookupError("a request with no cost is charged nothing")
-        row = self._books and self._books.row_of(request, check.period)
         own_id = request.write_id + os.urandom(6).hex() if has_receipt else ""
         return Charge(
             id=self.work_id.charge_id if self.work_id else own_id,
@@ -169,7 +168,7 @@ class Payment:
             settles=request.rule.settles,
             drawn=check.spend.drawn,
             pending=request.pending,
-            row=row.name if row else "",
+            row=self._entries[0].key.name if self._entries else "",
             is_work=request.rule.is_work,
         )
 

@@ -18,7 +18,9 @@ MAX_CONFLICTS = 25
 
 class Written(NamedTuple):
     applied: bool
-    counters: dict[str, Counter]  # as they are now, by key; one that cost a read may be left out
+    # As they are now, by key. One that would cost a read may be left out, and so may a row of
+    # history where the store joins writes.
+    counters: dict[str, Counter]
 
 
 class Document(NamedTuple):

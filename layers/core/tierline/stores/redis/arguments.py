@@ -6,11 +6,6 @@ from tierline.counting.writes import Adjust, Replace, Spend
 from tierline.stores.base import FORMAT, Document, Save, Step
 from tierline.stores.json_form import Fields, compact, fields_of, present
 
-_OF_AN_ADJUST = (
-    *("units", "requests", "grant", "drawn", "pending"),
-    *("clear_use", "seal", "amends", "serial", "voids"),
-)
-
 
 def write_argument(write: Step) -> Fields:
     expiry = write.expiry if isinstance(write, Save) else write.key.expiry
@@ -40,12 +35,22 @@ def _replacement(value: Counter | Document) -> Fields:
 
 
 def _adjust_fields(adjust: Adjust) -> Fields:
-    return {name: getattr(adjust, name) for name in _OF_AN_ADJUST} | present(
+    return present(
         kind="adjust",
         id=adjust.write_id,
         ids_kept=adjust.key.write_ids_kept,
-        within=adjust.within,
+        units=adjust.units,
+        requests=adjust.requests,
+        grant=adjust.grant,
+        drawn=adjust.drawn,
+        pending=adjust.pending,
+        serial=adjust.serial,
+        clear_use=adjust.clear_use or None,
+        seal=adjust.seal,
+        amends=adjust.amends or None,
+        voids=adjust.voids or None,
         below_zero=adjust.below_zero or None,
+        within=adjust.within,
         facts=adjust.facts,
         plan=adjust.shows and adjust.shows.plan,
         terms=adjust.shows and adjust.shows.extras,

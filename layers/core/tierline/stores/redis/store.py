@@ -65,14 +65,14 @@ class RedisStore:
 
     def write(self, writes: Sequence[Step]) -> Written:
         keys = list(map(name_of, writes))
-        applied, *stored = self._run(keys, list(map(arguments.write_argument, writes)))
-        counters = {}
+        verdict, *stored = self._run(keys, list(map(arguments.write_argument, writes)))
+        applied, counters = verdict == b"1", {}
         for key, write, value in zip(keys, writes, stored, strict=True):
             if applied and isinstance(write, Replace):
                 counters[key] = write.counter
-            elif not isinstance(write, Save):
-                counters[key] = json_form.counter_from(value)
-        return Written(bool(applied), counters)
+            elif not isinstance(write, Save) and (value or not applied):
+                counters[key] = json_form.counter_from(value or None)
+        return Written(applied, counters)
 
     def read(self, key: CounterKey) -> Counter:
         return json_form.counter_from(self._on(key.name, "GET"))
@@ -89,7 +89,7 @@ class RedisStore:
         return json_form.document_from(self._call("GET", self._prefix + key))
 
     def touch(self, key: str, now: int) -> Document:
-        return json_form.document_from(self._run([key], [arguments.touch_argument(now)])[1])
+        return json_form.document_from(self._run([key], [arguments.touch_argument(now)])[1] or None)
 
     def delete(self, key: str) -> None:
         self._on(key, "DEL")
@@ -170,17 +170,18 @@ class RedisStore:
         """Another app's prefix may start with this one, or this one may be empty."""
         return bool(_NAME.match(key, len(self._prefix.encode())))
 
-    def _run(self, names: Sequence[str], writes: list[json_form.Fields]) -> Any:
+    def _run(self, names: Sequence[str], writes: list[json_form.Fields]) -> list[bytes]:
         keys = list(names)
         for place, name in enumerate(names):
             if name.startswith(HISTORY):
                 keys[place], writes[place]["field"] = _place_of(name)
         rest = str(len(keys)), *map(self._prefix.__add__, keys), arguments.script_argument(writes)
         try:
-            return self._call("EVALSHA", self._script_id, *rest)
+            answer: bytes = self._call("EVALSHA", self._script_id, *rest)
         except ScriptUnknown:
             self._call("SCRIPT", "LOAD", self._script)
-            return self._call("EVALSHA", self._script_id, *rest)
+            answer = self._call("EVALSHA", self._script_id, *rest)
+        return answer.split(b"\n")
 
 
 def _place_of(name: str) -> tuple[str, str]:

@@ -1,5 +1,6 @@
 -- `apply` of Spend, Replace and Adjust (counting/writes.py), on every key or on none.
--- ARGV[1] has the write for each key, as JSON. Returns 1 or 0, then each key's value as it now is.
+-- ARGV[1] has the write for each key, as JSON. The answer is lines of text, which a client reads
+-- faster than a list: 1 or 0, then each key's value as it now is, unless the caller has no use for it.
 -- A write with a `field` is to a row of history, which is that field of its key's hash.
 
 local function shift(list, newest, length)
@@ -98,39 +99,40 @@ function apply.touch(document, write)
 end
 
 local call = cjson.decode(ARGV[1])
-local before, after = { 0 }, { 1 }
+local before, after, answer = { 0 }, {}, { 1 }
 for i, write in ipairs(call.writes) do
   if write.field then
-    before[i + 1] = redis.call("HGET", KEYS[i], write.field)
+    before[i + 1] = redis.call("HGET", KEYS[i], write.field) or ""
   else
-    before[i + 1] = redis.call("GET", KEYS[i])
+    before[i + 1] = redis.call("GET", KEYS[i]) or ""
   end
 end
 
 for i, write in ipairs(call.writes) do
-  local stored = before[i + 1] and cjson.decode(before[i + 1]) or {
+  local stored = before[i + 1] ~= "" and cjson.decode(before[i + 1]) or {
     fmt = call.fmt, rev = 0, used = 0, requests = 0, granted = 0, plan_until = 0,
     stamps = {}, loads = {}, tokens = {}, carried = false, sealed = false,
   }
-  if stored.fmt > call.fmt then return before end
+  if stored.fmt > call.fmt then return table.concat(before, "\n") end
   if write.kind == "replace" then
-    if stored.rev ~= write.rev - 1 then return before end
-    after[i + 1] = write.value
+    if stored.rev ~= write.rev - 1 then return table.concat(before, "\n") end
+    after[i], answer[i + 1] = write.value, ""
   else
     local counter = apply[write.kind](stored, write)
-    if not counter then return before end
-    after[i + 1] = cjson.encode(counter)
+    if not counter then return table.concat(before, "\n") end
+    after[i] = cjson.encode(counter)
+    answer[i + 1] = write.field and "" or after[i]
   end
 end
 
 for i, write in ipairs(call.writes) do
   if write.field then
-    redis.call("HSET", KEYS[i], write.field, after[i + 1])
+    redis.call("HSET", KEYS[i], write.field, after[i])
     redis.call("PEXPIRE", KEYS[i], write.ttl)
   elseif write.ttl then
-    redis.call("SET", KEYS[i], after[i + 1], "PX", write.ttl)
+    redis.call("SET", KEYS[i], after[i], "PX", write.ttl)
   else
-    redis.call("SET", KEYS[i], after[i + 1])
+    redis.call("SET", KEYS[i], after[i])
   end
 end
-return after
+return table.concat(answer, "\n")
