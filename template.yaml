@@ -375,13 +375,13 @@ Resources:
               Resource: !GetAtt Table.Arn
               Condition:
                 ForAllValues:StringLike:
-                  dynamodb:LeadingKeys: ["credits#*", "plan#*", "changes#*", "purchase#*", "payer#*", "once#*", "reference#*", "customer#*", "subscription#*", "charge#*", "forgotten#*"]
+                  dynamodb:LeadingKeys: ["credits#*", "plan#*", "changes#*", "purchase#*", "payer#*", "once#*", "reference#*", "customer#*", "subscription#*", "charge#*", "turn#*", "forgotten#*"]
             - Effect: Allow
               Action: [dynamodb:PutItem, dynamodb:UpdateItem]
               Resource: !GetAtt Table.Arn
               Condition:
                 ForAllValues:StringLike:
-                  dynamodb:LeadingKeys: ["quota*", "credits#*", "plan#*", "changes#*", "purchase#*", "payer#*", "once#*", "subscription#*", "charge#*"]
+                  dynamodb:LeadingKeys: ["quota*", "credits#*", "plan#*", "changes#*", "purchase#*", "payer#*", "once#*", "subscription#*", "charge#*", "turn#*"]
             - !If
               - HasStripeSecret
               - {Effect: Allow, Action: "secretsmanager:GetSecretValue", Resource: !Ref StripeSecretArn}
@@ -436,13 +436,13 @@ Resources:
               Resource: !GetAtt Table.Arn
               Condition:
                 ForAllValues:StringLike:
-                  dynamodb:LeadingKeys: ["credits#*", "plan#*", "changes#*", "purchase#*", "payer#*", "reference#*", "customer#*", "subscription#*", "charge#*", "forgotten#*"]
+                  dynamodb:LeadingKeys: ["credits#*", "plan#*", "changes#*", "purchase#*", "payer#*", "reference#*", "customer#*", "subscription#*", "charge#*", "turn#*", "forgotten#*"]
             - Effect: Allow
               Action: [dynamodb:PutItem, dynamodb:UpdateItem]
               Resource: !GetAtt Table.Arn
               Condition:
                 ForAllValues:StringLike:
-                  dynamodb:LeadingKeys: ["quota*", "credits#*", "plan#*", "changes#*", "purchase#*", "payer#*", "subscription#*", "charge#*"]
+                  dynamodb:LeadingKeys: ["quota*", "credits#*", "plan#*", "changes#*", "purchase#*", "payer#*", "subscription#*", "charge#*", "turn#*"]
             - !If
               - SyncsWhatIsOnRecord
               - {Effect: Allow, Action: "dynamodb:Scan", Resource: !GetAtt Table.Arn}

@@ -48,3 +48,9 @@ def test_check_says_what_they_mean(run, policy_file):
     meaning = json.loads(run("check", "--json").stdout)
     assert (meaning["packs"]["month"]["days"], meaning["plans"]["pro"]["for_sale"]) == (30, False)
     assert any("packs.month sells time" in each for each in meaning["warnings"])
+
+
+def test_returning_an_id_that_bought_nothing_says_so(run):
+    run("pack", "add", "user:42", "month", "--id", "pix-1")
+    assert "No account has a pack" in run("pack", "return", "pix-l").stdout
+    assert "is returned" in run("pack", "return", "pix-1").stdout

@@ -6,7 +6,7 @@ from functools import partial
 
 import pytest
 
-from tests.support.builders import request
+from tests.support.builders import Clock, request
 from tests.support.vendors import API_KEY, Asaas, MercadoPago
 from tierline import TierlineError
 from tierline.reporting.report import recent_report
@@ -62,18 +62,33 @@ class TestAPack:
             shop.notify(vendor, "payment", "71")
         assert (shop.plan(), shop.usage().until) == ("pro", clock() + 30 * DAY)
 
+    @pytest.mark.parametrize("between", [1, 0, -120])
     def test_a_slower_fetch_does_not_overwrite_a_later_one(
-        self, shop, vendor, vendors, ours, clock
+        self, shop, vendor, vendors, ours, clock, between
     ):
         def refund():
-            clock.advance(1)
-            vendor.pay("71", ours("small"), "refunded")
+            clock.advance(between)
+            vendor.pay("71", ours("small"), "refunded", date_last_updated=None)
             shop.notify(vendor, "payment", "71")
             clock.advance(1)
 
-        vendor.pay("71", ours("small"))
+        vendor.pay("71", ours("small"), date_last_updated=None)
         vendors.meanwhile = refund
         assert (shop.notify(vendor, "payment", "71").status, shop.usage().credits) == (200, 0)
+
+    @pytest.mark.parametrize("ahead", [120, 365 * DAY])
+    def test_a_clock_that_is_ahead_hides_no_refund(
+        self, shop, open_shop, vendor, ours, clock, ahead
+    ):
+        fast = open_shop(own_clock=Clock(), **POLICY)
+        fast.clock.advance(ahead)
+        vendor.pay("71", ours("small"))
+        fast.notify(vendor, "payment", "71")
+        vendor.pay("71", ours("small"), "disputed")
+        assert (shop.notify(vendor, "payment", "71").status, shop.usage().credits) == (200, 0)
+        fast.notify(vendor, "payment", "71")
+        vendor.pay("71", ours("small"))
+        assert (shop.sync(vendor.name).changed, shop.usage().credits) == (1, 1000)
 
     @pytest.mark.parametrize("item", ["pro", None])
     def test_a_wrong_item_rings_the_alarm_once_it_is_paid(self, shop, vendor, ours, item):
@@ -150,7 +165,7 @@ class TestANotice:
                 "Ignored",
                 False,
             )
-        assert not any(store.records([""], 0))
+        assert [r.name for page in store.records([""], 0) for r in page] == [f"turn#{vendor.name}"]
 
     @pytest.mark.parametrize(
         ("id", "sent"),
@@ -269,6 +284,19 @@ class TestASubscription:
         pay("2", "2030-02-15", "2030-02-17")
         assert (ask(), reported()) == ((99, day("2030-03-17")), [1])
 
+    @only_mercado_pago
+    def test_a_cycle_of_30_days_gives_one_month_in_february(self, shop, vendor, pay, clock):
+        (subscription,) = vendor.objects.values()
+        subscription["auto_recurring"] = {"frequency": 30, "frequency_type": "days"}
+        pay("1", "2030-02-01")
+        remaining = []
+        for date in ("2030-02-01", "2030-03-02", "2030-03-05"):
+            clock.seconds = day(date)
+            remaining.append(shop.limiter.decide(request(user="42")).remaining)
+        assert remaining == [99, 98, 97]
+        pay("1", "2030-02-01", state="disputed")
+        assert shop.plan() == "free"
+
     def test_a_new_cycle_does_not_stretch_a_charge_that_was_paid(self, shop, vendor, ours, pay):
         pay("1", "2030-01-15")
         vendor.subscribe("s1", ours("pro"), months=12)
@@ -307,6 +335,20 @@ def test_a_sync_goes_on_past_one_failure_and_stops_when_all_fail(shop, vendor, v
     vendors.faults = [400] * 3
     with pytest.raises(TierlineError, match="400"):
         shop.sync(vendor.name)
+
+
+def test_a_sync_with_another_accounts_key_fails(shop, vendor, vendors, ours, clock):
+    vendor.pay("71", ours("small"))
+    vendor.subscribe("s1", ours("pro"))
+    vendor.charge("72", "s1", clock(), clock())
+    for id in ("71", "72"):
+        shop.notify(vendor, "payment", id)
+    vendors.objects.clear()
+    with pytest.raises(TierlineError, match="none of the 2 payments"):
+        shop.sync(vendor.name)
+    assert (shop.plan(), shop.usage().credits) == ("pro", 1000)
+    vendor.pay("71", ours("small"))
+    assert shop.sync(vendor.name).seen == 2
 
 
 @pytest.mark.parametrize("seed", range(15))

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tests.support.builders import request
 from tests.support.deliveries import dispute_event, refund_event, session_event, stripe_event
 from tests.support.stores import Watched
 from tierline import InputError, StoreError
@@ -72,6 +73,43 @@ def test_the_end_is_that_of_the_packs_that_were_not_returned(shop, clock, seed):
         end = end if id in returned else max(end, clock()) + 30 * DAY
     shop.accounts.return_pack(returned[1])
     assert days_left(shop) == max(0, end - clock()) / DAY
+
+
+class TestBillingMonths:
+    @pytest.fixture
+    def shop(self, open_shop):
+        return open_shop(packs=PACKS, plans={"pro": {"quota": "100/month", "renews": "billing"}})
+
+    @in_memory
+    @pytest.mark.parametrize("packs", [1, 2, 3, 12])
+    @pytest.mark.parametrize("start", ["01-15", "01-31", "02-01", "02-28", "04-10", "07-01"])
+    def test_each_pack_of_30_days_gives_one(self, shop, clock, start, packs):
+        clock.set(f"2030-{start}T12:00:00Z")
+        shop.accounts.add_pack("user:42", "month", "a", packs)
+        fresh_starts = 0
+        for _ in range(30 * packs):
+            decision = shop.limiter.decide(request(user="42"))
+            assert (decision.plan, decision.reset > clock()) == ("pro", True)
+            fresh_starts += decision.remaining == 99
+            clock.advance(DAY)
+        assert (fresh_starts, shop.plan()) == (packs, "free")
+
+    def test_a_change_during_the_overrun_counts_at_once(self, shop, clock):
+        def ask():
+            decision = shop.limiter.decide(request(user="42"))
+            return decision.plan, decision.remaining
+
+        clock.set("2030-02-01T12:00:00Z")
+        shop.accounts.add_pack("user:42", "month", "a")
+        assert ask() == ("pro", 99)
+        clock.advance(29 * DAY)
+        assert (ask(), shop.usage().used) == (("pro", 98), 2)
+        shop.accounts.add_pack("user:42", "month", "b")
+        assert ask() == ("pro", 99)
+        shop.accounts.return_pack("b")
+        assert ask() == ("pro", 97)
+        shop.accounts.return_pack("a")
+        assert shop.plan() == "free"
 
 
 @in_memory

@@ -1,5 +1,6 @@
 import click
 
+from tierline.accounts.purchases import buyer_of
 from tierline_cli.case import Case, Units, changes_a_caller, reason_option, shared_options
 from tierline_cli.output import print_json, printable, warn
 
@@ -36,6 +37,11 @@ def return_pack(payment: str, reason: str, as_json: bool) -> None:
         changed = case.accounts.return_pack(payment, **signature)
     if as_json:
         print_json({"id": payment, "changed": changed})
+    elif changed and not buyer_of(case.core.store, payment):
+        click.echo(
+            f"No account has a pack under the id {printable(payment)}, and now none ever will. "
+            "A provider's payment is undone by a refund there."
+        )
     elif changed:
         click.echo(f"The payment {printable(payment)} is returned, and can never count again.")
     else:

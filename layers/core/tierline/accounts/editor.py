@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tierline.accounts.changes import Change, Commit, commit
 from tierline.accounts.core import Core
-from tierline.accounts.entitlements import Entitlement, billing_dates, gives_more, with_event
+from tierline.accounts.entitlements import PACKS, Entitlement, billing_dates, gives_more, with_event
 from tierline.accounts.keeping import LASTING, URGENT
 from tierline.accounts.record import AccountRecord, body_of, record_from, with_name
 from tierline.counting import stored_keys
@@ -101,15 +101,19 @@ class Editor:
         """Under any plan and billing date; near the end of a period, on both sides of it."""
         plans = self.policy.user_plans.values()
         candidates = [Terms(plan.name) for plan in plans]
-        moments = [now - MAX_SKEW, now + MAX_SKEW]
+        lingering: list[tuple[Terms, int]] = []
         if self.policy.has_billing_months:
             record = record or self.plans.record(account)
             anchors = billing_dates(record.entitlements, self.policy)
             anchors |= {anchor for anchor, _ in record.former_anchors}
             candidates += (Terms(plan.name, anchor=date) for plan, date in product(plans, anchors))
-            if any(each.spans for each in record.entitlements.values()):
-                moments.append(now - GRACE - MAX_SKEW)  # a month goes on during grace
-        pairs = product(candidates, moments)
+            entries = record.entitlements.items()
+            if record.former_anchors or any(e.spans or s.startswith(PACKS) for s, e in entries):
+                # The last month that was paid for goes on, through an overrun and then grace.
+                monthly = (plan.name for plan in plans if plan.quota_named(quota).period == "month")
+                billed = (Terms(name, anchor=date) for name, date in product(monthly, anchors))
+                lingering += ((terms, now - 2 * GRACE - MAX_SKEW) for terms in billed)
+        pairs = [*product(candidates, [now - MAX_SKEW, now + MAX_SKEW]), *lingering]
         keys = (self._limits.quota_key(account, terms, quota, moment) for terms, moment in pairs)
         return list({key.name: key for key in keys}.values())
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from tierline.policy import FREE, Plan, Policy
+from tierline.policy.periods import overruns_a_month
 from tierline.runtime.clock import DAY
 
 # Sources other than these are payment providers: "standard", or "stripe:<subscription>".
@@ -54,6 +55,8 @@ class Entitlement(NamedTuple):
 
     def plan_at(self, now: int, policy: Policy, source: str) -> "CurrentPlan | None":
         best = self.best_plan(policy, source) if self.may_count(now) else None
+        if best and self.until and source.startswith(PACKS):
+            return best.paid_to(self.until, now)
         if not (best and self.spans):
             return best
         begun = [span for span in self.spans if span[0] <= now]
@@ -63,9 +66,8 @@ class Entitlement(NamedTuple):
             if later_start <= until:
                 until = later_end + self._grace
         start, end = begun[-1]
-        anchor = best.anchor and start
-        paid_until = end if anchor and now >= end else None
-        return best._replace(since=start, until=until, anchor=anchor, paid_until=paid_until)
+        best = best._replace(since=start, until=until, anchor=best.anchor and start)
+        return best.paid_to(end, now)
 
     @property
     def _grace(self) -> int:
@@ -106,7 +108,11 @@ class CurrentPlan(NamedTuple):
     anchor: int | None = None  # None: its months are the calendar's
     ends: bool = False
     test_mode: bool = False
-    paid_until: int | None = None  # set while it is in grace, and has billing months
+    paid_until: int | None = None  # set where its last billing month goes on
+
+    def paid_to(self, end: int, now: int) -> "CurrentPlan":
+        goes_on = self.anchor and (now >= end or overruns_a_month(self.anchor, end))
+        return self._replace(paid_until=end) if goes_on else self
 
     @property
     def size(self) -> float:

@@ -228,7 +228,7 @@ class Purchase:
         named = f"names {item!r}, which is not a pack of the policy" if item else "names no pack"
         return Outcome(
             warning=f"{self._about} gave {buyer.name!r} nothing, because its reference {named}. "
-            f"If the policy should have it, add it and run `tierline sync`. Otherwise: {_BY_HAND}"
+            f"If the policy should have it, add it and run `tierline sync`. Otherwise refund it."
         )
 
 

@@ -12,7 +12,7 @@ from tierline.counting.terms import Terms
 from tierline.counting.writes import Spend
 from tierline.identity.callers import Anonymous, Caller
 from tierline.policy import FREE, Plan, Policy
-from tierline.policy.periods import GRACE, Period, billing_month, month_in_grace
+from tierline.policy.periods import Period, billing_month, final_month
 from tierline.policy.routes import RouteRate, Rule
 
 
@@ -67,8 +67,10 @@ class Limits:
     def period(self, terms: Terms, quota: str | None, now: int) -> Period:
         kind = self._plans[terms.plan].quota_named(quota).period
         if kind == "month" and terms.anchor:
-            if terms.paid_until and 0 <= now - terms.paid_until < GRACE:
-                return month_in_grace(terms.anchor, terms.paid_until)
+            if terms.paid_until:
+                final = final_month(terms.anchor, terms.paid_until)
+                if final.start <= now < final.end:
+                    return final
             return billing_month(terms.anchor, now)
         return self._policy.calendar.period_at(kind, now)
 

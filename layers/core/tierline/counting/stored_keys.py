@@ -112,6 +112,10 @@ def charge_key(charge: str) -> str:
     return f"charge#{charge}"
 
 
+def turn_key(provider: str) -> str:
+    return f"turn#{provider}"
+
+
 def slot_key(slot: str, now: int) -> CounterKey:
     return CounterKey(SLOTS + slot, Expiry(now + PROOF_KEPT, PROOF_KEPT))
 

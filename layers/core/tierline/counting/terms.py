@@ -25,7 +25,7 @@ class Terms(NamedTuple):
     blocked_until: int | None = None
     keys: str | None = None  # a revision that changes whenever a key stops working
     credits: str | None = None  # a revision that changes with each addition to this quota's
-    paid_until: int | None = None  # set during the grace that follows it
+    paid_until: int | None = None  # set where the last month goes on, for an overrun or for grace
 
     @property
     def extras(self) -> str:

@@ -26,7 +26,8 @@ class ApiSpec(NamedTuple):
 class Fetched(dict[str, Any]):
     """A JSON object. Its numbers are whole, or else Decimal."""
 
-    at: int  # when the call began, which orders racing calls
+    at: int  # when the call began, by this machine's clock
+    turn: int  # for `fetch` and `fetch_again`: a call that begins later has a higher one
 
 
 class Api:
@@ -38,12 +39,14 @@ class Api:
         spec: ApiSpec,
         clock: Callable[[], int],
         sleep: Callable[[float], None] | None = None,
+        take_turn: Callable[[], int] | None = None,
     ) -> None:
         self.url = (os.environ.get(setting_name(name, "URL")) or spec.url).rstrip("/")
         self._sleep = sleep
         self._name = name
         self._spec = spec
         self._clock = clock
+        self._take_turn = take_turn or clock
         self._setting = setting_name(name, "API_KEY")
         self._key = secret_in(self._setting)
 
@@ -73,7 +76,7 @@ class Api:
         from tierline.runtime import remote
 
         headers = {self._spec.header: self._spec.scheme + self._read_key()}
-        began, about = self._clock(), f"GET {address}"
+        began, turn, about = self._clock(), self._take_turn(), f"GET {address}"
         try:
             status, body = remote.within(
                 timeout, lambda: remote.get(address, timeout, headers, _MAX_MEGABYTES)
@@ -94,7 +97,7 @@ class Api:
             fetched = Fetched(**json.loads(body, parse_float=Decimal))
         except (TypeError, ValueError, RecursionError):
             raise RemoteUnavailable(f"{about} answered with no JSON object") from None
-        fetched.at = began
+        fetched.at, fetched.turn = began, turn
         return fetched
 
     def _read_key(self) -> str:

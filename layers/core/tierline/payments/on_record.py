@@ -9,7 +9,8 @@ from tierline.accounts.news import Json
 from tierline.accounts.purchases import PURCHASE
 from tierline.accounts.subscriptions import FOLLOWED_FOR
 from tierline.counting import stored_keys
-from tierline.stores import Document
+from tierline.runtime.clock import Expiry
+from tierline.stores import Document, Save
 
 
 class Kept(NamedTuple):
@@ -28,6 +29,21 @@ class OnRecord:
         key = stored_keys.charge_key(f"{self._provider}:{charge}")
         link = self._core.retries.run(lambda: self._core.store.load(key)).body
         return str(link.get("subscription", ""))
+
+    def take_turn(self) -> int:
+        """Higher than any that was taken before, whatever the instances' clocks say."""
+        store, key = self._core.store, stored_keys.turn_key(self._provider)
+
+        def attempt() -> int:
+            stored, now = store.load(key), self._core.now()
+            # The time is only a floor, for a store that has lost the last turn.
+            turn: int = max(stored.body.get("turn", 0) + 1, now)
+            save = Save.over(key, stored, {"turn": turn}, Expiry.of(turn + FOLLOWED_FOR, now))
+            if store.write([save]).applied:
+                return turn
+            return int(store.load(key).body.get("turn", turn))  # calls that begin together share it
+
+        return self._core.retries.run(attempt)
 
     def all(self) -> list[Kept]:
         """It scans the store, and leaves out what is long over or whose account was forgotten."""

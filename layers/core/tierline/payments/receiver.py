@@ -33,13 +33,13 @@ class Reply(NamedTuple):
 class Receiver:
     def __init__(self, limiter: Limiter) -> None:
         self._limiter = limiter
-        entries = registry.installed()
+        core, entries = limiter.core, registry.installed()
         self._secrets = {name: find_secret(name) for name in entries}
         self._providers: dict[str, Any] = {
             name: registry.load(entries[name]) for name, secret in self._secrets.items() if secret
         }
         self._apis = {
-            name: Api(name, provider.API, limiter.core.now)
+            name: Api(name, provider.API, core.now, take_turn=OnRecord(core, name).take_turn)
             for name, provider in self._providers.items()
             if hasattr(provider, "fetch")
         }
@@ -52,7 +52,7 @@ class Receiver:
         if not (secret := self._secrets.get(provider_name)):
             if provider_name in self._secrets:
                 setting = setting_name(provider_name)
-                log.warning("A %s webhook was refused: %s is not set.", provider_name, setting)
+                log.warning("A webhook from %s was refused: %s is not set.", provider_name, setting)
             return Reply(404, "There is no such provider, or it has no secret.")
         bookkeeper, is_genuine = Bookkeeper(self._limiter, provider_name), False
         try:
@@ -61,14 +61,14 @@ class Receiver:
             reading = self._read(provider_name, delivery, bookkeeper.policy_in_force)
             outcome = bookkeeper.store(reading, now)
         except (Rejected, InputError) as rejection:
-            log.warning("A %s webhook was refused: %s", provider_name, rejection)
+            log.warning("A webhook from %s was refused: %s", provider_name, rejection)
             is_owners = is_genuine or isinstance(rejection, _WrongSecret)  # and no stranger's doing
             return Reply(400, str(rejection), needs_attention=is_owners)
         except PolicyError as error:  # the provider sends it again, by when the policy may have it
-            log.error("A %s webhook has to wait: %s", provider_name, error)
+            log.error("A webhook from %s has to wait: %s", provider_name, error)
             return Reply(503, f"The event has to wait: {error}", needs_attention=True)
         except TierlineError as error:
-            log.error("A %s webhook could not be stored: %s", provider_name, error)
+            log.error("A webhook from %s could not be stored: %s", provider_name, error)
             is_owners = isinstance(error, SettingsError)
             return Reply(503, "The event could not be stored. Send it again.", 0, is_owners)
         if outcome.warning:

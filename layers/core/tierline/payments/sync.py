@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import cast
 
 from tierline.accounts import payers
-from tierline.accounts.news import Outcome, SubscriptionNews
-from tierline.errors import InputError, RemoteError
+from tierline.accounts.news import Billing, Outcome, SubscriptionNews
+from tierline.errors import InputError, RemoteError, SettingsError
 from tierline.identity.callers import Account
 from tierline.limiter import Limiter
 from tierline.payments import registry
@@ -59,7 +59,8 @@ class Sync:
         own = Limiter(limiter.policy, seen_as, None, lambda: now() / SECOND, retries)
         self._core = own.core
         self._bookkeeper = Bookkeeper(own, name, is_sync=True)
-        self._api = Api(name, provider.API, now, retries.sleep)
+        take_turn = None if hasattr(provider, "listing") else OnRecord(own.core, name).take_turn
+        self._api = Api(name, provider.API, now, retries.sleep, take_turn)
         self._api.check_settings()
 
     def run(
@@ -108,7 +109,7 @@ class Sync:
             except Rejected as error:
                 raise RemoteError(f"The listing could not be read: {error}") from None
             return
-        on_record, failures = OnRecord(self._core, self._name), 0
+        on_record, failures, found_any = OnRecord(self._core, self._name), 0, False
         for kept in on_record.all():
             try:
                 reading, failures = self._provider.fetch_again(kept, self._api, on_record), 0
@@ -117,7 +118,14 @@ class Sync:
                     raise
                 self.tally.failures.append(f"The {kept.kind} {kept.id!r} was not read: {error}")
             else:
+                found_any = found_any or _shows_anything(reading)
                 yield reading
+        if self.tally.seen and not found_any:
+            raise SettingsError(
+                f"{self._name} has none of the {self.tally.seen:,} payments and subscriptions on "
+                f"record. Check that {setting_name(self._name, 'API_KEY')} and the URL are those "
+                "of the account that took them. If all were tests, forget their accounts."
+            )
 
     def _count(self, reading: Reading, outcome: Outcome) -> None:
         tally = self.tally
@@ -130,6 +138,11 @@ class Sync:
             news = reading.subscriptions[0]
             ids = (each.partition(":")[2] for each in (news.id, getattr(news, "customer", "")))
             tally.unowned.append(" of the customer ".join(filter(None, ids)))
+
+
+def _shows_anything(reading: Reading) -> bool:
+    seen = (not isinstance(s, Billing) or s.order or s.charges for s in reading.subscriptions)
+    return bool(reading.changes or reading.transfers or reading.warning) or any(seen)
 
 
 def _paying_customers(reading: Reading, now: int) -> set[str]:

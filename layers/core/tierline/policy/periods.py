@@ -103,9 +103,18 @@ def billing_month(anchor: int, now: int) -> Period:
     return Period(f"{BILLING}{start // SECOND}+{(end - start) // SECOND}", start, end, start)
 
 
-def month_in_grace(anchor: int, paid_until: int) -> Period:
-    """The last month that was paid for goes on, so that grace brings no new quota."""
-    month = billing_month(anchor, paid_until - 1)
+def overruns_a_month(anchor: int, paid_until: int) -> bool:
+    """By three days or less, as 30 days do in February."""
+    return _last_paid_month(anchor, paid_until).end < paid_until
+
+
+def _last_paid_month(anchor: int, paid_until: int) -> Period:
+    return billing_month(anchor, max(anchor, paid_until - GRACE - 1))
+
+
+def final_month(anchor: int, paid_until: int) -> Period:
+    """The last month that was paid for goes on, so that no overrun or grace brings a new quota."""
+    month = _last_paid_month(anchor, paid_until)
     return month._replace(end=max(month.end, paid_until + GRACE))
 
 

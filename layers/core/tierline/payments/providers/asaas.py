@@ -43,7 +43,7 @@ _CYCLES = {
     "YEARLY": Cycle(months=12),
 }
 
-Seen = tuple[object, int]  # a payment, and when the call for it began: it has no time of change
+Seen = tuple[object, int]  # a payment, and the turn of the call for it: it has no time of change
 
 
 def is_signed(delivery: Delivery, secret: str, now: int) -> bool:
@@ -60,10 +60,10 @@ def fetch(delivery: Delivery, api: Api, on_record: OnRecord) -> Reading:
 def fetch_again(kept: Kept, api: Api, on_record: OnRecord) -> Reading:
     if kept.kind == "payment":
         return _payment(api, kept.id)
-    seen = {id_in(payment, "id"): (payment, at) for payment, at in _listed(api, kept.id)}
+    seen = {id_in(payment, "id"): (payment, turn) for payment, turn in _listed(api, kept.id)}
     for id in kept.charges:  # the list leaves deleted ones out
         if id not in seen and (fetched := api.get("payments", id)):
-            seen[id] = fetched, fetched.at
+            seen[id] = fetched, fetched.turn
     return _subscription(api, kept.id, list(seen.values()))
 
 
@@ -71,7 +71,7 @@ def _listed(api: Api, subscription: str) -> Iterator[Seen]:
     offset = 0
     while page := api.get("subscriptions", subscription, "payments", offset=offset, limit=100):
         payments = page.get("data") or []
-        yield from ((payment, page.at) for payment in payments)
+        yield from ((payment, page.turn) for payment in payments)
         if not (payments and page.get("hasMore")):
             return
         offset += len(payments)
@@ -81,10 +81,10 @@ def _payment(api: Api, id: str) -> Reading:
     if not (payment := api.get("payments", id)):
         return Reading()
     if subscription := id_in(payment, "subscription"):
-        return _subscription(api, subscription, [(payment, payment.at)])
+        return _subscription(api, subscription, [(payment, payment.turn)])
     if not is_reference(reference := payment.get("externalReference")):
         return Reading()
-    if not (charge := _charge(payment, payment.at)):
+    if not (charge := _charge(payment, payment.turn)):
         return Reading(warning=_unknown("payment", payment))
     purchase = f"asaas:{id_in(payment, 'installment') or charge.id}"
     news = PaymentNews(
@@ -94,7 +94,7 @@ def _payment(api: Api, id: str) -> Reading:
 
 
 def _subscription(api: Api, id: str, seen: Sequence[Seen]) -> Reading:
-    read = [(payment, _charge(payment, at)) for payment, at in seen]
+    read = [(payment, _charge(payment, turn)) for payment, turn in seen]
     charges = tuple(charge for _, charge in read if charge)
     news = Billing(f"asaas:{id}", charges, test_mode=_is_test(api))
     subscription = api.get("subscriptions", id)
@@ -106,7 +106,7 @@ def _subscription(api: Api, id: str, seen: Sequence[Seen]) -> Reading:
     if subscription.get("status") not in ("ACTIVE", *_STOPPED):
         warnings.append(_unknown("subscription", subscription))
     news = news._replace(
-        order=(subscription.at,),
+        order=(subscription.turn,),
         reference=str(reference),
         cycle=cycle,
         cancelled=bool(subscription.get("deleted")) or subscription.get("status") in _STOPPED,
@@ -114,7 +114,7 @@ def _subscription(api: Api, id: str, seen: Sequence[Seen]) -> Reading:
     return Reading(warning=" ".join(warnings), subscriptions=(news,))
 
 
-def _charge(payment: object, at: int) -> Charge | None:
+def _charge(payment: object, turn: int) -> Charge | None:
     """None if its status is not known."""
     if (status := field(payment, "status")) not in (*_PAID, *_UNPAID, *_UNDONE):
         return None
@@ -123,7 +123,7 @@ def _charge(payment: object, at: int) -> Charge | None:
     refunded = sum((amount_in(each, "value") for each in refunds), Decimal(0))
     return Charge(
         id_in(payment, "id"),
-        order=(at,),
+        order=(turn,),
         paid=paid,
         returned=paid if status in _UNDONE or field(payment, "deleted") else refunded,
         due=_date(payment, "originalDueDate", "dueDate"),

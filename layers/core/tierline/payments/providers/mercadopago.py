@@ -129,7 +129,7 @@ def _subscription(api: Api, id: str, seen: Sequence[Seen]) -> Reading:
         warnings.append(_unknown("subscription", subscription))
     news = news._replace(
         id=f"mercadopago:{id_in(subscription, 'id') or id}",
-        order=(moment_in(subscription, "last_modified"), subscription.at),
+        order=(moment_in(subscription, "last_modified"), subscription.turn),
         reference=str(reference),
         cycle=cycle,
         cancelled=subscription.get("status") in _CANCELLED,
@@ -145,7 +145,7 @@ def _charge(payment: Fetched, due: int) -> Charge | None:
     paid = Decimal(0) if status in _UNPAID else amount_in(payment, "transaction_amount")
     returned = paid if status in _UNDONE else amount_in(payment, "transaction_amount_refunded")
     paid_at = moment_in(payment, "date_approved") or (0 if due else updated)
-    return Charge(id_in(payment, "id"), (updated, payment.at), paid, returned, due, paid_at)
+    return Charge(id_in(payment, "id"), (updated, payment.turn), paid, returned, due, paid_at)
 
 
 def _cycle(subscription: Fetched) -> Cycle | None:
