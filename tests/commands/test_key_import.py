@@ -189,6 +189,18 @@ def test_in_an_outage_what_was_seen_before_passes(bring, watched, clock, mode, u
     assert answers == ["user:1", GUEST, unseen]
 
 
+@pytest.mark.parametrize(("mode", "expected"), [("enforce", 503), ("shadow", GUEST)])
+def test_in_an_outage_shadow_mode_leaves_an_idle_key_to_the_app(
+    bring, watched, clock, mode, expected
+):
+    bring(f"user:1,{ONE}")
+    limiter, store = watched(keys=KEYS, mode=mode)
+    assert answer(limiter, f"Token {ONE}") == "user:1"
+    clock.advance(301)
+    store.fail_from(0, StoreUnavailable("down"))
+    assert [answer(limiter, f"Token {ONE}") for _ in range(2)] == [expected] * 2
+
+
 def api_gateway(asked):
     """It gives one item to a page, and a key's value only when asked."""
     query = dict(parse_qsl(asked.query))

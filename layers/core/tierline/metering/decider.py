@@ -11,7 +11,7 @@ from tierline.counting.limits import MeteredRequest
 from tierline.counting.terms import FOREVER
 from tierline.counting.writes import new_write_id
 from tierline.decision import Decision
-from tierline.errors import CallerTooFast, ProcessFull, StoreBusy, StoreError
+from tierline.errors import CallerTooFast, ProcessFull, StoreBusy, StoreError, StoreUnavailable
 from tierline.identity.callers import Account
 from tierline.identity.proxies import ProxyWatch
 from tierline.identity.tokens import SignIn
@@ -109,11 +109,15 @@ class Decider:
     ) -> Decision:
         """If it `is_watched`, an adapter says when its answer ends. `overload` spares the store."""
         now = self._core.now()
-        identity = self.identifier.identify(request, rule, now)
-        if self._imports_keys and rule.takes_keys and not identity.secret:
-            identity = self._by_imported_key(identity, request, now, overload)
-        if not (fields := self._turned_away(identity, rule, now)):
-            identity, fields = self._admit(identity, rule, now, is_watched, overload)
+        identity = sent = self.identifier.identify(request, rule, now)
+        may_be_imported = self._imports_keys and rule.takes_keys and not sent.secret
+        if may_be_imported:
+            identity = self._by_imported_key(sent, request, now, overload)
+        identity, fields = self._judge(identity, rule, now, is_watched, overload)
+        if may_be_imported and not self._enforces and fields.get("status") == 503:
+            # In shadow mode the app still checks its own keys, so it is left one that we cannot.
+            fault = StoreUnavailable("an imported key could not be checked")
+            identity, fields = self._judge(sent.unchecked(), rule, now, is_watched, fault)
         if rule.cost:
             self._unread_watch.see(request, identity.is_unrecognised, now)
         return self._announced(identity.decision(fields), rule.is_limited and not overload, now)
@@ -149,9 +153,16 @@ class Decider:
         try:
             secret = self._keys.imported_in(request.headers, now, bool(overload) and self._enforces)
         except StoreError:
-            return identity._replace(sign_in=identity.sign_in._replace(is_unchecked=True))
+            return identity.unchecked()
         address = identity.address
         return Identity(address, address, SignIn(), secret) if secret else identity
+
+    def _judge(
+        self, identity: Identity, rule: Rule, now: int, is_watched: bool, fault: StoreError | None
+    ) -> tuple[Identity, Fields]:
+        if fields := self._turned_away(identity, rule, now):
+            return identity, fields
+        return self._admit(identity, rule, now, is_watched, fault)
 
     def _address_block(self, identity: Identity, now: int) -> Fields | None:
         until = self._policy.addresses.blocks and self._blocked.until(identity.address, now)

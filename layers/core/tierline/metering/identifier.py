@@ -48,6 +48,9 @@ class Identity(NamedTuple):
             **fields,
         )
 
+    def unchecked(self) -> "Identity":
+        return self._replace(sign_in=self.sign_in._replace(is_unchecked=True))
+
     def by_key(self, account: Account, key_id: str) -> "Identity":
         user = account.id if account.kind == "user" else None
         return Identity(account, self.address, SignIn(user), key_id=key_id)
