@@ -83,6 +83,12 @@ def refusal_body(decision: "Decision", policy: "Policy") -> dict[str, str]:
     return _FIXED_BODIES.get(decision.status) or {
         "detail": str(policy.message),
         "reason": decision.reason or "",
-        "upgrade_url": "" if decision.reason in ("blocked", "path") else policy.upgrade_url,
+        "upgrade_url": policy.upgrade_url if _may_upgrade(decision, policy) else "",
         "token_error": decision.token_error or "",
     }
+
+
+def _may_upgrade(decision: "Decision", policy: "Policy") -> bool:
+    if decision.reason == "quota" and (plan := policy.plans.get(decision.plan or "")):
+        return not policy.has_stopped_selling_more(plan, decision.quota)
+    return decision.reason not in ("blocked", "path")

@@ -64,8 +64,12 @@ class Plan(NamedTuple):
 
     @property
     def size(self) -> float:
-        """Its main quota over 30 days, for choosing the larger of two plans."""
-        return math.inf if self.quota is None else self.quota * (30 if self.period == "day" else 1)
+        return self.size_of(None)
+
+    def size_of(self, quota: str | None) -> float:
+        """That quota over 30 days, for choosing the larger of two plans."""
+        units, period = self.quota_named(quota)
+        return math.inf if units is None else units * (30 if period == "day" else 1)
 
 
 class Pack(NamedTuple):
@@ -145,6 +149,18 @@ class Policy(NamedTuple):
 
     def refunds(self, status: int) -> bool:
         return str(status) in self.refund_on or f"{status // 100}xx" in self.refund_on
+
+    def has_stopped_selling_more(self, plan: Plan, quota: str | None) -> bool:
+        """Whether `for_sale = false` leaves its customers no plan, seat or credits to buy."""
+        larger = [
+            each
+            for each in self.user_plans.values()
+            if each.size_of(quota) > (0 if each.per_seat else plan.size_of(quota))
+        ]
+        if all(each.for_sale for each in (plan, *larger)):
+            return False
+        has_credits = any(pack.units and pack.quota == quota for pack in self.packs.values())
+        return not (has_credits or plan.per_seat or any(each.for_sale for each in larger))
 
     @property
     def user_plans(self) -> dict[str, Plan]:
