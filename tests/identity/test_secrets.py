@@ -32,6 +32,24 @@ def test_a_rotated_secret_is_picked_up_by_its_first_token(deploy, rotate):
     assert not accepts(limiter, JWT_SECRET)
 
 
+def test_a_rotation_just_after_a_bad_token_takes_nobody_for_a_guest(deploy, rotate, aws, clock):
+    limiter, junk = deploy(), "a-secret-that-was-never-ours-0123456789"
+
+    def ask(secret, **claims):
+        token = jwt.encode({"sub": "42", **claims}, secret)
+        decision = limiter.decide(request(headers={"Authorization": token}))
+        return decision.user or decision.token_error or decision.status
+
+    assert [ask(JWT_SECRET), ask(junk)] == ["42", "invalid"]
+    rotate()
+    assert [ask(ROTATED), ask(ROTATED, iat=int(clock())), ask(junk, n=2)] == [503] * 3
+    long_ago = int(clock()) - 3600
+    assert {ask(junk), ask(junk, iat=long_ago), ask(junk, exp=long_ago)} == {"invalid"}
+    assert aws.calls.count("GetSecretValue") == 2
+    clock.advance(60)
+    assert [ask(ROTATED), ask(junk, n=2)] == ["42", "invalid"]
+
+
 def test_the_old_secret_stops_working_within_five_minutes(deploy, rotate, clock):
     limiter = deploy()
     assert accepts(limiter, JWT_SECRET)

@@ -10,7 +10,7 @@ import jwt
 from cachetools import LRUCache
 
 from tierline.errors import RemoteError
-from tierline.identity.claims import UNCHECKED, Claims, Refused
+from tierline.identity.claims import LEEWAY_SECONDS, UNCHECKED, Claims, Refused
 from tierline.policy.model import TokenPolicy
 from tierline.runtime.clock import MINUTE, SECOND
 from tierline.runtime.refreshing import Refreshing
@@ -33,11 +33,25 @@ class Verifier(Protocol):
         """The token's claims, unchecked, if its signature is good. Raises Refused."""
 
 
+class _Misses:
+    """What a secret or a key set lacks may be new, until that has been read again."""
+
+    def __init__(self) -> None:
+        self._reads_before = LRUCache[int, int](4096)  # by the hash of what was missed
+        self._lock = threading.Lock()
+
+    def may_be_new(self, missed: str | None, reads_before: int, reads_now: int) -> bool:
+        with self._lock:
+            return self._reads_before.setdefault(hash(missed), reads_before) == reads_now
+
+
 class SharedSecret:
     def __init__(self, secret: Secret | None) -> None:
         self._secret = secret
+        self._misses = _Misses()
 
     def claims_of(self, token: str, now: int) -> Claims:
+        reads = self._secret.reads if self._secret else 0
         secret = self._secret and self._secret.get(
             now, lambda secret: _verified_by(secret, token) is not None
         )
@@ -53,9 +67,22 @@ class SharedSecret:
         if not secret:
             fix = "Set TIERLINE_JWT_SECRET or TIERLINE_JWT_SECRET_ARN."
             raise Refused("no secret", f"There is no secret to check it with. {fix}")
+        if self._may_have_a_newer_secret(token, reads):
+            raise Refused(
+                UNCHECKED,
+                "Its signature does not match, but the secret may be new. Another token has just "
+                "had TIERLINE_JWT_SECRET_ARN read, so it can be checked within a minute.",
+            )
         raise Refused(
             "signature", f"Its signature does not match TIERLINE_JWT_SECRET. {_doubt_about(secret)}"
         )
+
+    def _may_have_a_newer_secret(self, token: str, reads_before: int) -> bool:
+        if not ((secret := self._secret) and secret.may_change):
+            return False
+        if _says_it_predates(token, secret.read_at):
+            return False
+        return self._misses.may_be_new(token, reads_before, secret.reads)
 
 
 class _Key(NamedTuple):
@@ -68,9 +95,7 @@ class KeySet:
     def __init__(self, url: str) -> None:
         self._url = url
         self._keys = Refreshing("tokens.jwks_url", self._fetch, _KEY_SET_MAX_AGE)
-        self._fetches = 0
-        self._first_missed = LRUCache[int, int](4096)  # by a key id's hash: `_fetches` at the time
-        self._lock = threading.Lock()
+        self._misses = _Misses()
 
     def claims_of(self, token: str, now: int) -> Claims:
         header = _header_of(token)
@@ -84,10 +109,10 @@ class KeySet:
         def candidates(keys: list[_Key]) -> list[_Key]:
             return [key for key in keys if header.get("kid") in (None, key.id)]
 
-        fetches = self._fetches
+        reads = self._keys.reads
         keys = self._keys.get(now, lambda keys: bool(candidates(keys))) or []
         if not candidates(keys):
-            self._check_that_it_is_missing(header.get("kid"), fetches)
+            self._check_that_it_is_missing(header.get("kid"), reads)
         for key in candidates(keys):
             if (claims := _verified(token, key.material, key.algorithms)) is not None:
                 return claims
@@ -97,13 +122,12 @@ class KeySet:
             "project or user pool as the sign-in.",
         )
 
-    def _check_that_it_is_missing(self, key_id: str | None, fetches_before: int) -> None:
-        """Only a set that was fetched after the id was first seen shows that. Raises Refused."""
-        with self._lock:
-            first_missed = self._first_missed.setdefault(hash(key_id), fetches_before)
+    def _check_that_it_is_missing(self, key_id: str | None, reads_before: int) -> None:
+        """Raises Refused."""
+        may_be_new = self._misses.may_be_new(key_id, reads_before, self._keys.reads)
         if self._keys.is_failing:
             raise Refused(UNCHECKED, "The key set could not be read. Check tokens.jwks_url.")
-        if first_missed == self._fetches:
+        if may_be_new:
             raise Refused(
                 UNCHECKED,
                 "Its key is not in the key set, and may be new. Another unknown key has just "
@@ -118,7 +142,6 @@ class KeySet:
         keys = list(filter(None, map(_signing_key, entries if isinstance(entries, list) else [])))
         if not keys:
             raise RemoteError("the answer holds no public signing key")
-        self._fetches += 1
         return keys
 
 
@@ -163,6 +186,15 @@ def _header_of(token: str) -> Claims:
         "It is not a signed JWT. Authorization, or the cookie that tokens.cookie names, must hold "
         "the JWT itself: not an opaque token, a session or an encrypted cookie.",
     )
+
+
+def _says_it_predates(token: str, moment: int) -> bool:
+    """Unverified, since a lie only makes its bearer a guest."""
+    with suppress(*_MALFORMED):
+        claims = jwt.decode(token, options={"verify_signature": False})
+        times = (claims[name] for name in ("iat", "exp") if name in claims)
+        return any(time < moment // SECOND - LEEWAY_SECONDS for time in times)
+    return True
 
 
 def _doubt_about(secret: str) -> str:

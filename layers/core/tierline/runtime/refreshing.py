@@ -17,8 +17,13 @@ _RETRY_WITHOUT_VALUE = 5 * SECOND
 
 
 class Refreshing(Generic[T]):
-    def __init__(self, name: str, fetch: Callable[[], T], max_age: int) -> None:
+    def __init__(
+        self, name: str, fetch: Callable[[], T], max_age: int, may_change: bool = True
+    ) -> None:
+        self.may_change = may_change
         self.is_failing = False  # so what is held may be out of date
+        self.reads = 0  # that succeeded
+        self.read_at = 0
         self._name = name
         self._fetch = fetch
         self._max_age = max_age
@@ -58,6 +63,7 @@ class Refreshing(Generic[T]):
         try:
             self._value = self._fetch()
             self._stale_at, self.is_failing = now + self._max_age, False
+            self.reads, self.read_at = self.reads + 1, now
         except RemoteError as error:
             log.error("%s could not be read: %s", self._name, error)
             self.is_failing = True

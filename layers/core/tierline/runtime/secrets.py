@@ -27,7 +27,7 @@ def secret_in(setting: str) -> Secret | None:
     if arn := os.environ.get(f"{setting}_ARN"):
         return Refreshing(f"{setting}_ARN", lambda: _fetch(arn), _MAX_AGE)
     value = os.environ.get(setting)
-    return Refreshing(setting, lambda: value, _MAX_AGE) if value else None
+    return Refreshing(setting, lambda: value, _MAX_AGE, may_change=False) if value else None
 
 
 def _fetch(arn: str) -> str:
