@@ -100,7 +100,7 @@ class World:
             on_decision=self._note_decision,
             on_notice=self._note_notice,
         )
-        for backlog in (limiter.decider.backlog, limiter.corrections.books.backlog):
+        for backlog in (limiter.decider.backlog, limiter.corrections.recorder.backlog):
             backlog.add = partial(self._add_to_backlog, backlog.add)
         return limiter
 

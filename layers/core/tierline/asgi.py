@@ -103,7 +103,7 @@ class QuotaMiddleware:
 
     def _call_app(self, rule: Rule, scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
         if self._is_django and rule.settles:
-            watch = HangUpWatch(receive, send, holds_the_news=True)
+            watch = HangUpWatch(receive, send, delays_a_hang_up=True)
             receive, send = watch.receive, watch.send
         return self._app(scope, receive, send)
 

@@ -154,8 +154,8 @@ class Limiter:
     def flush(self) -> None:
         """Stores the backlog and the count of 429s now, and lets running callbacks finish."""
         self.decider.backlog.flush()
-        if self.corrections.books:
-            self.corrections.books.backlog.flush()
+        if self.corrections.recorder:
+            self.corrections.recorder.backlog.flush()
         if self.denials:
             self.denials.flush()
         if "_coroutines" in vars(self):

@@ -104,8 +104,8 @@ class Answering:
 
     async def _correct(self, status: int, headers: Headers) -> None:
         is_refunded = self._exchange.earns_refund(status, headers) and await self._is_waiting()
-        if correction := self._exchange.correction(headers, is_refunded):
-            await self._workers.run(correction)
+        if correct := self._exchange.correcting_call(headers, is_refunded):
+            await self._workers.run(correct)
 
     async def _end(self) -> None:
         if self._exchange.needs_an_end:

@@ -64,9 +64,9 @@ class HangUpWatch:
     cost that it states, as soon as it hears of a hang-up.
     """
 
-    def __init__(self, receive: Receive, send: Send, holds_the_news: bool = False) -> None:
+    def __init__(self, receive: Receive, send: Send, delays_a_hang_up: bool = False) -> None:
         self.is_closed = False  # the caller has hung up, or has had the whole answer
-        self.holds_the_news = holds_the_news  # of a hang-up, until the answer has started
+        self.delays_a_hang_up = delays_a_hang_up  # until the answer has started
         self._receive = receive
         self._send = send
         self._has_the_body = False
@@ -77,7 +77,7 @@ class HangUpWatch:
             self._has_the_body = not message.get("more_body")
             return message
         self.is_closed = True
-        if self.holds_the_news and self._has_the_body:  # without its body, no view will run
+        if self.delays_a_hang_up and self._has_the_body:  # without its body, no view will run
             await self._started.wait()
         return message
 

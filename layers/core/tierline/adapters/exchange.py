@@ -51,7 +51,7 @@ class Exchange:
         """All the steps, for an adapter that may block."""
         headers = Headers(lines)
         is_refunded = self.earns_refund(status, headers) and self.is_waiting()
-        if correct := self.correction(headers, is_refunded):
+        if correct := self.correcting_call(headers, is_refunded):
             correct()
         return self.header_changes(headers)
 
@@ -60,7 +60,7 @@ class Exchange:
         self.end()
 
     def earns_refund(self, status: int, headers: Headers) -> bool:
-        if not (isinstance(tab := self.decision.tab, Tab) and tab.true_cost is None):
+        if not (isinstance(tab := self.decision.tab, Tab) and tab.correction is None):
             return False
         if self._limiter.policy.refunds(status):
             return True
@@ -70,7 +70,7 @@ class Exchange:
 
         return only_moves_the_slash(self.request, status, headers.last("location"))
 
-    def correction(self, headers: Headers, is_refunded: bool) -> Callable[[], None] | None:
+    def correcting_call(self, headers: Headers, is_refunded: bool) -> Callable[[], None] | None:
         """The call to the store that this answer needs, if any."""
         if is_refunded:
             return self.refund

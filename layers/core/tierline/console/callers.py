@@ -10,8 +10,8 @@ from tierline.accounts.entitlements import HAND
 from tierline.accounts.usage import Usage
 from tierline.console import search
 from tierline.console.actions import actions
-from tierline.console.findings import Case, findings
-from tierline.console.recent import recent_use
+from tierline.console.findings import Evidence, findings
+from tierline.console.recent import recent_periods
 from tierline.console.visit import Visit
 from tierline.counting.stored_keys import COUNTER_RETENTION, Shortened
 from tierline.errors import InputError, NotFoundError
@@ -60,19 +60,19 @@ def caller(visit: Visit) -> Response:
         **shared,
         usage=usage,
         is_shortened=isinstance(name, Shortened),
-        findings=findings(_case(visit, usage, len(ranges))),
+        findings=findings(_evidence(visit, usage, len(ranges))),
         plan_quota=Wording(policy).quota_of(policy.plans[usage.plan]),
         has_plan_by_hand=any(record.source == HAND for record in usage.records),
-        recent=limiter.core.retries.run(lambda: recent_use(limiter, name, visit.now)),
+        recent=limiter.core.retries.run(lambda: recent_periods(limiter, name, visit.now)),
         days_kept=COUNTER_RETENTION // DAY,
         keys=accounts.keys(name) if is_account else [],
     )
 
 
-def _case(visit: Visit, usage: Usage, blocked_ranges: int) -> Case:
+def _evidence(visit: Visit, usage: Usage, blocked_ranges: int) -> Evidence:
     own = visit.limiter.core.plans.source_kind
     was_answered = any(record.source == "plan_for" for record in usage.records)
-    return Case(
+    return Evidence(
         usage,
         visit.limiter.policy,
         visit.now,

@@ -16,7 +16,7 @@ from tierline.runtime.clock import SECOND, local_time
 _MOST_RECORDS = 3  # the card on the plan lists them all
 
 
-class Case(NamedTuple):
+class Evidence(NamedTuple):
     """All that the findings are drawn from."""
 
     usage: Usage
@@ -36,15 +36,20 @@ class Finding(NamedTuple):
     is_trouble: bool = True
 
 
-def findings(case: Case) -> list[Finding]:
-    used_up = [*_used_up(case)]
-    verdict = [*_block(case), *used_up] or [_all_clear(case)]
-    if case.usage.caller.startswith(ADDRESS):
-        return verdict + [_ANONYMOUS] * (bool(used_up) and not case.usage.blocked)
-    about_the_plan = [*_stale_plan(case), *_lacking(case), *_idle_records(case)]
-    if used_up and not about_the_plan and case.usage.source == DEFAULT:
-        about_the_plan = [_why_free(case)]
-    return [*verdict, *about_the_plan, *_test_mode(case), *_unseen_causes(case, bool(used_up))]
+def findings(evidence: Evidence) -> list[Finding]:
+    used_up = [*_used_up(evidence)]
+    verdict = [*_block(evidence), *used_up] or [_all_clear(evidence)]
+    if evidence.usage.caller.startswith(ADDRESS):
+        return verdict + [_ANONYMOUS] * (bool(used_up) and not evidence.usage.blocked)
+    about_the_plan = [*_stale_plan(evidence), *_lacking(evidence), *_idle_records(evidence)]
+    if used_up and not about_the_plan and evidence.usage.source == DEFAULT:
+        about_the_plan = [_why_free(evidence)]
+    return [
+        *verdict,
+        *about_the_plan,
+        *_test_mode(evidence),
+        *_unseen_causes(evidence, bool(used_up)),
+    ]
 
 
 _ANONYMOUS = Finding(
@@ -55,10 +60,10 @@ _ANONYMOUS = Finding(
 )
 
 
-def _block(case: Case) -> Iterator[Finding]:
-    usage = case.usage
+def _block(evidence: Evidence) -> Iterator[Finding]:
+    usage = evidence.usage
     if usage.blocked:
-        lasts = wording.block_lasts(usage.blocked_until, case.policy.calendar.zone)
+        lasts = wording.block_lasts(usage.blocked_until, evidence.policy.calendar.zone)
         if usage.caller.startswith(ADDRESS):  # the block may be on a range around it
             detail = f"Every request from it gets 429, even a signed-in customer's, {lasts}."
             yield Finding("Blocked", f"{detail} Lift the block under Access, below.")
@@ -68,8 +73,8 @@ def _block(case: Case) -> Iterator[Finding]:
             yield Finding("Blocked", detail, ("unblock",))
 
 
-def _used_up(case: Case) -> Iterator[Finding]:
-    usage, policy = case.usage, case.policy
+def _used_up(evidence: Evidence) -> Iterator[Finding]:
+    usage, policy = evidence.usage, evidence.policy
     quotas: dict[str | None, QuotaUsage] = {None: usage}
     for name, quota in (quotas | dict(usage.quotas)).items():
         if quota.remaining is None or (name and not quota.limit and not quota.credits):
@@ -92,8 +97,8 @@ def _dearest_cost(policy: Policy, quota: str | None) -> int:
     return max([1, *(rule.cost for rule in rules if rule.quota == quota)])
 
 
-def _all_clear(case: Case) -> Finding:
-    usage, policy = case.usage, case.policy
+def _all_clear(evidence: Evidence) -> Finding:
+    usage, policy = evidence.usage, evidence.policy
     if is_known(usage) or usage.source != DEFAULT:
         title = "Its next request can be paid for"
         detail = "It has quota or credits left, and no block of its own."
@@ -124,21 +129,21 @@ def _other_limits(usage: Usage, policy: Policy) -> Iterator[str]:
         yield f"A short 429 can still come from {', or '.join(limits)}."
 
 
-def _stale_plan(case: Case) -> Iterator[Finding]:
-    usage, policy = case.usage, case.policy
+def _stale_plan(evidence: Evidence) -> Iterator[Finding]:
+    usage, policy = evidence.usage, evidence.policy
     if usage.source == CACHE:
         why = wording.why_this_plan(usage, policy.calendar.zone)
         detail = f"Requests still go by {plan_name(policy, usage.plan)}, {why}."
         yield Finding("A change of plan has not taken effect yet", detail, ("look-up-plan",))
 
 
-def _lacking(case: Case) -> Iterator[Finding]:
-    if case.usage.lacking:
-        yield Finding("It has something that the policy lacks", " ".join(case.usage.lacking))
+def _lacking(evidence: Evidence) -> Iterator[Finding]:
+    if evidence.usage.lacking:
+        yield Finding("It has something that the policy lacks", " ".join(evidence.usage.lacking))
 
 
-def _test_mode(case: Case) -> Iterator[Finding]:
-    usage = case.usage
+def _test_mode(evidence: Evidence) -> Iterator[Finding]:
+    usage = evidence.usage
     has_credits = any(quota.test_credits > 0 for quota in (usage, *usage.quotas.values()))
     if gave := ["its plan"] * usage.test_mode + ["credits"] * has_credits:
         yield Finding(
@@ -148,33 +153,33 @@ def _test_mode(case: Case) -> Iterator[Finding]:
         )
 
 
-def _idle_records(case: Case) -> list[Finding]:
-    idle = (record for record in case.usage.records if not record.counts)
-    return [*filter(None, (_why_idle(record, case) for record in idle))][:_MOST_RECORDS]
+def _idle_records(evidence: Evidence) -> list[Finding]:
+    idle = (record for record in evidence.usage.records if not record.counts)
+    return [*filter(None, (_why_idle(record, evidence) for record in idle))][:_MOST_RECORDS]
 
 
-def _why_idle(record: PlanRecord, case: Case) -> Finding | None:
+def _why_idle(record: PlanRecord, evidence: Evidence) -> Finding | None:
     """None where nobody would expect a plan from the record, or it only gives less."""
-    source, name = case.usage.source, wording.source_name(record.source)
-    if record.source == case.plan_source and record.since is None:
+    source, name = evidence.usage.source, wording.source_name(record.source)
+    if record.source == evidence.plan_source and record.since is None:
         return Finding("The plan source gave no answer that counts", record.why, ("set-plan",))
-    has_ended = record.until is not None and record.until * SECOND <= case.now
+    has_ended = record.until is not None and record.until * SECOND <= evidence.now
     is_live = bool(record.plan or record.prices) and not has_ended
     if record.source == HAND:  # while it is live, it either counts or is among the lacking
         is_missed = has_ended and source == DEFAULT
-        detail = f"It was {wording.record_details(record, case.policy.calendar.zone)}."
+        detail = f"It was {wording.record_details(record, evidence.policy.calendar.zone)}."
         return (
             Finding("A plan given by hand has ended", detail, ("set-plan",)) if is_missed else None
         )
-    if not is_heeded(record.source, case.plan_source):
+    if not is_heeded(record.source, evidence.plan_source):
         is_missed = is_live and source == DEFAULT
         return Finding(f"No plan comes from {name}", record.why) if is_missed else None
     if record.unlisted_prices:
         return Finding(f"No plan comes from {name}", record.why, ("set-plan",))
-    if is_live and record.plan not in case.policy.user_plans:
+    if is_live and record.plan not in evidence.policy.user_plans:
         return None  # `_lacking` has it
     if is_live and source == HAND:
-        given = plan_name(case.policy, record.plan or "")
+        given = plan_name(evidence.policy, record.plan or "")
         detail = f"It outranks {name}, for {given}."
         return Finding("A plan given by hand hides another", detail, ("clear-plan",))
     if source == DEFAULT:
@@ -182,14 +187,14 @@ def _why_idle(record: PlanRecord, case: Case) -> Finding | None:
     return None
 
 
-def _why_free(case: Case) -> Finding:
-    if case.plan_source:
-        whose = "app's plan_for" if case.plan_source == "plan_for" else "plan source"
-        when = "just now" if case.can_ask_source else "when it was last asked"
+def _why_free(evidence: Evidence) -> Finding:
+    if evidence.plan_source:
+        whose = "app's plan_for" if evidence.plan_source == "plan_for" else "plan source"
+        when = "just now" if evidence.can_ask_source else "when it was last asked"
         detail = f"That was its answer {when}. If they have paid, look at your own records."
         return Finding(f"Your {whose} gives it no paid plan", detail, ("set-plan",))
     deliveries = "the event has not arrived, or it named another id: look at its deliveries."
-    if not case.may_miss_plan_for:
+    if not evidence.may_miss_plan_for:
         detail = f"If they have paid your payment provider, {deliveries}"
         return Finding("No payment for a plan is on record", detail, ("set-plan",))
     detail = (
@@ -199,25 +204,26 @@ def _why_free(case: Case) -> Finding:
     return Finding("No paid plan is on record", detail, ("look-up-plan", "set-plan"))
 
 
-def _unseen_causes(case: Case, is_used_up: bool) -> Iterator[Finding]:
+def _unseen_causes(evidence: Evidence, is_used_up: bool) -> Iterator[Finding]:
     """What can make an account's requests fare otherwise than its own figures say."""
-    usage = case.usage
-    if case.plan_source and not case.can_ask_source and usage.source not in (HAND, DEFAULT):
+    usage = evidence.usage
+    if evidence.plan_source and not evidence.can_ask_source and usage.source not in (HAND, DEFAULT):
         yield Finding(
             "This is the last known plan",
-            f"This page cannot ask {case.plan_source}, which may answer otherwise by now.",
+            f"This page cannot ask {evidence.plan_source}, which may answer otherwise by now.",
             ("look-up-plan",),
             is_trouble=False,
         )
-    if case.blocked_ranges and not usage.blocked:
+    if evidence.blocked_ranges and not usage.blocked:
         yield Finding(
             "A blocked address refuses customers too",
-            f"Blocks on addresses in force: {case.blocked_ranges:,}. This account gets 429 when it "
-            "calls from one. Its addresses are not recorded, so ask for theirs and search for it.",
+            f"Blocks on addresses in force: {evidence.blocked_ranges:,}. This account gets 429 "
+            "when it calls from one. Its addresses are not recorded, so ask for theirs and search "
+            "for it.",
             is_trouble=False,
         )
     is_explained = is_used_up and usage.source == DEFAULT
-    if case.policy.organisations and usage.caller.startswith(USER) and not is_explained:
+    if evidence.policy.organisations and usage.caller.startswith(USER) and not is_explained:
         yield Finding(
             "In an organisation, this user is counted as the organisation",
             "When they act for one, the organisation's plan, credits and block apply in place of "

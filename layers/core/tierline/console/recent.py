@@ -20,7 +20,7 @@ class PeriodUse(NamedTuple):
     counter: Counter
 
 
-def recent_use(limiter: Limiter, name: str, now: int) -> list[PeriodUse]:
+def recent_periods(limiter: Limiter, name: str, now: int) -> list[PeriodUse]:
     """Of the main quota, newest first. Another plan's periods show only where they were used."""
     policy, limits, store = limiter.policy, limiter.core.limits, limiter.core.store
     caller = arguments.caller(name, policy)

@@ -43,7 +43,7 @@ class Passage:
             exchange = self._exchange = gate.admit(request, route)
             http.tierline = exchange.decision
             if watch := self._watch:
-                watch.holds_the_news = route.settles
+                watch.delays_a_hang_up = route.settles
                 exchange.is_waiting = lambda: not watch.is_closed
         return None if exchange.decision.allowed else _response(gate.refusal(exchange))
 

@@ -55,7 +55,7 @@ def _authenticated(early: Any, request: HttpRequest) -> Any:
     """Leaves both requests as if nobody had asked. A refusal is the view's to answer."""
     for each in early.authenticators:
         if not hasattr(each, "runs_after_the_decision"):
-            each.authenticate = _Once(each.authenticate)
+            each.authenticate = _Remembered(each.authenticate)
     before = {name: vars(request)[name] for name in ("user", "auth") if name in vars(request)}
     try:
         return early.user
@@ -69,7 +69,7 @@ def _authenticated(early: Any, request: HttpRequest) -> Any:
         vars(request).update(before)
 
 
-class _Once:
+class _Remembered:
     """Gives again what a class's `authenticate` returned or raised."""
 
     def __init__(self, authenticate: Any) -> None:

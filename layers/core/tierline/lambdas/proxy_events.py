@@ -14,7 +14,7 @@ from tierline.lambdas.proxy_paths import policy_path
 from tierline.policy import Policy
 from tierline.request import Request
 
-Answer = dict[str, Any]
+ProxyAnswer = dict[str, Any]
 
 _MALFORMED = 502  # what the caller gets for an answer that the gateway cannot read
 
@@ -43,7 +43,7 @@ def request_in(event: Event, policy: Policy) -> Request:
     return request
 
 
-def new_answer(event: Event, status: int, headers: Mapping[str, str], body: str) -> Answer:
+def new_answer(event: Event, status: int, headers: Mapping[str, str], body: str) -> ProxyAnswer:
     answer = {"statusCode": status, "body": body, "isBase64Encoded": False}
     return with_changes(event, answer, HeaderChanges(set(), dict(headers)))
 
@@ -90,7 +90,7 @@ def lines_of(answer: Mapping[str, Any]) -> list[tuple[str, str]]:
     return [(name, str(value)) for name, value in lines]
 
 
-def with_changes(event: Event, answer: Mapping[str, Any], changes: HeaderChanges) -> Answer:
+def with_changes(event: Event, answer: Mapping[str, Any], changes: HeaderChanges) -> ProxyAnswer:
     """A copy, since a handler may return one constant to everybody."""
     changed = dict(answer)
     for style in ("headers", "multiValueHeaders"):

@@ -13,12 +13,12 @@ from tierline.metering.backlog import Backlog
 from tierline.metering.faults import StoreGuard
 from tierline.metering.memory import Memory
 from tierline.metering.once import Witness
-from tierline.metering.tab import REFUND, Charge, Tab, TrueCost
+from tierline.metering.tab import REFUND, Charge, Correction, Tab
 
 if TYPE_CHECKING:
-    from tierline.metering.bookkeeper import Bookkeeper
     from tierline.metering.notices import Notifier
     from tierline.metering.receipts import Receipts
+    from tierline.metering.recorder import HistoryRecorder
     from tierline.metering.settlements import Settled
 
 OnNotice = Callable[[dict[str, Any]], object]
@@ -36,9 +36,9 @@ class Corrections:
         memory: Memory,
         witness: Witness,
         backlog: Backlog,
-        books: "Bookkeeper | None",
+        recorder: "HistoryRecorder | None",
     ) -> None:
-        self.books = books
+        self.recorder = recorder
         self.notifier: Notifier | None = None
         self.lock = threading.Lock()  # over every tab
         self._core = core
@@ -67,7 +67,7 @@ class Corrections:
         if isinstance(tab := decision.tab, Tab) and not tab.settles:
             log.warning("A cost was not settled, because its route lacks settle = true. Add that.")
             return decision
-        return self._correct(decision, TrueCost(units))
+        return self._correct(decision, Correction(units))
 
     def settle_receipt(self, receipt: object, units: int) -> None:
         """Raises InputError for a bad receipt, or StoreError, so that the sender tries again."""
@@ -87,22 +87,22 @@ class Corrections:
             self.store(tab)
 
     def take_back(self, charge: Charge) -> None:
-        self.store(Tab(charge, charge.settles, true_cost=REFUND))
+        self.store(Tab(charge, charge.settles, correction=REFUND))
 
     def store(self, tab: Tab) -> "Settled | None":
         """Tells the store what is new on the tab. What it cannot take joins the backlog."""
         with self.lock:
-            charge, true_cost = tab.charge, None if tab.is_corrected else tab.true_cost
-            if not (charge and (true_cost or (tab.has_ended and charge.pending))):
+            charge, correction = tab.charge, None if tab.is_corrected else tab.correction
+            if not (charge and (correction or (tab.has_ended and charge.pending))):
                 return None
-            tab.is_corrected |= bool(true_cost)
+            tab.is_corrected |= bool(correction)
             tab.charge = charge._replace(pending=0)
         from tierline.metering.settlements import Settlement
 
-        settling = partial(Settlement, self._core, self._witness, self.books)
-        steps = [settling(charge, true_cost)] if true_cost else []
+        settling = partial(Settlement, self._core, self._witness, self.recorder)
+        steps = [settling(charge, correction)] if correction else []
         if tab.is_watched and charge.pending:  # also if a receipt, which leaves that, came first
-            steps.append(settling(charge._replace(id=""), TrueCost(charge.cost)))
+            steps.append(settling(charge._replace(id=""), Correction(charge.cost)))
 
         def run() -> "Settled | None":
             settled = next(filter(None, (step.run() for step in steps)), None)
@@ -110,11 +110,11 @@ class Corrections:
 
         return self._backlog.attempt(run, steps[0]) if steps else None
 
-    def _correct(self, decision: Decision, true_cost: TrueCost) -> Decision:
+    def _correct(self, decision: Decision, correction: Correction) -> Decision:
         if not isinstance(tab := decision.tab, Tab):
             return decision
         with self.lock:
-            tab.true_cost = tab.true_cost or true_cost
+            tab.correction = tab.correction or correction
         settled = self.store(tab)
         return _after(decision, settled) if settled else decision
 
@@ -127,7 +127,7 @@ class Corrections:
         def opened() -> tuple[Charge, Settlement]:
             charge = self.receipts.open(receipt, now)
             return charge, Settlement(
-                self._core, self._witness, self.books, charge, TrueCost(units)
+                self._core, self._witness, self.recorder, charge, Correction(units)
             )
 
         return lambda: self._announced(opened()[0], opened()[1].run())

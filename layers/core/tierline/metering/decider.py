@@ -23,7 +23,7 @@ from tierline.metering.identifier import Identifier, Identity
 from tierline.metering.memory import Memory
 from tierline.metering.meter import Meter
 from tierline.metering.once import witness_for
-from tierline.metering.payment import Outcome, Payment
+from tierline.metering.payment import Metered, Payment
 from tierline.metering.tab import Tab
 from tierline.metering.terms_finder import KeyRefused
 from tierline.policy.routes import Rule
@@ -59,13 +59,13 @@ class Decider:
         self._meter = Meter(core, guard, self._memory)
         self.identifier = Identifier(policy)
         self.backlog = Backlog(core, guard, has_timer)
-        self._books = None
+        self._recorder = None
         if policy.history_days:
-            from tierline.metering.bookkeeper import Bookkeeper
+            from tierline.metering.recorder import HistoryRecorder
 
-            self._books = Bookkeeper(core, has_timer)
+            self._recorder = HistoryRecorder(core, has_timer)
         self.corrections = Corrections(
-            core, guard, self._memory, self._witness, self.backlog, self._books
+            core, guard, self._memory, self._witness, self.backlog, self._recorder
         )
         if policy.keys:
             from tierline.metering.key_checker import KeyChecker
@@ -230,7 +230,9 @@ class Decider:
         request = MeteredRequest(
             rule, caller, address, identity.member, now, new_write_id(), pending
         )
-        payment = Payment(request, self._witness, self.corrections.take_back, self._books, work_id)
+        payment = Payment(
+            request, self._witness, self.corrections.take_back, self._recorder, work_id
+        )
         fields: Fields = {}
         try:
             if fault:
@@ -260,7 +262,7 @@ class Decider:
             return refusal
         return self._figures(payment, outcome, is_watched) | refusal
 
-    def _figures(self, payment: Payment, outcome: Outcome, is_watched: bool) -> Fields:
+    def _figures(self, payment: Payment, outcome: Metered, is_watched: bool) -> Fields:
         (terms, check, _), request = outcome.checks, payment.request
         if check is None:
             return {}

@@ -27,6 +27,10 @@ class Waiting(NamedTuple):
     tab: Tab
     request: MeteredRequest
 
+    @property
+    def cost(self) -> int:
+        return self.tab.correction.units if self.tab.correction else self.request.rule.cost
+
 
 class _Batch(NamedTuple):
     """The waiting requests of one period, as one write."""
@@ -55,14 +59,14 @@ class LateUse:
         self._core = core
         self._witness = witness
         self._corrections = corrections
-        self._books = corrections.books
+        self._recorder = corrections.recorder
         self._work_id = work_id
         self._once = Once(witness)
         self._batch: _Batch | None = None
         self._has_landed = False  # the batch has, though what follows may have to be tried again
 
     def __str__(self) -> str:
-        units = sum((each.tab.true_cost or [each.request.rule.cost])[0] for each in self.waiting)
+        units = sum(each.cost for each in self.waiting)
         units += self._batch.write.units if self._batch else 0
         return f"{units:,} units that {self.account.name!r} used in an outage"
 
@@ -83,7 +87,7 @@ class LateUse:
             log.warning("Nothing can tell whether %s were counted. They go free.", self)
             return
         counter, (_, charge) = None, batch.charges[-1]
-        beside = self._books.beside(batch.entries) if self._books else ()
+        beside = self._recorder.beside(batch.entries) if self._recorder else ()
         while not has_landed:
             writes: list[Step] = [batch.write, *beside]
             if self._work_id:
@@ -95,8 +99,8 @@ class LateUse:
         if notifier := self._corrections.notifier:
             counter = counter or self._witness.read(batch.write.key)
             notifier.after(batch.write, charge, batch.allowance, counter)
-        if self._books:
-            self._books.after(batch.entries)
+        if self._recorder:
+            self._recorder.after(batch.entries)
 
     def _next_batch(self) -> _Batch:
         core, first = self._core, self.waiting[0].request.now
@@ -113,7 +117,7 @@ class LateUse:
         self.waiting = [each for each in self.waiting if each.request.now not in moments]
         with self._corrections.lock:
             charges = [(each.tab, self._charge(each, period, allowance)) for each in within]
-            counts = [each.tab.true_cost != REFUND or not each.tab.is_corrected for each in within]
+            counts = [each.tab.correction != REFUND or not each.tab.is_corrected for each in within]
         write = Adjust(
             key,
             new_write_id(),
@@ -128,21 +132,21 @@ class LateUse:
 
     def _entries(self, used: Iterable[tuple[Waiting, bool, int]], period: Period) -> list[Adjust]:
         """One for each row. `used` has whether each counts as a request, and its units."""
-        if not (books := self._books):
+        if not (recorder := self._recorder):
             return []
         sums: dict[Row, tuple[int, int]] = {}
         for waiting, counts, cost in used:
-            if row := books.row_of(waiting.request, period):
+            if row := recorder.row_of(waiting.request, period):
                 requests, units = sums.get(row, (0, 0))
                 sums[row] = requests + counts, units + cost
-        return [books.entry(row, *figures, 0, self._core.now()) for row, figures in sums.items()]
+        return [recorder.entry(row, *figures, 0, self._core.now()) for row, figures in sums.items()]
 
     def _charge(self, waiting: Waiting, period: Period, allowance: Allowance) -> Charge:
         """At its true cost, if that is known. Under an id, a settlement has to leave its marker."""
         tab, request = waiting
-        true_cost = None if self._work_id else tab.true_cost
-        tab.is_corrected = true_cost is not None
-        row = self._books and self._books.row_of(request, period)
+        correction = None if self._work_id else tab.correction
+        tab.is_corrected = correction is not None
+        row = self._recorder and self._recorder.row_of(request, period)
         return Charge(
             id=self._work_id.charge_id if self._work_id else "",
             at=request.now,
@@ -150,10 +154,10 @@ class LateUse:
             quota=self.quota,
             period=period,
             plan_quota=allowance.quota,
-            from_quota=true_cost.units if true_cost else request.rule.cost,
+            from_quota=correction.units if correction else request.rule.cost,
             from_credits=0,
             settles=tab.settles,
-            pending=0 if true_cost or tab.has_ended else request.pending,
+            pending=0 if correction or tab.has_ended else request.pending,
             is_late=True,
             row=row.name if row else "",
             is_work=request.rule.is_work,

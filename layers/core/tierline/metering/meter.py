@@ -8,7 +8,7 @@ from tierline.errors import StoreError
 from tierline.identity.callers import Account, Caller
 from tierline.metering.faults import StoreGuard
 from tierline.metering.memory import DENIAL_TRUSTED_FOR, Hint, Memory, Sighting
-from tierline.metering.payment import Outcome, Payment
+from tierline.metering.payment import Metered, Payment
 from tierline.metering.repair import Repair
 from tierline.metering.terms_finder import KeyProof
 
@@ -20,7 +20,7 @@ class Meter:
         self._guard = guard
         self._memory = memory
 
-    def take(self, payment: Payment, key: KeyProof | None) -> tuple[Outcome, KeyProof | None]:
+    def take(self, payment: Payment, key: KeyProof | None) -> tuple[Metered, KeyProof | None]:
         """With the key's proof as it now stands. Raises KeyRefused, or StoreError."""
         request, memory = payment.request, self._memory
         if payment.work_id:
@@ -71,19 +71,19 @@ class Meter:
 
     def _first_attempt(
         self, payment: Payment, checks: Checks, key: KeyProof | None, repair: Repair
-    ) -> Callable[[], Outcome]:
+    ) -> Callable[[], Metered]:
         quota = checks.quota
         is_carrying = quota and quota.spend.needs_carry and quota.spend.plan and not checks.rates
         if quota and is_carrying and self._memory.is_new(quota.name):
             return repair.open_period
 
-        def write_blind() -> Outcome:
+        def write_blind() -> Metered:
             payment.pay_blind(checks, key)
             return payment.outcome() if payment.is_counted else repair.run()
 
         return write_blind
 
-    def _remember(self, payment: Payment, outcome: Outcome, was_denying: bool) -> None:
+    def _remember(self, payment: Payment, outcome: Metered, was_denying: bool) -> None:
         if outcome.denial:
             self._memory.note_denial(outcome.counters, payment.request.now)
             return
@@ -94,7 +94,7 @@ class Meter:
             if counter and counter.recent.newest > check.spend.stamp:
                 self._memory.learn_lead(check, counter)
 
-    def _hint(self, payment: Payment, outcome: Outcome) -> Hint | None:
+    def _hint(self, payment: Payment, outcome: Metered) -> Hint | None:
         terms, check, quota = outcome.checks.terms, outcome.checks.quota, payment.request.rule.quota
         if check is None or self._limits.is_as_assumed(terms, quota):
             return None
@@ -103,7 +103,7 @@ class Meter:
         return Hint(terms, check.name, left, credits)
 
 
-def _denied_from_memory(checks: Checks, denying: dict[str, Sighting]) -> Outcome | None:
+def _denied_from_memory(checks: Checks, denying: dict[str, Sighting]) -> Metered | None:
     """Never by an account's quota, as they may have paid since.
 
     Nor a costly request or one with two limits: other requests may still be moving its figures.
@@ -115,10 +115,10 @@ def _denied_from_memory(checks: Checks, denying: dict[str, Sighting]) -> Outcome
     if not 0 <= check.spend.at - seen_at < DENIAL_TRUSTED_FOR:
         return None
     counters = {check.name: counter}
-    return Outcome(checks, counters, checks.longest_denial(counters))
+    return Metered(checks, counters, checks.longest_denial(counters))
 
 
-def _is_known_empty(hint: Hint | None, outcome: Outcome) -> bool:
+def _is_known_empty(hint: Hint | None, outcome: Metered) -> bool:
     """An empty balance is not read again until the terms say that it may have changed."""
     is_empty = hint and hint.credits and hint.credits.balance <= 0
     return bool(hint and is_empty and hint.terms == outcome.checks.terms)

@@ -17,13 +17,13 @@ from tierline.metering.terms_finder import KeyProof
 from tierline.stores import Step
 
 if TYPE_CHECKING:
-    from tierline.metering.bookkeeper import Bookkeeper
+    from tierline.metering.recorder import HistoryRecorder
     from tierline.metering.work_id import WorkId
 
 log = logging.getLogger("tierline")
 
 
-class Outcome(NamedTuple):
+class Metered(NamedTuple):
     checks: Checks
     counters: dict[str, Counter]  # after the request; the quota's is always among them
     denial: Denial | None = None
@@ -41,7 +41,7 @@ class Payment:
         request: MeteredRequest,
         witness: Witness,
         refund: Callable[[Charge], None],
-        books: "Bookkeeper | None" = None,
+        recorder: "HistoryRecorder | None" = None,
         work_id: "WorkId | None" = None,
     ) -> None:
         self.request = request
@@ -52,7 +52,7 @@ class Payment:
         self.held = 0
         self._witness = witness
         self._refund = refund
-        self._books = books
+        self._recorder = recorder
         self._entries: Sequence[Adjust] = ()  # in history, for the latest write
         self._counting = Once(witness)
         self._checks: Checks  # those of the latest write
@@ -81,8 +81,8 @@ class Payment:
             writes = [*writes, self._debit(drawn)] if drawn else writes
         elif (drawn or self.held) and not self._hold(drawn):
             return
-        if self._books:
-            writes = [*writes, *self._beside_in_history(self._books)]
+        if self._recorder:
+            writes = [*writes, *self._beside_in_history(self._recorder)]
         if self.work_id:
             writes = [*writes, self.work_id.claim(self.charge(None))]
         self.seen = {}
@@ -96,9 +96,9 @@ class Payment:
 
     def record(self) -> None:
         """Call it once the request is counted. History then has it, or will."""
-        if books := self._books:
-            self._books = None
-            books.after(self._entries)
+        if recorder := self._recorder:
+            self._recorder = None
+            recorder.after(self._entries)
 
     def resolve(self) -> None:
         """Finds out what became of any write that got no answer."""
@@ -139,7 +139,7 @@ class Payment:
         if not self._has_seen_credits:
             self.credits, self._has_seen_credits = self._witness.read(self._credits_key), True
 
-    def outcome(self) -> Outcome:
+    def outcome(self) -> Metered:
         """Once it is counted. A blind write is for several plans, and its counter says which."""
         checks = self._checks
         if (quota := checks.quota) and (counter := self.read(quota)).plan in quota.spend.allowances:
@@ -148,7 +148,7 @@ class Payment:
             if have_changed and (later := Terms.last_in(counter)):
                 terms = terms._replace(limit=later.limit, seats=later.seats)
             checks = Checks(terms, quota, checks.rates)
-        return Outcome(checks, self.seen)
+        return Metered(checks, self.seen)
 
     def charge(self, plan_quota: int | None, has_receipt: bool = False) -> Charge:
         """What the latest write took, if it landed."""
@@ -172,11 +172,13 @@ class Payment:
             is_work=request.rule.is_work,
         )
 
-    def _beside_in_history(self, books: "Bookkeeper") -> Sequence[Adjust]:
+    def _beside_in_history(self, recorder: "HistoryRecorder") -> Sequence[Adjust]:
         request, check = self.request, self._checks.quota
-        if check and (row := books.row_of(request, check.period)):
-            self._entries = [books.entry(row, 1, request.rule.cost, check.spend.drawn, request.now)]
-        return books.beside(self._entries)
+        if check and (row := recorder.row_of(request, check.period)):
+            self._entries = [
+                recorder.entry(row, 1, request.rule.cost, check.spend.drawn, request.now)
+            ]
+        return recorder.beside(self._entries)
 
     @property
     def _credits_key(self) -> CounterKey:

@@ -9,7 +9,7 @@ from tierline.counting.writes import Adjust, Replace, Write, new_write_id
 from tierline.errors import StoreContended, StoreError
 from tierline.identity.callers import Account
 from tierline.metering.memory import WRONG_CLOCK, Memory
-from tierline.metering.payment import Outcome, Payment
+from tierline.metering.payment import Metered, Payment
 from tierline.metering.terms_finder import KeyProof, TermsFinder
 from tierline.runtime.clock import MAX_SKEW
 
@@ -34,7 +34,7 @@ class Repair:
         self._has_stored_with_denial = False
         self._replaces_lost = 0
 
-    def run(self) -> Outcome:
+    def run(self) -> Metered:
         """It reads before it writes, so a flood whose writes are throttled is still denied."""
         payment = self._payment
         payment.resolve()
@@ -50,7 +50,7 @@ class Repair:
             return payment.outcome()
         raise StoreContended("a counter kept changing while it was being written")
 
-    def open_period(self) -> Outcome:
+    def open_period(self) -> Metered:
         """For an address whose burst reaches back into the period before."""
         (check,) = self._checks.all
         recent, is_first = self._take_over_recent(check)
@@ -119,13 +119,13 @@ class Repair:
                 break
         return recent.fitted_to(spec, check.spend.stamp), is_first
 
-    def _judge(self, prepared: dict[str, Counter]) -> Outcome | None:
+    def _judge(self, prepared: dict[str, Counter]) -> Metered | None:
         """Gives the denial, if that stands. A request that fits is counted, unless it is raced."""
         checks, denial = self._verdict(prepared)
         if denial is None:
             self._count(checks, prepared)
         elif self._store_with_a_denial(prepared):
-            return Outcome(self._checks, prepared, denial)
+            return Metered(self._checks, prepared, denial)
         return None
 
     def _verdict(self, prepared: dict[str, Counter]) -> tuple[Checks, Denial | None]:

@@ -10,12 +10,12 @@ from tierline.counting.terms import Terms
 from tierline.counting.writes import Adjust, new_write_id
 from tierline.errors import StoreContended
 from tierline.metering.once import Once, Witness
-from tierline.metering.tab import Charge, TrueCost
+from tierline.metering.tab import Charge, Correction
 from tierline.runtime.clock import HOUR, Expiry
 from tierline.stores import Save, Written
 
 if TYPE_CHECKING:
-    from tierline.metering.bookkeeper import Bookkeeper
+    from tierline.metering.recorder import HistoryRecorder
 
 log = logging.getLogger("tierline")
 
@@ -48,27 +48,27 @@ class Settlement:
         self,
         core: Core,
         witness: Witness,
-        books: "Bookkeeper | None",
+        recorder: "HistoryRecorder | None",
         charge: Charge,
-        true_cost: TrueCost,
+        correction: Correction,
     ) -> None:
-        self._books = books if charge.row else None
+        self._recorder = recorder if charge.row else None
         self._core = core
         self._witness = witness
         self._charge = charge
-        self._true_cost = true_cost
-        self._extra = true_cost.units - charge.cost
+        self._correction = correction
+        self._extra = correction.units - charge.cost
         self._now = core.now()
         self._key = charge.counter_key(self._now)
         self._credits_key = stored_keys.credits_key(charge.caller, charge.quota)
         self._write_id = new_write_id()
         self._once = Once(witness)
         self._split = self._likely_split()
-        self._requests, self._pending = int(true_cost.is_refund), charge.pending
+        self._requests, self._pending = int(correction.is_refund), charge.pending
         self._has_landed = False
 
     def __str__(self) -> str:
-        units, is_refund = self._true_cost
+        units, is_refund = self._correction
         kind = "a refund" if is_refund else f"a settlement at {units:,} units"
         return f"{kind} for {self._charge.caller!r}, who was charged {self._charge.cost:,}"
 
@@ -99,15 +99,15 @@ class Settlement:
         writes = [self._amendment()]
         if self._split.credits:
             writes += [Adjust(self._credits_key, self._write_id, self._split.credits, amends=True)]
-        if self._books:
-            writes += self._books.beside(self._in_history(self._books))
+        if self._recorder:
+            writes += self._recorder.beside(self._in_history(self._recorder))
         if not self._charge.id:
             return self._once.write(writes, self._now)
         ends = max(self._now + HOUR, self._charge.at + stored_keys.PROOF_KEPT)
         body = {
             "id": self._write_id,
             "split": self._split[:3],
-            "is_refund": self._true_cost.is_refund,
+            "is_refund": self._correction.is_refund,
         }
         marker = Save.first(self._charge.marker, body, Expiry.of(ends, self._now))
         return self._core.store.write([marker, *writes])
@@ -124,10 +124,10 @@ class Settlement:
             within=self._split.within,
         )
 
-    def _in_history(self, books: "Bookkeeper") -> list[Adjust]:
+    def _in_history(self, recorder: "HistoryRecorder") -> list[Adjust]:
         """The whole difference, also where a reset has left the counter less to give back."""
-        figures = -self._true_cost.is_refund, self._extra, self._split.credits
-        return [books.amendment(self._charge.row, *figures, self._now)] if any(figures) else []
+        figures = -self._correction.is_refund, self._extra, self._split.credits
+        return [recorder.amendment(self._charge.row, *figures, self._now)] if any(figures) else []
 
     def _likely_split(self) -> _Split:
         charge = self._charge
@@ -141,7 +141,7 @@ class Settlement:
         credits = self._read(self._credits_key, shown)
         if not counter.revision or (self._charge.from_credits and not credits.revision):
             return False
-        self._requests = min(self._true_cost.is_refund, counter.requests)
+        self._requests = min(self._correction.is_refund, counter.requests)
         self._pending = min(self._charge.pending, counter.pending)
         if self._extra > 0:
             self._split = self._taking_more(counter, credits)
@@ -179,9 +179,9 @@ class Settlement:
         return Allowance(self._charge.plan_quota)
 
     def _settled(self, shown: dict[str, Counter]) -> Settled:
-        if books := self._books:
-            self._books = None  # a retry may come here again
-            books.after(self._in_history(books))
+        if recorder := self._recorder:
+            self._recorder = None  # a retry may come here again
+            recorder.after(self._in_history(recorder))
         counter = self._read(self._key, shown)
         credits = self._read(self._credits_key, shown) if self._split.credits else None
         return Settled(self._amendment(), counter, self._allowance(counter), credits)

@@ -46,12 +46,14 @@ class Charge(NamedTuple):
         return stored_keys.quota_key(self.period, self.caller, now, self.quota)
 
 
-class TrueCost(NamedTuple):
-    units: int
+class Correction(NamedTuple):
+    """A settlement or a refund."""
+
+    units: int  # the true cost
     is_refund: bool = False  # so the request no longer counts as one
 
 
-REFUND = TrueCost(0, is_refund=True)
+REFUND = Correction(0, is_refund=True)
 
 
 @dataclass
@@ -63,5 +65,5 @@ class Tab:
     # An adapter sees the answer end, so the estimate is this process's to take off `pending`.
     is_watched: bool = False
     has_ended: bool = False
-    true_cost: TrueCost | None = None  # the first settlement or refund
+    correction: Correction | None = None  # the first settlement or refund
     is_corrected: bool = False  # the store has been told of that, or the backlog will tell it

@@ -30,7 +30,7 @@ class Unfinished:
 
     def undo(self, payment: Payment) -> None:
         """For a request that was not served: gives back whatever the store took for it."""
-        request, tab = payment.request, Tab(None, settles=False, true_cost=REFUND)
+        request, tab = payment.request, Tab(None, settles=False, correction=REFUND)
         what = f"the return of up to {request.rule.cost:,} units to {request.caller.name!r}"
         self._backlog.attempt(lambda: self._finish(payment, tab), what)
 
@@ -51,7 +51,7 @@ class Unfinished:
             return
         charge = payment.charge(plan_quota=0)  # so a settlement asks the counter
         notifier = self._corrections.notifier
-        if notifier and tab.true_cost != REFUND and (check := payment.outcome().checks.quota):
+        if notifier and tab.correction != REFUND and (check := payment.outcome().checks.quota):
             allowance = self._core.limits.allowance(payment.outcome().checks.terms, charge.quota)
             notifier.after(check.spend, charge, allowance, payment.read(check))
         payment.record()
@@ -62,7 +62,7 @@ class Unfinished:
         """One task takes all that an account has used, so a long outage needs few writes."""
         request, work_id = payment.request, payment.work_id
         caller, quota = request.caller, request.rule.quota
-        if not isinstance(caller, Account) or tab.true_cost == REFUND:
+        if not isinstance(caller, Account) or tab.correction == REFUND:
             return
         if not self._backlog.has_room_for_a_request(request.now):
             return

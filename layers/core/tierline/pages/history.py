@@ -3,24 +3,11 @@
 from collections import Counter
 from collections.abc import Callable, Iterable
 from datetime import date, timedelta
-from typing import NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, TypeVar
+
+from tierline.history.reading import HistoryRow
 
 _Name = TypeVar("_Name")
-
-
-class Row(Protocol):
-    @property
-    def day(self) -> date: ...
-    @property
-    def route(self) -> str | None: ...
-    @property
-    def quota(self) -> str | None: ...
-    @property
-    def user(self) -> str | None: ...
-    @property
-    def key_id(self) -> str | None: ...
-    @property
-    def units(self) -> int: ...
 
 
 class Use(NamedTuple):
@@ -34,9 +21,9 @@ class Use(NamedTuple):
     by_user: list[tuple[str | None, int]]
 
 
-def use_by_quota(rows: Iterable[Row], first: date, last: date) -> list[Use]:
+def use_by_quota(rows: Iterable[HistoryRow], first: date, last: date) -> list[Use]:
     """The main quota first. One that has no rows is left out."""
-    quotas: dict[str | None, list[Row]] = {}
+    quotas: dict[str | None, list[HistoryRow]] = {}
     for row in sorted(rows, key=lambda row: row.quota or ""):
         quotas.setdefault(row.quota, []).append(row)
     days = [first + timedelta(n) for n in range((last - first).days + 1)]
@@ -53,7 +40,7 @@ def use_by_quota(rows: Iterable[Row], first: date, last: date) -> list[Use]:
     ]
 
 
-def _units(rows: Iterable[Row], name_of: Callable[[Row], _Name]) -> Counter[_Name]:
+def _units(rows: Iterable[HistoryRow], name_of: Callable[[HistoryRow], _Name]) -> Counter[_Name]:
     units = Counter[_Name]()
     for row in rows:
         units[name_of(row)] += row.units

@@ -21,7 +21,7 @@ from tierline.stores import Store
 SEGMENTS = 4  # enough to keep one processor busy while the others wait for a page
 
 Wanted = tuple[date, Kind]
-Readings = dict[Wanted, Reading]
+Scanned = dict[Wanted, Reading]
 
 
 class Scanner:
@@ -32,7 +32,7 @@ class Scanner:
         self._store = store
         self._retries = retries._replace(patience=math.inf)  # a fault may come minutes in
 
-    def read(self, wanted: Collection[Wanted], now: int, has_time: Callable[[], bool]) -> Readings:
+    def read(self, wanted: Collection[Wanted], now: int, has_time: Callable[[], bool]) -> Scanned:
         """Stops once `has_time` says no, and then the readings are incomplete."""
         if not wanted:
             return {}
@@ -41,7 +41,7 @@ class Scanner:
         def goes_on() -> bool:
             return has_time() and not abandoned.is_set()
 
-        def read_segment(segment: int) -> Readings:
+        def read_segment(segment: int) -> Scanned:
             return self._retries.run(lambda: self._read_segment(segment, wanted, now, goes_on))
 
         with ThreadPoolExecutor(SEGMENTS) as pool:
@@ -53,7 +53,7 @@ class Scanner:
 
     def _read_segment(
         self, segment: int, wanted: Collection[Wanted], now: int, goes_on: Callable[[], bool]
-    ) -> Readings:
+    ) -> Scanned:
         """Starts from nothing, so that a second attempt counts nobody twice."""
         readings = {(day, kind): self._totals.empty(kind, now) for day, kind in wanted}
         pages = self._store.scan(self._prefixes(wanted), segment, SEGMENTS)

@@ -11,7 +11,7 @@ from tierline.runtime.breaker import Breaker
 from tierline.runtime.clock import millis
 
 if TYPE_CHECKING:
-    from tierline.runtime.aws import Client
+    from tierline.runtime.aws import AwsClient
 
 SOURCE = "tierline"
 _TIMEOUT = 1.0  # seconds: the request that crossed the threshold is waiting
@@ -36,7 +36,7 @@ def send_notice(notice: Mapping[str, Any]) -> None:
 
 
 @cache
-def _client() -> "Client":
+def _client() -> "AwsClient":
     from tierline.runtime import aws
 
     return aws.connect("events", _TIMEOUT)

@@ -11,7 +11,7 @@ _LOW_FROM = 0.8  # of the limit
 State = Literal["", "unlimited", "absent", "low", "short", "out", "on_credits"]
 
 
-class Meter(NamedTuple):
+class QuotaMeter(NamedTuple):
     quota: str | None
     figures: QuotaUsage
     costs: list[int]  # of one request, the least first
@@ -36,8 +36,8 @@ class Meter(NamedTuple):
         return "low" if figures.used >= figures.limit * _LOW_FROM else ""
 
 
-def meters_of(policy: Policy, usage: Usage) -> list[Meter]:
+def meters_of(policy: Policy, usage: Usage) -> list[QuotaMeter]:
     """A named quota that the plan lacks is left out, unless credits stand in for it."""
     quotas: dict[str | None, QuotaUsage] = {None: usage}
     quotas |= {n: q for n, q in usage.quotas.items() if q.limit != 0 or q.credits or q.used}
-    return [Meter(name, figures, costs_of(policy, name)) for name, figures in quotas.items()]
+    return [QuotaMeter(name, figures, costs_of(policy, name)) for name, figures in quotas.items()]

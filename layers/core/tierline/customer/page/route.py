@@ -22,7 +22,7 @@ from tierline.limiter import Limiter
 from tierline.pages.charts import bar
 from tierline.pages.document import asset, templates
 from tierline.pages.offers import NOTHING, Holding, Offers, offers_for
-from tierline.pages.reader import Reader, reader_of
+from tierline.pages.visitor import Visitor, visitor_of
 from tierline.policy import Policy
 from tierline.policy.routes import Rule
 from tierline.runtime.text import printable
@@ -39,17 +39,17 @@ _HELPERS = {"MAX_KEYS": MAX_KEYS, "MAX_NAME": MAX_NAME, "bar": bar, "chart_of": 
 
 def show_account(limiter: Limiter, call: Call) -> Answer:
     language, now = call.request.headers.last("accept-language"), limiter.core.now()
-    reader = reader_of(limiter.policy, call.query, language, now)
+    visitor = visitor_of(limiter.policy, call.query, language, now)
     decision = limiter.decider.decide(call.request, _RULE)
     if not decision.allowed:
-        refusal = _page("refusal.html", decision.status, reader, reason=decision.reason)
+        refusal = _page("refusal.html", decision.status, visitor, reason=decision.reason)
         return refusal._replace(headers=answers.refusal_headers(decision) | dict(refusal.headers))
     try:
         contents = _contents(limiter, call, decision, now)
     except StoreError as error:
         log.error("The store failed on the account page: %s", error)
-        return _page("refusal.html", 503, reader, reason=None)
-    return _page("account.html", 200, reader, **contents, **_HELPERS)
+        return _page("refusal.html", 503, visitor, reason=None)
+    return _page("account.html", 200, visitor, **contents, **_HELPERS)
 
 
 def _contents(limiter: Limiter, call: Call, decision: Decision, now: int) -> dict[str, Any]:
@@ -93,10 +93,10 @@ def _name_in(claims: Claims, names: Iterable[str]) -> str:
     return printable(next(filter(None, texts), "")[:MAX_NAME])
 
 
-def _page(template: str, status: int, reader: Reader, **values: Any) -> Answer:
+def _page(template: str, status: int, visitor: Visitor, **values: Any) -> Answer:
     style = asset("account.css", __package__)
     script = asset("drawing.js", __package__) + asset("account.js", __package__)
-    page = reader.page(
+    page = visitor.page(
         templates(__package__).get_template(template), style, script, status=status, **values
     )
     return Answer(status, page.headers, page.body)

@@ -8,10 +8,10 @@ from tierline.runtime.aws.endpoints import plain_endpoint
 from tierline.runtime.aws.lean import LeanClient
 from tierline.runtime.aws.replies import AwsError, AwsUnavailable
 
-__all__ = ["AwsError", "AwsUnavailable", "Client", "connect"]
+__all__ = ["AwsClient", "AwsError", "AwsUnavailable", "connect"]
 
 
-class Client(Protocol):
+class AwsClient(Protocol):
     """Safe to share between threads, and to use after a fork."""
 
     region: str
@@ -20,7 +20,7 @@ class Client(Protocol):
         """The JSON that answers an operation such as "get_item". Raises AwsError."""
 
 
-def connect(service: str, timeout: float, table: str = "") -> Client:
+def connect(service: str, timeout: float, table: str = "") -> AwsClient:
     """For "dynamodb", "secretsmanager" or "events". Sends nothing. Raises SettingsError."""
     # botocore takes the endpoint from a table's ARN, which may be another account's.
     needs_botocore = settings.always_uses_botocore() or table.startswith("arn:")

@@ -12,7 +12,7 @@ class Service(NamedTuple):
     url_setting: str
 
 
-class Endpoint(NamedTuple):
+class AwsEndpoint(NamedTuple):
     service: Service
     url: str
     region: str
@@ -59,7 +59,7 @@ _SDK_FILES = {
 }
 
 
-def plain_endpoint(name: str) -> Endpoint | None:
+def plain_endpoint(name: str) -> AwsEndpoint | None:
     """None unless the environment holds the credentials and the region, as Lambda's does."""
     key_id, secret_key, token = (os.environ.get(setting, "") for setting in _CREDENTIALS)
     region = _REGION.fullmatch(os.environ.get("AWS_DEFAULT_REGION", ""))
@@ -71,7 +71,7 @@ def plain_endpoint(name: str) -> Endpoint | None:
     url = (own_url or _usual_url(name, region[0])).removesuffix("/")
     if not _BARE_URL.fullmatch(url):
         return None
-    return Endpoint(service, url, region[0], key_id, secret_key, token)
+    return AwsEndpoint(service, url, region[0], key_id, secret_key, token)
 
 
 def _usual_url(name: str, region: str) -> str:

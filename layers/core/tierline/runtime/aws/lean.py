@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from tierline.runtime import settings
 from tierline.runtime.aws.connections import Connections
-from tierline.runtime.aws.endpoints import Endpoint
+from tierline.runtime.aws.endpoints import AwsEndpoint
 from tierline.runtime.aws.replies import CHECKSUM, AwsUnavailable, read_reply
 from tierline.runtime.aws.signing import signed_headers
 
@@ -19,7 +19,7 @@ _SAFE_TO_REPEAT = {"get_item", "get_secret_value", "put_events"}
 
 
 class LeanClient:
-    def __init__(self, endpoint: Endpoint, timeout: float) -> None:
+    def __init__(self, endpoint: AwsEndpoint, timeout: float) -> None:
         self.region = endpoint.region
         self._endpoint = endpoint
         self._connections = Connections(endpoint.url, timeout)

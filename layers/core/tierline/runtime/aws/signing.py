@@ -5,13 +5,13 @@ import time
 from functools import lru_cache
 from hashlib import sha256
 
-from tierline.runtime.aws.endpoints import Endpoint
+from tierline.runtime.aws.endpoints import AwsEndpoint
 
 _ALGORITHM = "AWS4-HMAC-SHA256"
 
 
 def signed_headers(
-    endpoint: Endpoint, operation: str, body: bytes, seconds: float
+    endpoint: AwsEndpoint, operation: str, body: bytes, seconds: float
 ) -> dict[str, str]:
     service, moment = endpoint.service, time.strftime("%Y%m%dT%H%M%SZ", time.gmtime(seconds))
     # The signature needs the names in lower case, and in this order.

@@ -23,7 +23,7 @@ _BUSY = {
 _CONTENDED = {"TransactionConflict", "TransactionConflictException"}
 
 
-class Refused(Exception):
+class ConditionFailed(Exception):
     """A condition did not hold. That is an answer, not a fault."""
 
     def __init__(self, response: dict[str, Any]) -> None:
@@ -45,7 +45,7 @@ class TableClient:
         reasons = error.response.get("CancellationReasons", [])
         codes = {error.code, *(reason.get("Code") for reason in reasons)}
         if codes & {"ConditionalCheckFailed", "ConditionalCheckFailedException"}:
-            return Refused(error.response)
+            return ConditionFailed(error.response)
         if "ResourceNotFoundException" in codes:
             table = parameters.get("TableName") or min(
                 parameters.get("RequestItems", [self._table])

@@ -14,7 +14,7 @@ from tierline.runtime.retries import NO_RETRIES, Retries
 from tierline.stores import mentions
 from tierline.stores.base import Counters, Document, Record, Save, Step, Written, name_of
 from tierline.stores.dynamodb import expressions, items
-from tierline.stores.dynamodb.client import Refused, TableClient
+from tierline.stores.dynamodb.client import ConditionFailed, TableClient
 
 HISTORY_SUFFIX = "-history"  # of its table, which is apart so that no scan of the counters reads it
 
@@ -54,7 +54,7 @@ class DynamoDBStore:
         parameters = expressions.touch_parameters(key, now)
         try:
             after = self._call("update_item", key, ReturnValues="ALL_NEW", **parameters)
-        except Refused:
+        except ConditionFailed:
             return Document()
         return items.document_from(after["Attributes"])
 
@@ -142,7 +142,7 @@ class DynamoDBStore:
                 self._call("put_item", name, **_parameters(write))
                 return Written(True, _replaced([write]))
             after = self._call("update_item", name, ReturnValues="ALL_NEW", **_parameters(write))
-        except Refused as refusal:
+        except ConditionFailed as refusal:
             return Written(False, _counters([(write, refusal.response.get("Item"))]))
         return Written(True, _counters([(write, after["Attributes"])]))
 
@@ -153,7 +153,7 @@ class DynamoDBStore:
             steps.append({"Put" if isinstance(write, Save | Replace) else "Update": parameters})
         try:
             self._send("transact_write_items", TransactItems=steps)
-        except Refused as refusal:
+        except ConditionFailed as refusal:
             reasons = zip(writes, refusal.response["CancellationReasons"], strict=True)
             return Written(False, _counters((w, r["Item"]) for w, r in reasons if "Item" in r))
         return Written(True, _replaced(writes))

@@ -13,7 +13,7 @@ log = logging.getLogger("tierline")
 _LONGEST_SNAPSHOT = 10.0  # seconds; a payment provider waits a little longer for its answer
 _PAUSE = 0.02
 
-Facts = dict[str, str]
+ServerInfo = dict[str, str]
 
 
 class Durability:
@@ -67,14 +67,14 @@ class Durability:
             "on its disk yet. Set appendonly to yes, which needs no snapshots."
         )
 
-    def _facts(self) -> Facts:
+    def _facts(self) -> ServerInfo:
         facts = self._info()
         if facts.get("aof_enabled") == "0" and (found := self._disclosed("CONFIG", "GET", "save")):
             save = found[b"save"] if isinstance(found, dict) else found[1]
             facts["save"] = save.decode()
         return facts
 
-    def _info(self) -> Facts:
+    def _info(self) -> ServerInfo:
         text = self._disclosed("INFO") or b""
         lines = (text if isinstance(text, str) else text.decode(errors="replace")).splitlines()
         return dict(line.split(":", 1) for line in lines if ":" in line)
@@ -88,12 +88,12 @@ class Durability:
             return None
 
 
-def _eviction(facts: Facts) -> str:
+def _eviction(facts: ServerInfo) -> str:
     policy = facts.get("maxmemory_policy", "noeviction")
     return policy if policy != "noeviction" and facts.get("maxmemory") != "0" else ""
 
 
-def _cause(facts: Facts) -> str:
+def _cause(facts: ServerInfo) -> str:
     if (policy := _eviction(facts)).startswith("allkeys"):
         return (
             f"Redis may evict any record when it is full, as its maxmemory-policy is {policy}. "

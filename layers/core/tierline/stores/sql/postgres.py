@@ -11,9 +11,9 @@ from psycopg import sql
 
 from tierline.errors import SettingsError, StoreBusy, StoreError, StoreUnavailable
 from tierline.runtime.clock import millis
-from tierline.stores.sql.postgres_client import PostgresClient, Rows, TableMissing
-from tierline.stores.sql.postgres_url import Address, read_url
-from tierline.stores.sql.store import PAGE, SWEPT_AT_ONCE, Changes, Row
+from tierline.stores.sql.postgres_client import PostgresClient, RawRows, TableMissing
+from tierline.stores.sql.postgres_url import PostgresUrl, read_url
+from tierline.stores.sql.store import PAGE, SWEPT_AT_ONCE, Changes, TableRow
 
 T = TypeVar("T")
 
@@ -40,8 +40,8 @@ _WRONG_FOR_GOOD = re.compile(
 
 class Postgres:
     def __init__(self, url: str, timeout: float) -> None:
-        self._address = read_url(url)
-        self.client = PostgresClient(self._address, timeout)
+        self._url = read_url(url)
+        self.client = PostgresClient(self._url, timeout)
         # A process that is frozen with rows locked must not hold their caller up for long.
         self._begin = (
             f"BEGIN ISOLATION LEVEL READ COMMITTED;{_WAIT_FOR_THE_DISK}"
@@ -49,7 +49,7 @@ class Postgres:
             f"SET LOCAL idle_in_transaction_session_timeout = {millis(max(2, timeout * 4))};"
         )
         try:
-            create_tables(self._address)
+            create_tables(self._url)
         except StoreUnavailable as error:  # an app may start before its database
             log.warning("%s", error)
         except StoreError as error:
@@ -59,18 +59,20 @@ class Postgres:
         rows = self._call(lambda run: _rows(run(f"{_SELECT} WHERE name = {_bytes(name)}")))
         return rows[0][1] if rows else None
 
-    def page(self, after: str, prefix: str, most: int = PAGE) -> list[Row]:
+    def page(self, after: str, prefix: str, most: int = PAGE) -> list[TableRow]:
         start = f"name > {_bytes(after)}" if after else f"name >= {_bytes(prefix)}"
         end = f"name < decode('{prefix.encode().hex()}ff', 'hex')"  # no text has that byte
         query = f"{_SELECT} WHERE {start} AND {end} ORDER BY name LIMIT {most:d}"
         return self._call(lambda run: _rows(run(query)))
 
-    def change(self, names: Sequence[str], decide: Callable[[list[Row]], tuple[T, Changes]]) -> T:
+    def change(
+        self, names: Sequence[str], decide: Callable[[list[TableRow]], tuple[T, Changes]]
+    ) -> T:
         """Advisory locks also cover a row that is not there yet. In order, they cannot deadlock."""
         locks = "".join(f"SELECT pg_advisory_xact_lock({n});" for n in sorted(map(_lock, names)))
         query = f"{_SELECT} WHERE name IN ({','.join(map(_bytes, names)) or 'NULL'})"
 
-        def transact(run: Callable[[str], Rows]) -> T:
+        def transact(run: Callable[[str], RawRows]) -> T:
             result, changes = decide(_rows(run(self._begin + locks + query)))
             run(f"{_statements(changes)}COMMIT")
             return result
@@ -83,19 +85,19 @@ class Postgres:
     def scrub(self) -> None:
         """Autovacuum does that."""
 
-    def _call(self, work: Callable[[Callable[[str], Rows]], T]) -> T:
+    def _call(self, work: Callable[[Callable[[str], RawRows]], T]) -> T:
         try:
             with self.client.connection() as connection:
                 return work(lambda statements: self.client.run(connection, statements))
         except TableMissing:
-            create_tables(self._address)
+            create_tables(self._url)
             raise StoreBusy(f"{TABLE} was missing, and has been made") from None
 
 
-def create_tables(address: Address, role: str | None = None) -> bool:
+def create_tables(url: PostgresUrl, role: str | None = None) -> bool:
     """False if they were there already. It lets `role` use them. Raises StoreError."""
     try:
-        with psycopg.connect(**address.options, prepare_threshold=None) as db:
+        with psycopg.connect(**url.options, prepare_threshold=None) as db:
             is_new = not _exists(db, TABLE) and _create(db)
             if role:
                 grants = "GRANT USAGE ON SCHEMA tierline TO {0}; GRANT SELECT, INSERT, UPDATE, "
@@ -109,7 +111,7 @@ def create_tables(address: Address, role: str | None = None) -> bool:
             "tierline table create --store <its URL> --role <this role>"
         ) from None
     except psycopg.Error as error:
-        text = address.without_password(error)
+        text = url.without_password(error)
         if isinstance(error, psycopg.OperationalError) and not _WRONG_FOR_GOOD.search(text):
             raise StoreUnavailable(f"PostgreSQL did not answer: {text}") from None
         raise StoreError(f"PostgreSQL refused: {text}") from None
@@ -152,7 +154,7 @@ def _statements(changes: Changes) -> str:
     return statements
 
 
-def _rows(found: Rows) -> list[Row]:
+def _rows(found: RawRows) -> list[TableRow]:
     return [
         (bytes.fromhex(name.decode()).decode(), value.decode(), int(expires) if expires else None)
         for name, value, expires in found

@@ -18,9 +18,9 @@ from psycopg_pool import ConnectionPool, PoolTimeout
 
 from tierline.errors import CallerTooFast, ProcessFull, StoreBusy, StoreError, StoreUnavailable
 from tierline.runtime.background import close_at_exit, start_afresh_after_a_fork
-from tierline.stores.sql.postgres_url import Address
+from tierline.stores.sql.postgres_url import PostgresUrl
 
-Rows = list[list[Any]]  # of bytes, or None
+RawRows = list[list[Any]]  # of bytes, or None
 
 _GONE = ("08", "57P", "25006", "25P03", "53300")  # or demoted, or with no connection to spare
 _NO_TABLE = ("42P01", "3F000")
@@ -33,8 +33,8 @@ class TableMissing(StoreError):
 
 
 class PostgresClient:
-    def __init__(self, address: Address, timeout: float) -> None:
-        self._address = address
+    def __init__(self, url: PostgresUrl, timeout: float) -> None:
+        self._url = url
         self._timeout = timeout
         self._pool: ConnectionPool[Any] | None = None
         self._process = 0
@@ -61,7 +61,7 @@ class PostgresClient:
         except psycopg.Error as error:
             raise self._meaning_of(error, pool) from None
 
-    def run(self, connection: pq.abc.PGconn, statements: str) -> Rows:
+    def run(self, connection: pq.abc.PGconn, statements: str) -> RawRows:
         """The last one's rows. psycopg's own calls have no time-out, so this uses libpq's."""
         deadline, rows, failure = time.perf_counter() + self._timeout, [], None
         connection.send_query(statements.encode())
@@ -116,9 +116,9 @@ class PostgresClient:
 
         return ConnectionPool(
             connection_class=Connection,
-            kwargs={**self._address.options, "autocommit": True},
+            kwargs={**self._url.options, "autocommit": True},
             min_size=0,
-            max_size=self._address.most_connections,
+            max_size=self._url.most_connections,
             max_idle=60,
             reconnect_timeout=0,  # the next call tries again, where the pool would wait ever longer
             name="tierline",
@@ -126,10 +126,10 @@ class PostgresClient:
         )
 
     def note_refusal(self, cause: object) -> None:
-        self._last_refusal = self._address.without_password(cause)
+        self._last_refusal = self._url.without_password(cause)
 
     def _meaning_of(self, error: psycopg.Error, pool: ConnectionPool[Any]) -> StoreError:
-        text, state = self._address.without_password(error), error.sqlstate or ""
+        text, state = self._url.without_password(error), error.sqlstate or ""
         if isinstance(error, PoolTimeout):
             if time.perf_counter() - self._last_answer < self._timeout:
                 return ProcessFull("every connection to PostgreSQL is in use")

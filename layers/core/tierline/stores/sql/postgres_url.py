@@ -26,7 +26,7 @@ _URL = re.compile(
 )
 
 
-class Address(NamedTuple):
+class PostgresUrl(NamedTuple):
     options: dict[str, Any]
     most_connections: int
 
@@ -35,7 +35,7 @@ class Address(NamedTuple):
         return line.replace(password, "…") if password else line
 
 
-def read_url(url: str) -> Address:
+def read_url(url: str) -> PostgresUrl:
     """No error quotes the URL, or any value in it."""
     try:
         if not (parts := _URL.fullmatch(url.strip())):
@@ -60,4 +60,4 @@ def read_url(url: str) -> Address:
     defaults = {"application_name": "tierline", "connect_timeout": 10}
     if "," in str(options.get("host")):
         defaults["target_session_attrs"] = "read-write"
-    return Address(defaults | options | {k: v for k, v in query.items() if k in known}, most)
+    return PostgresUrl(defaults | options | {k: v for k, v in query.items() if k in known}, most)

@@ -12,7 +12,7 @@ from typing import TypeVar
 from weakref import WeakSet
 
 from tierline.errors import ProcessFull, SettingsError, StoreBusy, StoreError
-from tierline.stores.sql.store import PAGE, SWEPT_AT_ONCE, Changes, Row, chance
+from tierline.stores.sql.store import PAGE, SWEPT_AT_ONCE, Changes, TableRow, chance
 
 T = TypeVar("T")
 
@@ -101,13 +101,15 @@ class SqliteFile:
         rows = self._call(self.reader, lambda db: db.execute(query, [name]).fetchall())
         return rows[0][0] if rows else None
 
-    def page(self, after: str, prefix: str, most: int = PAGE) -> list[Row]:
+    def page(self, after: str, prefix: str, most: int = PAGE) -> list[TableRow]:
         first = f"{after}\0" if after else prefix
         end = prefix[:-1] + chr(ord(prefix[-1]) + 1) if prefix else b""  # a blob is above all text
         query = f"SELECT * FROM records WHERE name >= ? AND name < ? ORDER BY name LIMIT {most:d}"
         return self._call(self.reader, lambda db: db.execute(query, [first, end]).fetchall())
 
-    def change(self, names: Sequence[str], decide: Callable[[list[Row]], tuple[T, Changes]]) -> T:
+    def change(
+        self, names: Sequence[str], decide: Callable[[list[TableRow]], tuple[T, Changes]]
+    ) -> T:
         query = f"SELECT * FROM records WHERE name IN ({','.join('?' * len(names))})"
 
         def transact(db: sqlite3.Connection) -> T:

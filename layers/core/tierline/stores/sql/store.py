@@ -29,7 +29,7 @@ from tierline.stores.mentions import accounts_in
 
 T = TypeVar("T")
 
-Row = tuple[str, str, int | None]  # a record's name, its JSON and its expiry
+TableRow = tuple[str, str, int | None]  # a record's name, its JSON and its expiry
 
 PAGE = 1000
 SWEPT_AT_ONCE = 400  # more than the writes between two sweeps can add
@@ -41,7 +41,7 @@ chance = random.SystemRandom().random  # which neither an app's own seed nor a f
 
 
 class Changes(NamedTuple):
-    put: Sequence[Row] = ()
+    put: Sequence[TableRow] = ()
     deleted: Sequence[str] = ()
     expired_by: int | None = None  # also delete some of the rows that expired before this
 
@@ -49,10 +49,12 @@ class Changes(NamedTuple):
 class Database(Protocol):
     def get(self, name: str) -> str | None: ...
 
-    def page(self, after: str, prefix: str, most: int = PAGE) -> list[Row]:
+    def page(self, after: str, prefix: str, most: int = PAGE) -> list[TableRow]:
         """The next rows whose names start with the prefix, in the order of their bytes."""
 
-    def change(self, names: Sequence[str], decide: Callable[[list[Row]], tuple[T, Changes]]) -> T:
+    def change(
+        self, names: Sequence[str], decide: Callable[[list[TableRow]], tuple[T, Changes]]
+    ) -> T:
         """One transaction, in which no other changes these rows or makes them."""
 
     def persist(self) -> None: ...
@@ -69,7 +71,7 @@ class SqlStore:
         self.persist, self.scrub = database.persist, database.scrub
 
     def write(self, writes: Sequence[Step]) -> Written:
-        def decide(rows: list[Row]) -> tuple[Written, Changes]:
+        def decide(rows: list[TableRow]) -> tuple[Written, Changes]:
             stored = {name: json_form.value_from(json.loads(text)) for name, text, _ in rows}
             written, records = apply_all(writes, stored)
             return written, Changes(*_replacing(rows, records), _sweep_for(writes[-1]))
@@ -89,7 +91,7 @@ class SqlStore:
         return json_form.document_from(self.database.get(key))
 
     def touch(self, key: str, now: int) -> Document:
-        def decide(rows: list[Row]) -> tuple[Document, Changes]:
+        def decide(rows: list[TableRow]) -> tuple[Document, Changes]:
             for _, text, expires in rows:
                 touched = json_form.document_from(text)._replace(touched=now)
                 return touched, Changes([_row(Record(key, touched, expires))])
@@ -98,7 +100,7 @@ class SqlStore:
         return self.database.change([key], decide)
 
     def delete(self, key: str) -> None:
-        def decide(rows: list[Row]) -> tuple[None, Changes]:
+        def decide(rows: list[TableRow]) -> tuple[None, Changes]:
             return None, Changes(deleted=[n for r in rows for n in (key, *_mentions(_record(r)))])
 
         self.database.change([key], decide)
@@ -130,14 +132,14 @@ class SqlStore:
 
     def _pages(
         self, prefixes: Sequence[str], after: str = "", retries: Retries = NO_RETRIES
-    ) -> Iterator[list[Row]]:
+    ) -> Iterator[list[TableRow]]:
         for prefix in prefixes:
             yield (rows := retries.run(partial(self.database.page, after, prefix)))
             while len(rows) == PAGE:
                 yield (rows := retries.run(partial(self.database.page, rows[-1][0], prefix)))
 
 
-def _replacing(rows: list[Row], records: Iterable[Record]) -> tuple[list[Row], list[str]]:
+def _replacing(rows: list[TableRow], records: Iterable[Record]) -> tuple[list[TableRow], list[str]]:
     """What to put and what to delete, so that the records stand in place of those rows."""
     put, deleted, before = [], list[str](), {row[0]: row for row in rows}
     for record in records:
@@ -152,7 +154,7 @@ def _replacing(rows: list[Row], records: Iterable[Record]) -> tuple[list[Row], l
     return put, deleted
 
 
-def _only_counts(record: Record, last: Row) -> bool:
+def _only_counts(record: Record, last: TableRow) -> bool:
     value = record.value
     return isinstance(value, Counter) and bool(value.facts) == ('"facts":' in last[1])
 
@@ -165,11 +167,11 @@ def _mention(account: str, name: str) -> str:
     return f"{_MENTIONS}{hashlib.sha256(account.encode()).hexdigest()[:16]}#{name}"
 
 
-def _record(row: Row) -> Record:
+def _record(row: TableRow) -> Record:
     return Record(row[0], json_form.value_from(json.loads(row[1])), row[2])
 
 
-def _row(record: Record) -> Row:
+def _row(record: Record) -> TableRow:
     # To the minute, so that most writes leave the index of expiries as it is.
     expires = record.expires and -(-record.expires // MINUTE) * MINUTE
     return record.name, json_form.compact(json_form.fields_of(record.value)), expires

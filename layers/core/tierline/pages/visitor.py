@@ -23,7 +23,7 @@ BLOCKED = "blocked"
 RENEWED = "renewed"  # they were stopped in a period that is over
 
 
-class Reader(NamedTuple):
+class Visitor(NamedTuple):
     policy: Policy
     words: Wording
     links: Links
@@ -44,7 +44,7 @@ class Reader(NamedTuple):
             self.words.language,
             asset("limit.css") + style,
             asset("common.js") + script,
-            reader=self,
+            visitor=self,
             policy=self.policy,
             words=self.words,
             say=self.words.say,
@@ -66,7 +66,7 @@ class Reader(NamedTuple):
         return "?" + urlencode(query)
 
 
-def reader_of(policy: Policy, query: Mapping[str, str], accept_language: str, now: int) -> Reader:
+def visitor_of(policy: Policy, query: Mapping[str, str], accept_language: str, now: int) -> Visitor:
     words = Wording(policy, choose_language(query.get("lang", ""), accept_language))
     checks = {
         "plan": lambda text: text in policy.plans,
@@ -89,7 +89,7 @@ def reader_of(policy: Policy, query: Mapping[str, str], accept_language: str, no
     if ends and ends <= now and view != BLOCKED:  # nothing is known of the plan that followed
         known = {name: known[name] for name in ("lang", "return_to", "quota") if name in known}
         view, reset, ends = LOOKING, None, None
-    return Reader(
+    return Visitor(
         policy=policy,
         words=words,
         links=Links(policy, {name: known[name] for name in ("lang", "return_to") if name in known}),

@@ -21,7 +21,7 @@ from tierline.runtime.background import start_afresh_after_a_fork
 log = logging.getLogger("tierline")
 
 
-class Bookkeeper:
+class HistoryRecorder:
     """Send `beside(entries)` in the counter's write, and call `after(entries)` once it has landed.
 
     Where the store joins writes, the first records them. Elsewhere the second does, with a breaker
