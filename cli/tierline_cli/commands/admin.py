@@ -6,9 +6,8 @@ from functools import partial
 
 import click
 
-from tierline.errors import SettingsError
 from tierline.limiter import Limiter
-from tierline.runtime.extras import missing_extra
+from tierline.runtime.extras import needing_extra
 from tierline_cli import options
 from tierline_cli.report.metrics import with_denials_of
 
@@ -22,13 +21,9 @@ def admin(port: int) -> None:
 
     It uses your own credentials, and lets in only whoever has the link that it prints.
     """
-    try:
+    with needing_extra("web", "`tierline admin`"):
         from tierline_cli.local.admin import behind_a_secret
         from tierline_cli.local.http import listen, serving
-    except ModuleNotFoundError as error:
-        raise SettingsError(
-            f"`tierline admin` needs {error.name}. {missing_extra('web')}"
-        ) from None
 
     limiter = Limiter(options.chosen_policy(), options.chosen_store(), retries=options.RETRIES)
     options.confirm_write()

@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from tierline.errors import SettingsError
-from tierline.runtime.extras import missing_extra
+from tierline.runtime.extras import needing_extra
 from tierline_cli import options, project
 from tierline_cli.output import print_fields, printable
 from tierline_cli.smoke.probe import counted_paths
@@ -35,12 +34,8 @@ def dev(port: int) -> None:
     """
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.default_int_handler)
-    try:
+    with needing_extra("local", "`tierline dev`"):
         from tierline_cli.local.stack import local_stack
-    except ModuleNotFoundError as error:
-        raise SettingsError(
-            f"`tierline dev` needs {error.name}. {missing_extra('local')}"
-        ) from None
 
     root, policy_file = project.current(), options.policy_file()
     with (

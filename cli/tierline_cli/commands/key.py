@@ -9,6 +9,7 @@ from tierline.accounts.changes import Change
 from tierline.accounts.key_import import KeyImport
 from tierline.errors import InputError, NotFoundError, PolicyError
 from tierline.identity.api_keys import digest_of, is_well_formed
+from tierline.identity.callers import key_id_of
 from tierline_cli import options
 from tierline_cli.case import (
     Case,
@@ -70,7 +71,7 @@ def find(as_json: bool) -> None:
         raise InputError("That is no API key, or it is mistyped or cut short.")
     caller = case.accounts.owner_of_key(secret)
     keys = case.accounts.keys(caller) if caller else []
-    found = next((each for each in keys if digest_of(secret).startswith(each.id)), None)
+    found = next((each for each in keys if each.id == key_id_of(digest_of(secret))), None)
     if not (caller and found):
         raise NotFoundError("That key is not live in this store. It has ended, or is another's.")
     if as_json:

@@ -1,7 +1,7 @@
 import click
 
 from tierline.errors import SettingsError
-from tierline.stores.opener import is_postgres, needing, table_name
+from tierline.stores.opener import is_postgres, needing_driver, table_name
 from tierline_cli import options
 from tierline_cli.output import print_json, printable
 
@@ -19,7 +19,7 @@ def table() -> None:
 def create(role: str | None, as_json: bool) -> None:
     """Create the tables. On PostgreSQL an app does that itself, if its role may."""
     if is_postgres(url := options.store_url()):
-        with needing("psycopg", "postgres"):
+        with needing_driver("psycopg", "postgres"):
             from tierline.stores.sql import postgres, postgres_url
 
         name, is_new = postgres.TABLE, postgres.create_tables(postgres_url.read_url(url), role)

@@ -19,7 +19,7 @@ from tierline.adapters.asgi_protocol import (
     serve_lifespan,
 )
 from tierline.adapters.front import Front
-from tierline.adapters.hosted import console_module
+from tierline.adapters.hosted_console import console_module
 from tierline.adapters.outer import drop_earlier_decision, put_in_state
 from tierline.adapters.peers import set_asgi_peer
 from tierline.adapters.workers import Workers

@@ -8,6 +8,7 @@ import flask
 from tierline.adapters import hosted
 from tierline.adapters.exchange import Exchange
 from tierline.adapters.front import Front
+from tierline.adapters.hosted_console import HostedConsole
 from tierline.adapters.wsgi_protocol import WatchedBody, request_from
 from tierline.answers import Answer
 from tierline.customer.calls import Endpoint
@@ -76,7 +77,7 @@ class Quotas:
 
     def admin_blueprint(self, authorize: Callable[[], str | None]) -> flask.Blueprint:
         """The owner's console. `authorize` returns the operator's name, or None for a 403."""
-        console = hosted.Console(authorize)
+        console = HostedConsole(authorize)
         blueprint = flask.Blueprint("tierline_console", __name__)
 
         @blueprint.route("/", methods=["GET", "POST"])

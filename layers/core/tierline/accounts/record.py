@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from tierline.accounts.entitlements import KEPT_AFTER_ENDING, Entitlement
 from tierline.counting.stored_keys import stored_name
 from tierline.counting.terms import FOREVER
+from tierline.identity.callers import key_id_of
 from tierline.runtime.clock import Expiry
 
 Json = Mapping[str, Any]
@@ -29,7 +30,7 @@ class ApiKey(NamedTuple):
 
     @property
     def id(self) -> str:
-        return self.digest[:16]
+        return key_id_of(self.digest)
 
     @property
     def ends(self) -> int:

@@ -79,7 +79,7 @@ def _used_up(evidence: Evidence) -> Iterator[Finding]:
     for name, quota in (quotas | dict(usage.quotas)).items():
         if quota.remaining is None or (name and not quota.limit and not quota.credits):
             continue  # a quota that the plan lacks is no fault
-        left, dearest = quota.remaining + max(quota.credits, 0), _dearest_cost(policy, name)
+        left, dearest = quota.remaining + max(quota.credits, 0), policy.router.costs_from(name)[-1]
         if left >= dearest:
             continue
         which = f"The quota {quota_name(policy, name)}" if name else "The quota"
@@ -90,11 +90,6 @@ def _used_up(evidence: Evidence) -> Iterator[Finding]:
         if policy.mode == "shadow":
             detail += " The policy is in shadow mode, so this refuses none of its requests."
         yield Finding(f"{which} {state}", detail, ("grant", "reset"), name)
-
-
-def _dearest_cost(policy: Policy, quota: str | None) -> int:
-    rules = (policy.router.unlisted, *(route.rule for route in policy.router.routes))
-    return max([1, *(rule.cost for rule in rules if rule.quota == quota)])
 
 
 def _all_clear(evidence: Evidence) -> Finding:

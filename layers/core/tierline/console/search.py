@@ -10,7 +10,7 @@ from tierline.accounts.usage import Usage
 from tierline.counting.stored_keys import Shortened, is_shortened
 from tierline.errors import InputError, NotFoundError
 from tierline.identity.api_keys import digest_of, is_well_formed
-from tierline.identity.callers import ADDRESS, ORG, USER
+from tierline.identity.callers import ADDRESS, ORG, USER, key_id_of
 from tierline.limiter import Limiter
 from tierline.policy import Policy
 
@@ -30,7 +30,7 @@ def find(limiter: Limiter, text: str) -> Found:
     ours = next(filter(is_well_formed, _WORD.findall(text)), None)
     key = ours or text.split()[-1]  # an imported key has any shape
     if owner := limiter.accounts.owner_of_key(key):
-        return Found(owner, digest_of(key)[:16])
+        return Found(owner, key_id_of(digest_of(key)))
     if ours:
         raise NotFoundError(
             "No account has that key, so it does not work. It belongs to another store, or it "

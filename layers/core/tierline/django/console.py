@@ -8,14 +8,14 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import include, path
 from django.views.decorators.csrf import csrf_exempt
 
-from tierline.adapters.hosted import Console
+from tierline.adapters.hosted_console import HostedConsole
 from tierline.django.configuration import call_here, limiter
 from tierline.django.translation import body_of, request_from, take_djangos_host
 
 
 def admin_urls(authorize: Callable[[HttpRequest], object]) -> Any:
     """For `path("quotas/", ...)`. `authorize` returns the operator's name, or None for a 403."""
-    console = Console(authorize)
+    console = HostedConsole(authorize)
 
     def show(http: HttpRequest, page: str = "") -> HttpResponse:
         operator, request = call_here(authorize, http), request_from(http, limiter().policy)

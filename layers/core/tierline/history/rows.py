@@ -80,7 +80,7 @@ class Rows:
         )
 
     def _end_of_day(self, day: str) -> int:
-        return self._calendar.period_of("day", date.fromisoformat(day)).end
+        return self._calendar.end_of(date.fromisoformat(day))
 
 
 def _digest(text: str) -> str:

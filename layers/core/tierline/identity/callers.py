@@ -7,6 +7,7 @@ ORG = "org:"
 ADDRESS = "ip:"
 KEY = "key:"  # with its id, as a member of an account
 MAX_USER_ID = 8192
+KEY_ID_LENGTH = 16
 
 
 class Account(NamedTuple):
@@ -36,6 +37,10 @@ def account_named(name: str) -> Account | None:
     if kind not in ("user", "org") or user_id(rest) is None:
         return None
     return Account("org" if kind == "org" else "user", rest)
+
+
+def key_id_of(digest: str) -> str:
+    return digest[:KEY_ID_LENGTH]
 
 
 def user_id(value: object) -> str | None:

@@ -4,7 +4,7 @@ import time
 from collections.abc import Mapping
 
 from tierline.pages.document import Page, asset, templates
-from tierline.pages.offers import NOTHING, Holding, Offers, costs_of, offers_for, plans_shown
+from tierline.pages.offers import NOTHING, Holding, Offers, offers_for, plans_shown
 from tierline.pages.visitor import BLOCKED, STOPPED, Visitor, visitor_of
 from tierline.policy import ANON, Plan, Policy
 from tierline.policy.model import Quota
@@ -76,5 +76,5 @@ def _shown(visitor: Visitor, account: str, size: Quota, renewal: int | None) -> 
         "reset": renewal and renewal // SECOND,
         "ends": visitor.ends and visitor.ends // SECOND,
         "fixed": visitor.is_fixed or None,
-        "costs": costs_of(visitor.policy, visitor.quota),
+        "costs": visitor.policy.router.costs_from(visitor.quota),
     }

@@ -53,12 +53,6 @@ def is_upgrade(current: Plan, plan: Plan) -> bool:
     return plan.for_sale and plan != current and plan.size >= current.size
 
 
-def costs_of(policy: Policy, quota: str | None) -> list[int]:
-    """What one request can take from a quota, the least first."""
-    rules = [policy.router.unlisted, *(route.rule for route in policy.router.routes)]
-    return sorted({rule.cost for rule in rules if rule.cost and rule.quota == quota}) or [1]
-
-
 def _paid_plans(policy: Policy) -> list[Plan]:
     """A plan with no price of either kind is the owner's own business."""
     paid = (plan for plan in policy.user_plans.values() if plan.name != FREE and plan.for_sale)

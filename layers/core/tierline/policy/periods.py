@@ -48,6 +48,9 @@ class Calendar:
         start, end = _midnight(first, self.zone), _midnight(following, self.zone)
         return Period(label, start, end, origin=_midnight(first, UTC))
 
+    def end_of(self, day: date) -> int:
+        return self.period_of("day", day).end
+
     def window_at(self, length: int, now: int) -> Period:
         """The fixed window around `now`. One in which the clocks change is longer or shorter."""
         if length == DAY:

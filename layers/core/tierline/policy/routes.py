@@ -101,6 +101,11 @@ class Router:
         rules = {self._match(method, segments) for segments in readings}
         return rules.pop() if len(rules) == 1 else _strictest(rules)
 
+    def costs_from(self, quota: str | None) -> list[int]:
+        """What one request can take from a quota, the least first."""
+        rules = (self.unlisted, *(route.rule for route in self.routes))
+        return sorted({rule.cost for rule in rules if rule.cost and rule.quota == quota}) or [1]
+
     def _match(self, method: str, segments: Segments) -> Rule:
         """Frameworks serve `/search.json` from the view of `/search`, so it is read both ways."""
         rule, is_spelt_out = self._longest_match(method, segments)

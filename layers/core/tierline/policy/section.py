@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NoReturn, TypeVar
 
 from tierline.errors import PolicyError
+from tierline.runtime.text import printable
 
 T = TypeVar("T")
 Choice = TypeVar("Choice", bound=str)
@@ -121,5 +122,4 @@ def suggestion(wrong: str, known: tuple[str, ...]) -> str:
 def shown(value: object) -> str:
     """Short, and safe to print."""
     text = json.dumps(value, default=str, ensure_ascii=False)
-    text = text if len(text) <= _MAX_SHOWN else text[:_MAX_SHOWN] + "…"
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+    return printable(text if len(text) <= _MAX_SHOWN else text[:_MAX_SHOWN] + "…")

@@ -28,7 +28,7 @@ class Archive:
         self._retries = retries
 
     def names_callers(self, day: date, now: int) -> bool:
-        return now < self._end(day) + CALLERS_RETENTION
+        return now < self._calendar.end_of(day) + CALLERS_RETENTION
 
     def load(self, day: date, now: int) -> Summary:
         """With no readings if nothing was stored."""
@@ -46,7 +46,7 @@ class Archive:
             kept = summary if with_callers else summary.without_callers()
             retention = CALLERS_RETENTION if with_callers else FIGURES_RETENTION
             key, change = _key(kept.day, _FULL, with_callers), partial(_improved, kept)
-            expiry = Expiry.of(self._end(kept.day) + retention, now)
+            expiry = Expiry.of(self._calendar.end_of(kept.day) + retention, now)
             self._retries.run(partial(update_document, self._store, key, change, expiry))
 
     def forget(self, caller: str, now: int) -> bool:
@@ -60,14 +60,11 @@ class Archive:
 
         for back, form in product(range(0, CALLERS_RETENTION + _DELETION_TAKES, DAY), _FORMS):
             day = self._calendar.date_at(now - back)
-            expiry = Expiry.of(self._end(day) + CALLERS_RETENTION, now)
+            expiry = Expiry.of(self._calendar.end_of(day) + CALLERS_RETENTION, now)
             key = _key(day, form, with_callers=True)
             before, after = update_document(self._store, key, without, expiry)
             was_found |= before != after
         return was_found
-
-    def _end(self, day: date) -> int:
-        return self._calendar.period_of("day", day).end
 
 
 def _key(day: date, form: str, with_callers: bool) -> str:

@@ -41,7 +41,7 @@ class Denials(NamedTuple):
 
 
 def denials_key(calendar: Calendar, day: date, reason: str, now: int) -> CounterKey:
-    expiry = Expiry.of(calendar.period_of("day", day).end + _RETENTION, now)
+    expiry = Expiry.of(calendar.end_of(day) + _RETENTION, now)
     name = stored_keys.denials_key(day.isoformat(), reason)
     return CounterKey(name, expiry, write_ids_kept=_WRITE_IDS_KEPT)
 

@@ -56,7 +56,7 @@ class Ledger:
         return all(each and each.complete and each.as_of >= since for each in readings)
 
     def is_final(self, day: date, reading: Reading) -> bool:
-        return reading.complete and reading.as_of >= self._end(day) + _SETTLED_AFTER
+        return reading.complete and reading.as_of >= self._calendar.end_of(day) + _SETTLED_AFTER
 
     def _due(self, stored: Summary, now: int) -> list[Kind]:
         """The kinds of counter that can still add to this summary."""
@@ -65,7 +65,7 @@ class Ledger:
         return [kind for kind in readable if kind not in final]
 
     def _readable_until(self, kind: Kind, day: date) -> int:
-        end = self._end(day)
+        end = self._calendar.end_of(day)
         if kind == "credits" or (kind == "month" and self._policy.has_billing_months):
             return end + _STANDS_FOR_DAY
         ends_that_day = self._calendar.period_of(kind, day).end == end
@@ -78,6 +78,3 @@ class Ledger:
         due = {summary.day: self._due(summary, now) for summary in stored}
         read = self._scanner.read([(day, k) for day in due for k in due[day]], now, has_time)
         return [Summary(day, {kind: read[day, kind] for kind in due[day]}) for day in due]
-
-    def _end(self, day: date) -> int:
-        return self._calendar.period_of("day", day).end

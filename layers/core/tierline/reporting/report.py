@@ -151,7 +151,7 @@ def _report(
 
 def _with_parts_marked(policy: Policy, summary: Summary) -> Summary:
     """What was read before an earlier day had ended, and never again, is only a part of it."""
-    end = policy.calendar.period_of("day", summary.day).end
+    end = policy.calendar.end_of(summary.day)
     parts = {
         kind: reading._replace(complete=False)
         for kind, reading in summary.readings.items()

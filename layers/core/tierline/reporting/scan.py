@@ -87,7 +87,7 @@ class Scanner:
     ) -> Iterator[Entry]:
         """The counters of that kind which ran at the day's end, or run now."""
         label = None if kind == "credits" else self._calendar.period_of(kind, day).label
-        moment = min(now, self._calendar.period_of("day", day).end - 1)
+        moment = min(now, self._calendar.end_of(day) - 1)
         known = {None, *self._policy.quota_names}
         for period, entries in by_period.items():
             billed = billing_month_labelled(period) if period and kind == "month" else None

@@ -2,10 +2,23 @@
 
 import json
 import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import metadata
 
+from tierline.errors import SettingsError
 
-def missing_extra(extra: str) -> str:
+
+@contextmanager
+def needing_extra(extra: str, who: str, library: str = "") -> Iterator[None]:
+    """Goes round the imports of an optional part. Raises SettingsError if one fails."""
+    try:
+        yield
+    except ImportError as error:
+        raise SettingsError(f"{who} needs {library or error.name}. {_how_to_add(extra)}") from None
+
+
+def _how_to_add(extra: str) -> str:
     """The command names the place that tierline came from, since it is not on PyPI."""
     requirement = f"tierline[{extra}] @ {source}" if (source := _source()) else f".[{extra}]"
     where = "" if source else ", in a checkout of tierline"

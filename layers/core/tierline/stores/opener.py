@@ -2,8 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 from tierline.errors import SettingsError
@@ -49,13 +48,13 @@ def open_store(url: str, timeout: float) -> Store:
 
         return SqlStore(SqliteFile(file, timeout))
     if is_postgres(url):
-        with needing("psycopg", "postgres"):
+        with needing_driver("psycopg", "postgres"):
             from tierline.stores.sql.postgres import Postgres
         from tierline.stores.sql.store import SqlStore
 
         return SqlStore(Postgres(url, timeout))
     if _REDIS.match(url):
-        with needing("redis-py", "redis"):
+        with needing_driver("redis-py", "redis"):
             from tierline.stores.redis import RedisStore
         return RedisStore(url, timeout)
     from tierline.stores.dynamodb import DynamoDBStore
@@ -75,14 +74,10 @@ def check_url(url: str) -> None:
     )
 
 
-@contextmanager
-def needing(library: str, extra: str) -> Iterator[None]:
-    try:
-        yield
-    except ImportError:
-        from tierline.runtime.extras import missing_extra
+def needing_driver(library: str, extra: str) -> AbstractContextManager[None]:
+    from tierline.runtime.extras import needing_extra
 
-        raise SettingsError(f"The store needs {library}. {missing_extra(extra)}") from None
+    return needing_extra(extra, "The store", library)
 
 
 def sqlite_file(url: str) -> str | None:

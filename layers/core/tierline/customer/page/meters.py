@@ -3,7 +3,6 @@
 from typing import Literal, NamedTuple
 
 from tierline.accounts.usage import QuotaUsage, Usage
-from tierline.pages.offers import costs_of
 from tierline.policy import Policy
 
 _LOW_FROM = 0.8  # of the limit
@@ -40,4 +39,7 @@ def meters_of(policy: Policy, usage: Usage) -> list[QuotaMeter]:
     """A named quota that the plan lacks is left out, unless credits stand in for it."""
     quotas: dict[str | None, QuotaUsage] = {None: usage}
     quotas |= {n: q for n, q in usage.quotas.items() if q.limit != 0 or q.credits or q.used}
-    return [QuotaMeter(name, figures, costs_of(policy, name)) for name, figures in quotas.items()]
+    return [
+        QuotaMeter(name, figures, policy.router.costs_from(name))
+        for name, figures in quotas.items()
+    ]
