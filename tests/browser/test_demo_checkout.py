@@ -72,7 +72,9 @@ def test_a_member_buys_for_the_team(page, accounts):
     press(page, "Buy 100 requests · R$9")
     press(page, "Pay and carry on")
 
-    expect(page.locator("#credits")).to_have_text("Credits: 100")
+    expect(page.locator("#news")).to_have_text("Your payment went through.")
+    expect(page.locator("#keys")).to_be_hidden()
+    expect(page.locator("#problem")).to_be_empty()
     assert [accounts.usage(name).credits for name in ("org:bakers", "user:member")] == [100, 0]
 
 

@@ -116,7 +116,7 @@ def test_a_change_of_language_at_the_limit_stays_on_the_page(page):
     page.on("request", lambda request: requests.append(request.url))
     page.go_back()
     expect(page.get_by_role("searchbox")).to_have_value("padaria")
-    with page.expect_response("**/tierline/keys"), page.expect_navigation():
+    with page.expect_response("**/tierline/keys?*"), page.expect_navigation():
         press(page, "Português")
 
     expect(page.locator("#count")).to_have_text("0 de 3 restantes")

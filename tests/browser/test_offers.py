@@ -117,7 +117,6 @@ def test_a_plan_that_is_sold_only_by_time_is_the_next_step(site):
     expect(next_step(page)).to_have_text("Buy 30 days of Pro")
     expect(next_step(page)).to_have_attribute("href", "/?step=checkout&pack=month")
     expect(page.locator("#credits")).to_have_count(0)
-    assert violations(page) == []
     page.goto(f"{site.url}/limite?plan=pro")  # more days would not lift this limit
     expect(page.get_by_role("main").get_by_role("link")).to_have_count(0)
 
@@ -126,7 +125,7 @@ def test_a_plan_that_is_sold_only_by_time_is_the_next_step(site):
     ("scheme", "language", "width"), [("light", "en", 1200), ("dark", "pt-BR", 320)]
 )
 def test_every_view_is_accessible_and_fits(site, new_page, scheme, language, width):
-    site.deploy(**METERED)
+    site.deploy(**METERED | {"packs": METERED["packs"] | {"month": {"plan": "max", "days": 30}}})
     page = new_page(color_scheme=scheme, locale=language, viewport={"width": width, "height": 700})
     for query in ("plan=anon", "plan=pro&view=ready", "view=blocked", "reset=1000000000"):
         page.goto(f"{site.url}/limite?return_to=/app&{query}")

@@ -5,8 +5,8 @@ import { askWhoIsThere, becomeGuest, call, clearMessages, client } from "./api.j
 import { keepToken, visitor } from "./api.js";
 import { obstacleTo, prepareOrder, sendOrder, showPacks } from "./checkout.js";
 import { showKeys } from "./keys.js";
-import { $, ignoreDoubleClicks, offer, policy, submitting } from "./page.js";
-import { switchLanguage, translate, words } from "./page.js";
+import { $, ignoreDoubleClicks, offer, oneAtATime, policy } from "./page.js";
+import { submitting, switchLanguage, translate, words } from "./page.js";
 import "./quota.js";
 import { forgetResults, resume, searchBox, searchUrl } from "./search.js";
 
@@ -138,7 +138,9 @@ client.subscribe(heed);
 
 await askWhoIsThere();
 addEventListener("popstate", () => route());
-document.addEventListener("visibilitychange", () => document.hidden || catchUp());
+const onReturn = oneAtATime(() => document.hidden || catchUp());
+document.addEventListener("visibilitychange", onReturn);
+addEventListener("focus", onReturn);
 // A link to a search asks for it. Back, Forward and a reload do not.
 const isByLink = performance.getEntriesByType("navigation")[0]?.type === "navigate";
 await route({ movesFocus: false, maySpend: isByLink });

@@ -11,12 +11,19 @@ export async function showKeys() {
   $("#keys").hidden = !policy.keyHeader;
   $("#keys-for-guests").hidden = caller !== null;
   $("#create-key").hidden = caller === null || visitor.blocked;
-  const list = () => client.keys({ caller });
+  const list = () => client.keys({ caller }).catch(hideFromMembers);
   const keys = policy.keyHeader && caller !== null ? await telling(list) : [];
   if (caller !== visitor.caller || (!keys && caller === listed)) return;
   listed = caller;
   $("#key-list").replaceChildren(...(keys ?? []).map(keyRow));
   if (!keys?.some(({ id }) => id === shownOnce)) showSecret(null);
+}
+
+/** Only a manager may see an organisation's keys, which is no failure. */
+function hideFromMembers(error) {
+  if (error.status !== 403) throw error;
+  $("#keys").hidden = true;
+  return [];
 }
 
 function keyRow({ id, name, hint }) {

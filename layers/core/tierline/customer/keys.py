@@ -46,7 +46,7 @@ class KeyRoutes:
 
     def _require_a_manager(self, call: Call, decision: Decision) -> None:
         if decision.key_id:
-            raise Refusal(403, "A key cannot manage keys. Sign in, and send the token.")
+            raise Refusal(403, "A key cannot manage keys. Sign in instead.")
         if not manages_keys(self._limiter, call.request, decision):
             raise Refusal(403, "Only a manager of this organisation can manage its keys.")
 
@@ -55,8 +55,8 @@ class KeyRoutes:
         if not self._origins.trusts(call) and is_signed_in_by_cookie(self._limiter, call.request):
             raise Refusal(
                 403,
-                "A change that is signed in by the cookie needs an Origin that is the API's own, "
-                "or one that its owner has named. From elsewhere, send the token in Authorization.",
+                "This change needs an Origin that is the API's own, or one that its owner has "
+                "named, because a browser could have sent its sign-in from any site.",
             )
 
 
