@@ -77,7 +77,7 @@ class _Warnings(logging.Handler):
 @policy_option
 @store_option
 def cli() -> None:
-    """Freemium quotas for an API, in your own AWS account."""
+    """Freemium quotas for an API, counted in your own database."""
 
 
 def main() -> None:

@@ -7,7 +7,7 @@ from starlette.testclient import TestClient
 from tests.support.console import Operator, words
 from tests.support.servers import dev_server
 from tierline_cli.local.admin import DevConsole
-from tierline_cli.local.gateway import Exchange
+from tierline_cli.local.gateway import Served
 
 
 def test_it_shows_the_gateways_429s_and_mends_them(policy_file):
@@ -26,11 +26,11 @@ def test_it_shows_the_gateways_429s_and_mends_them(policy_file):
 
 def test_it_counts_todays_denials_alone_and_leaves_the_backend_its_routes(limiter, frozen):
     console = DevConsole(limiter)
-    denied = Exchange(None, 429, {"reason": "rate"})
+    denied = Served(None, 429, {"reason": "rate"})
     console.observe(denied)
     frozen.advance(86400)
-    shadowed = Exchange(None, 200, {"reason": "burst", "shadow": "true"})
-    backends_own = Exchange(None, 429, {"plan": "anon"})
+    shadowed = Served(None, 200, {"reason": "burst", "shadow": "true"})
+    backends_own = Served(None, 429, {"plan": "anon"})
     for exchange in (denied, denied, shadowed, backends_own):
         console.observe(exchange)
     client = TestClient(console.beside(PlainTextResponse("backend")), "http://localhost")

@@ -6,9 +6,9 @@ from tierline.accounts.wording import block_lasts
 from tierline.identity.callers import ADDRESS
 from tierline.metering.blocked_addresses import READ_EVERY
 from tierline.runtime.clock import SECOND
+from tierline_cli.blocks_around import BlocksAround
 from tierline_cli.case import Case, changes_a_caller, may_end, reason_option, shared_options
 from tierline_cli.output import print_fields, print_json, warn
-from tierline_cli.ranges import BlocksAround
 
 
 @click.command()

@@ -16,7 +16,7 @@ from tierline_cli.output import print_fields, printable
 from tierline_cli.smoke.probe import counted_paths
 
 if TYPE_CHECKING:
-    from tierline_cli.local.gateway import Exchange
+    from tierline_cli.local.gateway import Served
     from tierline_cli.local.stack import LocalStack
 
 _DEMO_SEARCH = "/api/search?q=padaria"
@@ -76,8 +76,8 @@ def _path_to_try(stack: "LocalStack") -> str:
     return next(iter(counted_paths(stack.policy)), "/")
 
 
-def _show(exchange: "Exchange") -> None:
-    request, status, context = exchange
+def _show(served: "Served") -> None:
+    request, status, context = served
     notes = [context.get("principalId"), context.get("plan")]
     if context.get("remaining"):
         notes.append(f"{context['remaining']}/{context['limit']} left")

@@ -11,10 +11,10 @@ from tierline.errors import SettingsError, TierlineError
 from tierline.policy import ANON, FREE, Plan
 from tierline_cli import options
 from tierline_cli.output import print_json, printable
-from tierline_cli.smoke.checks import Finding, Result, run_checks
+from tierline_cli.smoke.checks import Result, Verdict, run_checks
 from tierline_cli.smoke.client import Client
 from tierline_cli.smoke.probe import Probe, counted_paths
-from tierline_cli.smoke.writes import Trial
+from tierline_cli.smoke.writes import WriteTrial
 
 _MIN_SECONDS = 120  # for the whole run; a second a request where that is more
 _USUAL_REQUESTS = 100
@@ -76,18 +76,21 @@ def smoke(
         err=as_json,
     )
 
-    findings = []
-    probe, trial = Probe(client, policy, paths, token or ""), Trial(options.chosen_stack(), policy)
+    verdicts = []
+    probe, trial = (
+        Probe(client, policy, paths, token or ""),
+        WriteTrial(options.chosen_stack(), policy),
+    )
     try:
-        for finding in run_checks(probe, trial, origin, options.now()):
-            findings.append(finding)
+        for verdict in run_checks(probe, trial, origin, options.now()):
+            verdicts.append(verdict)
             if not as_json:
-                _show(finding)
+                _show(verdict)
     finally:
         trial.tidy_up()
-    counts = Counter(finding.result for finding in findings)
+    counts = Counter(verdict.result for verdict in verdicts)
     if as_json:
-        print_json({"requests": client.sent, "checks": [each._asdict() for each in findings]})
+        print_json({"requests": client.sent, "checks": [each._asdict() for each in verdicts]})
     else:
         totals = (f"{counts[result]} {_label(result)}" for result in _COLOURS if result in counts)
         click.echo(f"\n{', '.join(totals)}. Requests sent: {client.sent}.")
@@ -101,15 +104,15 @@ def _enough_for(plan: Plan) -> int:
     return max(_USUAL_REQUESTS, plan.quota + _OTHER_REQUESTS)
 
 
-def _show(finding: Finding) -> None:
-    result, name = f"{_label(finding.result):13}", f"{finding.check:21}"
+def _show(verdict: Verdict) -> None:
+    result, name = f"{_label(verdict.result):13}", f"{verdict.check:21}"
     indent = len(result + name)
     width = max(40, min(shutil.get_terminal_size().columns, 120) - indent)
     lines = textwrap.wrap(
-        printable(finding.detail), width, break_long_words=False, break_on_hyphens=False
+        printable(verdict.detail), width, break_long_words=False, break_on_hyphens=False
     )
     detail = f"\n{' ' * indent}".join(lines)
-    click.echo(click.style(result, fg=_COLOURS[finding.result]) + name + detail)
+    click.echo(click.style(result, fg=_COLOURS[verdict.result]) + name + detail)
 
 
 def _label(result: str) -> str:

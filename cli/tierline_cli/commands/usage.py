@@ -2,9 +2,9 @@ import click
 
 from tierline.accounts import arguments
 from tierline.identity.callers import ADDRESS
+from tierline_cli.blocks_around import BlocksAround
 from tierline_cli.case import Case, about_a_caller
 from tierline_cli.output import print_json
-from tierline_cli.ranges import BlocksAround
 from tierline_cli.standing import print_changes, print_keys, print_standing
 
 

@@ -15,7 +15,7 @@ from tierline.limiter import Limiter
 from tierline.reporting.denials import Denials
 from tierline.reporting.report import Report
 from tierline_cli import options
-from tierline_cli.local.gateway import Exchange
+from tierline_cli.local.gateway import Served
 from tierline_cli.local.http import LOOPBACK_ONLY, names_loopback
 
 DEV_PATH = "/admin"
@@ -56,10 +56,10 @@ class DevConsole:
         today = Today(self._with_denials, max_age=0)  # the table is small
         self._app = console(limiter, _local_operator, today, LOOPBACK_ONLY)
 
-    def observe(self, exchange: Exchange) -> None:
+    def observe(self, served: Served) -> None:
         """Called after every request through the gateway."""
-        if reason := exchange.context.get("reason"):  # the status could be the backend's own 429
-            one = Denials({}, 1) if exchange.context.get("shadow") else Denials({reason: 1})
+        if reason := served.context.get("reason"):  # the status could be the backend's own 429
+            one = Denials({}, 1) if served.context.get("shadow") else Denials({reason: 1})
             day = self._calendar.date_at(options.now())
             with self._lock:
                 self._denials[day] = self._denials[day].plus(one)

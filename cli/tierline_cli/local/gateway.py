@@ -23,7 +23,7 @@ _MAX_METHOD_ARN = 1600
 Handler = Callable[[Event], Any]
 
 
-class Exchange(NamedTuple):
+class Served(NamedTuple):
     request: HttpRequest
     status: int
     context: Mapping[str, str]  # the authorizer's, with `principalId`; empty if it gave none
@@ -35,12 +35,12 @@ class Gateway:
         api: Api,
         functions: Mapping[str, Handler],
         host: str,
-        on_exchange: Callable[[Exchange], None],
+        on_served: Callable[[Served], None],
     ) -> None:
         self._api = api
         self._functions: dict[str, Handler] = {**functions, **api.proxies}
         self._host = host
-        self._on_exchange = on_exchange
+        self._on_served = on_served
 
     def __call__(self, request: HttpRequest) -> HttpResponse:
         response, context = self._answer(request)
@@ -49,7 +49,7 @@ class Gateway:
         stamp = "x-amz-apigw-id"
         if self._api.is_http_api:
             stamp, context = "apigw-requestid", http_api.context_shown_by(response)
-        self._on_exchange(Exchange(request, response.status, context))
+        self._on_served(Served(request, response.status, context))
         return response._replace(headers={**response.headers, stamp: "local"})
 
     def _warn_of_damage(self, body: bytes, header: str, request: HttpRequest) -> None:

@@ -20,7 +20,7 @@ from tierline_cli.local.api import Api
 from tierline_cli.local.aws import Moto, sdk_settings
 from tierline_cli.local.demo import demo_pages
 from tierline_cli.local.functions import functions_in, layer_folders, variables
-from tierline_cli.local.gateway import Exchange, Gateway
+from tierline_cli.local.gateway import Gateway, Served
 from tierline_cli.local.http import (
     LOOPBACK_ONLY,
     App,
@@ -50,7 +50,7 @@ class LocalStack(NamedTuple):
 
 @contextmanager
 def local_stack(
-    root: Path, policy_file: Path, port: int, on_exchange: Callable[[Exchange], None]
+    root: Path, policy_file: Path, port: int, on_served: Callable[[Served], None]
 ) -> Iterator[LocalStack]:
     policy = load_policy(policy_file)
     template = Template(root / project.TEMPLATE, _PARAMETERS)
@@ -65,22 +65,22 @@ def local_stack(
         }
         _enter_environment([variables(function) for function in declared.values()], ours)
 
-        served = {name for route in api.routes for name in (route.function, route.authorizer)}
+        routed = {name for route in api.routes for name in (route.function, route.authorizer)}
         functions = {
             name: processes.enter_context(
                 started(name, spec, root, layer_folders(template, spec, root))
             )
             for name, spec in declared.items()
-            if name in served
+            if name in routed
         }
         create_table(_TABLE)
         for function in functions.values():
             function.wait_until_loaded()
         admin = DevConsole(Limiter(policy, configured_store(), retries=options.RETRIES))
 
-        def observe(exchange: Exchange) -> None:
-            admin.observe(exchange)
-            on_exchange(exchange)
+        def observe(served: Served) -> None:
+            admin.observe(served)
+            on_served(served)
 
         pages = demo_pages(policy, template)
         gateway = Gateway(api, functions, f"127.0.0.1:{listener.getsockname()[1]}", observe)

@@ -1,1 +1,1 @@
-"""A day's figures for the terminal, as JSON and as a page."""
+"""What only the commands add to a report: tables for a terminal, and a stack's metrics."""

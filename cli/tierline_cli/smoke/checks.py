@@ -9,18 +9,18 @@ from tierline.runtime.clock import SECOND
 from tierline_cli.smoke import address, cross_origin, quota, webhooks
 from tierline_cli.smoke.probe import Probe
 from tierline_cli.smoke.verdicts import Failed, NotChecked
-from tierline_cli.smoke.writes import Trial
+from tierline_cli.smoke.writes import WriteTrial
 
 Result = Literal["passed", "failed", "not_checked"]
 
 
-class Finding(NamedTuple):
+class Verdict(NamedTuple):
     check: str
     result: Result
     detail: str
 
 
-def run_checks(probe: Probe, trial: Trial, origin: str | None, now: int) -> Iterator[Finding]:
+def run_checks(probe: Probe, trial: WriteTrial, origin: str | None, now: int) -> Iterator[Verdict]:
     checks: dict[str, Callable[[], str]] = {
         "preflight": partial(cross_origin.check_preflight, probe, origin),
         "headers": partial(quota.check_headers, probe),
@@ -33,16 +33,16 @@ def run_checks(probe: Probe, trial: Trial, origin: str | None, now: int) -> Iter
         checks[f"webhook_{name}"] = partial(
             webhooks.check_webhook, probe.client, name, now // SECOND
         )
-    yield from starmap(_finding, checks.items())
+    yield from starmap(_verdict, checks.items())
     if trial.has_a_stack or probe.client.may_be_a_stack:  # an app has no roles
-        yield _finding("purchase", trial.check_purchase)
-        yield _finding("settlement", trial.check_settlement)
+        yield _verdict("purchase", trial.check_purchase)
+        yield _verdict("settlement", trial.check_settlement)
 
 
-def _finding(name: str, check: Callable[[], str]) -> Finding:
+def _verdict(name: str, check: Callable[[], str]) -> Verdict:
     try:
-        return Finding(name, "passed", check())
+        return Verdict(name, "passed", check())
     except Failed as failure:
-        return Finding(name, "failed", str(failure))
+        return Verdict(name, "failed", str(failure))
     except NotChecked as obstacle:
-        return Finding(name, "not_checked", str(obstacle))
+        return Verdict(name, "not_checked", str(obstacle))

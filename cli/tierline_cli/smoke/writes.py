@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 _FUNCTION = "PaymentWebhook"
 
 
-class Trial:
+class WriteTrial:
     """The function writes, with its own role. This side prepares, looks and tidies up."""
 
     def __init__(self, stack: "Deployment | None", policy: Policy) -> None:

@@ -1,7 +1,8 @@
 """Freemium quotas for an API.
 
 Public are the names below and those in `tierline.asgi`, `tierline.wsgi`, `tierline.apigw`,
-`tierline.django`, `tierline.flask` and `tierline.pages`. Other modules may change.
+`tierline.django`, `tierline.flask`, `tierline.pages` and `tierline.payments`. Other modules may
+change.
 """
 
 from importlib import import_module

@@ -42,7 +42,7 @@ class Limiter:
         on_decision: OnDecision | None = None,
         on_notice: OnNotice | None = None,
         counts_denials: bool = False,  # the Lambda functions count theirs in metrics
-        has_timer: bool = False,  # for the backlog; Lambda would freeze one in mid-call
+        has_timer: bool = False,  # a thread works the backlog off; Lambda would freeze it
     ) -> None:
         self.policy = policy
         self.core = Core(policy, store, source, clock, retries or Retries())

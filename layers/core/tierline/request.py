@@ -44,11 +44,11 @@ class Request:
         self.method = method
         self.path = path
         self.address = address
-        self.address_is_copied = False  # from X-Forwarded-For, in place of a proxy's own
-        self.forwarded_for_is_callers = False  # nothing in it was written by a proxy
         self.headers = Headers(headers)
         self.user = user
         # The rest are for adapters, and not public.
+        self.address_is_copied = False  # it may be from X-Forwarded-For, and not the connection's
+        self.forwarded_for_is_callers = False  # the caller wrote all of that header, and no proxy
         self.has_own_users = user is not None  # the app signs people in, if not this caller
         self.mount = ""  # what stands before the path in the URL, such as a stage
         self.query = ""

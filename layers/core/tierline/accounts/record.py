@@ -11,8 +11,8 @@ from tierline.runtime.clock import Expiry
 
 Json = Mapping[str, Any]
 
-# Release 1.0 rewrites this record, and keeps only five fields of each entry. What it does not
-# know travels inside one of those, in an entry that gives no plan.
+# The stored format gives each source an entry of five fields, the basics. All else travels inside
+# one of those fields, in an entry that gives no plan.
 _ENVELOPE = "account"
 _NAME = "caller"
 _BASICS = ("since", "plan", "prices", "until", "order")

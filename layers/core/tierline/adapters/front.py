@@ -70,7 +70,7 @@ class Front:
 
     def admit(self, request: Request, rule: Rule, overload: StoreBusy | None = None) -> Exchange:
         """Blocks on the store. The app is called only if the exchange's decision allows it."""
-        decision = self.limiter.decider.decide(request, rule, True, overload)
+        decision = self.limiter.decider.decide(request, rule, is_watched=True, overload=overload)
         return Exchange(self.limiter, request, rule, decision)
 
     def refusal(self, exchange: Exchange) -> Answer:

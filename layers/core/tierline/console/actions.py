@@ -48,7 +48,7 @@ class Action(NamedTuple):
 
 
 def actions(core: Core, caller: str, now: int, once: Once | None = None) -> dict[str, Action]:
-    """By the name that each has in a URL."""
+    """By the name that each has in a URL. Only a page that merely lists them gives no `once`."""
     accounts, policy = Accounts(core, once), core.policy
     every = (
         _on_plans(accounts, core, caller, now)

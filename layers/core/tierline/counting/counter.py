@@ -8,7 +8,7 @@ from tierline.policy.rates import Rate
 from tierline.runtime.clock import Expiry
 
 WRITE_IDS_KEPT = 8
-LEFT_BELOW = -(2**32)  # see `Counter.is_left`
+LEFT_BELOW = -(2**32)  # a `terms_until` below this marks a counter that its account has left
 
 
 class CounterKey(NamedTuple):

@@ -74,6 +74,7 @@ class Backlog:
         return task
 
     def has_room_for_a_request(self, now: int) -> bool:
+        """If not, it logs the request as one that goes uncounted."""
         if self._size < MAX_REQUESTS:
             return True
         self._uncounted += 1

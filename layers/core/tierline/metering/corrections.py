@@ -87,6 +87,7 @@ class Corrections:
             self.store(tab)
 
     def take_back(self, charge: Charge) -> None:
+        """Refunds a charge that belongs to no decision."""
         self.store(Tab(charge, charge.settles, correction=REFUND))
 
     def store(self, tab: Tab) -> "Settled | None":
@@ -101,12 +102,13 @@ class Corrections:
 
         settling = partial(Settlement, self._core, self._witness, self.recorder)
         steps = [settling(charge, correction)] if correction else []
-        if tab.is_watched and charge.pending:  # also if a receipt, which leaves that, came first
+        # If a receipt settled it first, `pending` still has the estimate. This step takes it off.
+        if tab.is_watched and charge.pending:
             steps.append(settling(charge._replace(id=""), Correction(charge.cost)))
 
         def run() -> "Settled | None":
             settled = next(filter(None, (step.run() for step in steps)), None)
-            return self._announced(charge, settled)
+            return self._follow_up(charge, settled)
 
         return self._backlog.attempt(run, steps[0]) if steps else None
 
@@ -130,9 +132,10 @@ class Corrections:
                 self._core, self._witness, self.recorder, charge, Correction(units)
             )
 
-        return lambda: self._announced(opened()[0], opened()[1].run())
+        return lambda: self._follow_up(opened()[0], opened()[1].run())
 
-    def _announced(self, charge: Charge, settled: "Settled | None") -> "Settled | None":
+    def _follow_up(self, charge: Charge, settled: "Settled | None") -> "Settled | None":
+        """The caller may have room again, or may have passed a notice's threshold."""
         if settled:
             self._memory.forget_denial(settled.amendment.key.name)
             if self.notifier:

@@ -6,7 +6,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from tierline.accounts.core import Core
-from tierline.counting.checks import Denial
+from tierline.counting.checks import Denial, LimitCheck
+from tierline.counting.counter import Allowance, Counter
 from tierline.counting.limits import MeteredRequest
 from tierline.counting.terms import FOREVER
 from tierline.counting.writes import new_write_id
@@ -23,7 +24,7 @@ from tierline.metering.identifier import Identifier, Identity
 from tierline.metering.memory import Memory
 from tierline.metering.meter import Meter
 from tierline.metering.once import witness_for
-from tierline.metering.payment import Metered, Payment
+from tierline.metering.payment import Payment
 from tierline.metering.tab import Tab
 from tierline.metering.terms_finder import KeyRefused
 from tierline.policy.routes import Rule
@@ -46,7 +47,7 @@ _AMBIGUOUS = Denial(FOREVER, "path")
 class Decider:
     def __init__(self, core: Core, has_timer: bool) -> None:
         self.listeners: list[OnDecision] = []
-        self.settles_by_receipt_alone = False  # so a request that gets none can never be settled
+        self.settles_by_receipt_alone = False  # as behind the authorizer, which sees no answer
         self._core = core
         self._policy = policy = core.policy
         self._enforces = policy.mode == "enforce"
@@ -96,7 +97,7 @@ class Decider:
         if not (self._imports_keys and rule.takes_keys):
             return False
         try:
-            return bool(self._keys.imported_in(request.headers, self._core.now(), False))
+            return bool(self._keys.imported_in(request.headers, self._core.now()))
         except StoreError:
             return False
 
@@ -107,7 +108,11 @@ class Decider:
         is_watched: bool = False,
         overload: StoreBusy | None = None,
     ) -> Decision:
-        """If it `is_watched`, an adapter says when its answer ends. `overload` spares the store."""
+        """`is_watched`: an adapter will say when the answer has ended.
+
+        With an `overload`, the request found no room in a queue, and is decided as though the
+        store had raised that.
+        """
         now = self._core.now()
         identity = sent = self.identifier.identify(request, rule, now)
         may_be_imported = self._imports_keys and rule.takes_keys and not sent.secret
@@ -120,7 +125,7 @@ class Decider:
             identity, fields = self._judge(sent.unchecked(), rule, now, is_watched, fault)
         if rule.cost:
             self._unread_watch.see(request, identity.is_unrecognised, now)
-        return self._announced(identity.decision(fields), rule.is_limited and not overload, now)
+        return self._conclude(identity.decision(fields), rule.is_limited and not overload, now)
 
     def decide_work(
         self, identity: Identity, rule: Rule, work_id: "WorkId | None", now: int
@@ -132,12 +137,13 @@ class Decider:
         elif identity.key_id and self._policy.keys:
             key = self._keys.vouched_for(caller, identity.key_id, now)
         try:
-            fields = fields or self._count(identity, key, rule, now, False, None, work_id)
+            fields = fields or self._count(identity, key, rule, now, work_id=work_id)
         except KeyRefused:
             fields = {"status": 401}
-        return self._announced(identity.decision(fields), True, now)
+        return self._conclude(identity.decision(fields), True, now)
 
-    def _announced(self, decision: Decision, has_used_the_store: bool, now: int) -> Decision:
+    def _conclude(self, decision: Decision, has_used_the_store: bool, now: int) -> Decision:
+        """Tells the listeners and, if the store is well, works off some of the backlog."""
         for listener in self.listeners:
             try:
                 listener(decision)
@@ -169,7 +175,7 @@ class Decider:
         return self._denied(Denial(until, "blocked"), now) if until else None
 
     def _turned_away(self, identity: Identity, rule: Rule, now: int) -> Fields | None:
-        """For who they are, or are not."""
+        """The refusal of a blocked address, or of a caller who lacks a sign-in that is needed."""
         if not rule.is_preflight and (block := self._address_block(identity, now)):
             return block
         sign_in = identity.sign_in
@@ -219,8 +225,8 @@ class Decider:
         key: "KnownKey | None",
         rule: Rule,
         now: int,
-        is_watched: bool,
-        fault: StoreError | None,
+        is_watched: bool = False,
+        fault: StoreError | None = None,
         work_id: "WorkId | None" = None,
     ) -> Fields:
         """Raises KeyRefused, or Repeated."""
@@ -260,36 +266,37 @@ class Decider:
         refusal = self._denied(outcome.denial, now) if outcome.denial else {}
         if refusal.get("reason") == "blocked":
             return refusal
-        return self._figures(payment, outcome, is_watched) | refusal
-
-    def _figures(self, payment: Payment, outcome: Metered, is_watched: bool) -> Fields:
-        (terms, check, _), request = outcome.checks, payment.request
-        if check is None:
-            return {}
-        allowance = self._core.limits.allowance(terms, request.rule.quota)
+        if (check := outcome.checks.quota) is None:
+            return refusal
+        allowance = self._core.limits.allowance(outcome.checks.terms, rule.quota)
         counter = outcome.counters[check.name]
-        balance = payment.credits.balance + payment.held if payment.credits else 0
-        fields = {
-            "plan": terms.plan,
-            "quota": request.rule.quota,
-            "limit": allowance.limit(counter),
-            "remaining": allowance.remaining(counter),
-            "reset": None if allowance.quota is None else check.period.end // SECOND,
-            "credits": balance if balance + check.spend.drawn > 0 else None,
-        }
+        figures = _figures(payment, check, outcome.checks.terms.plan, allowance, counter)
+        if not outcome.denial:
+            return figures | self._open_tab(payment, check, allowance, counter, is_watched)
         notifier = self.corrections.notifier
-        if outcome.denial:
-            if notifier and request.rule.settles and outcome.denial.reason == "quota":
-                notifier.after_refusal(request, check.period, allowance, counter)
-            return fields
+        if notifier and rule.settles and outcome.denial.reason == "quota":
+            notifier.after_refusal(payment.request, check.period, allowance, counter)
+        return figures | refusal
+
+    def _open_tab(
+        self,
+        payment: Payment,
+        check: LimitCheck,
+        allowance: Allowance,
+        counter: Counter,
+        is_watched: bool,
+    ) -> Fields:
+        """For a request that is counted. It also records it in history, and gives any notice."""
         payment.record()
-        charge = payment.charge(allowance.quota, has_receipt=request.rule.settles)
-        if notifier:
+        settles = payment.request.rule.settles
+        charge = payment.charge(allowance.quota, has_receipt=settles)
+        if notifier := self.corrections.notifier:
             notifier.after(check.spend, charge, allowance, counter)
+        fields: Fields = {"tab": Tab(charge, settles, is_watched)}
         if charge.id:
             on_receipt = charge._replace(pending=0) if is_watched else charge
             fields["receipt"] = self.corrections.receipts.issue(on_receipt)
-        return fields | {"tab": Tab(charge, request.rule.settles, is_watched)}
+        return fields
 
     def _without_the_store(
         self, fault: StoreError, payment: Payment, is_known: bool, is_watched: bool
@@ -326,3 +333,17 @@ class Decider:
         from tierline.metering.unfinished import Unfinished
 
         return Unfinished(self._core, self._witness, self.backlog, self.corrections)
+
+
+def _figures(
+    payment: Payment, check: LimitCheck, plan: str, allowance: Allowance, counter: Counter
+) -> Fields:
+    balance = payment.credits.balance + payment.held if payment.credits else 0
+    return {
+        "plan": plan,
+        "quota": payment.request.rule.quota,
+        "limit": allowance.limit(counter),
+        "remaining": allowance.remaining(counter),
+        "reset": None if allowance.quota is None else check.period.end // SECOND,
+        "credits": balance if balance + check.spend.drawn > 0 else None,
+    }

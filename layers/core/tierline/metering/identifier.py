@@ -78,7 +78,7 @@ class Identifier:
         return Identity(sign_in.account or address, address, sign_in, is_unasked=is_unasked)
 
     def sign_in(self, request: Request, now: int) -> SignIn:
-        """Whatever key the request may carry."""
+        """The app's own user or a token's, even where a key would win over them."""
         return self._sign_in(request, self._split_off_key(request)[1], now)
 
     def needs_user(self, request: Request, rule: Rule) -> bool:

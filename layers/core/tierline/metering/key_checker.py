@@ -49,7 +49,7 @@ class KeyChecker:
         self._lock = threading.Lock()
         self._wary_until = 0
 
-    def imported_in(self, headers: Headers, now: int, spares_the_store: bool) -> str | None:
+    def imported_in(self, headers: Headers, now: int, spares_the_store: bool = False) -> str | None:
         """The first credential that was ever imported, live or not. Raises StoreError.
 
         If it `spares_the_store`, one that is not known is taken for a key.

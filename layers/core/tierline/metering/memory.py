@@ -82,8 +82,8 @@ class Memory:
                 denying[check.name] = last
         return denying
 
-    def is_new(self, counter: str) -> bool:
-        """True once. Until then the counter may not have taken over from the period before."""
+    def note_first_use(self, counter: str) -> bool:
+        """True the first time, when the counter may still lack the period before's requests."""
         with self._lock:
             is_new, self._carried[counter] = counter not in self._carried, True
         return is_new
@@ -100,7 +100,7 @@ class Memory:
 
     def learn_lead(self, check: LimitCheck, counter: Counter) -> int:
         """How far the counter's latest time is ahead of the clock. It keeps a large figure."""
-        now = self._clock()  # afresh, or a request that was only overtaken would find one
+        now = self._clock()  # by its own time, a request that was merely slow would find a lead
         lead = counter.recent.newest - now
         if lead >= WRONG_CLOCK and lead > check.spend.lead:
             with self._lock:

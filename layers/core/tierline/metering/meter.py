@@ -74,7 +74,7 @@ class Meter:
     ) -> Callable[[], Metered]:
         quota = checks.quota
         is_carrying = quota and quota.spend.needs_carry and quota.spend.plan and not checks.rates
-        if quota and is_carrying and self._memory.is_new(quota.name):
+        if quota and is_carrying and self._memory.note_first_use(quota.name):
             return repair.open_period
 
         def write_blind() -> Metered:

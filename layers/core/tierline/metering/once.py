@@ -23,7 +23,9 @@ from tierline.runtime.occasional import OccasionalLog
 from tierline.stores import Save, Step, Store, Written
 from tierline.stores.base import name_of
 
-_LONGEST_REST = HOUR  # far less than a slot is kept, so that one that is gone has been lost
+# A slot that has been idle for longer is not used again. The store keeps one for much longer, so if
+# one that is in use has gone, it has not expired: the store has lost it.
+_LONGEST_REST = HOUR
 
 
 class Sent(NamedTuple):
@@ -149,7 +151,7 @@ class WriteIds:
         with self._lock:
             revision, voided = self._last_seen.get(first.key.name, (0, 0))
         serial = max(now, voided + 1)
-        if isinstance(first, Replace):  # any write at all shuts that one out
+        if isinstance(first, Replace):  # it needs no serial: voiding moves the revision on
             return Sent(writes, now, first.counter.revision - 1, serial)
         return Sent([first._replace(serial=serial), *others], now, revision, serial)
 

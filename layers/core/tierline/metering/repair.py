@@ -44,7 +44,7 @@ class Repair:
             self._catch_up_with_other_clocks()
             if self._find_terms_in_another_counter():
                 payment.pay_blind(self._checks, self.key)
-            elif denied := self._judge({c.name: self._prepared(c) for c in self._checks.all}):
+            elif denied := self._judge({c.name: self._prepare(c) for c in self._checks.all}):
                 return denied
         if payment.is_counted:
             return payment.outcome()
@@ -68,7 +68,7 @@ class Repair:
             if counter.recent.newest > check.spend.stamp:
                 self._leads[check.name] = self._memory.learn_lead(check, counter)
             if max(counter.recent.stamps, default=0) > check.spend.stamp:
-                moments.append(self._core.now())  # or it would be overtaken again
+                moments.append(self._core.now())  # later requests came first, so it goes as of now
             if counter.sealed and check.period.end <= self._at + MAX_SKEW:
                 moments.append(check.period.end)
         self._at, names = max(moments), [check.name for check in self._checks.all]
@@ -93,9 +93,10 @@ class Repair:
         checks = self._core.limits.checks(self._payment.request, terms, self._at)
         self._checks = self._memory.in_step(checks).led_by(self._leads)
 
-    def _prepared(self, check: LimitCheck) -> Counter:
+    def _prepare(self, check: LimitCheck) -> Counter:
         """The counter as it should be before this request is judged. It is not yet stored."""
-        counter = self._payment.read(check)._replace(sealed=False)  # if so, the zone moved west
+        # A present period's counter is sealed only if the policy's time zone has moved west.
+        counter = self._payment.read(check)._replace(sealed=False)
         if self._finder and check is self._checks.quota:
             counter = self._checks.terms.cached(counter)
         recent = counter.recent.in_order() if check.spend.lead >= WRONG_CLOCK else counter.recent

@@ -57,7 +57,7 @@ def _for_a_repeat(
     tab = Tab(first, settles=True)
     try:
         usage = core.retries.run(
-            lambda: UsageReader(core).usage(identity.caller, core.now(), False)
+            lambda: UsageReader(core).usage(identity.caller, core.now(), explain=False)
         )
     except StoreError:  # it has been paid for, and that is the answer
         return {"degraded": True, "tab": tab}

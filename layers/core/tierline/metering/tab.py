@@ -21,8 +21,8 @@ class Charge(NamedTuple):
     from_quota: int
     from_credits: int
     settles: bool
-    drawn: int = 0  # its share of the counter's; in a receipt of release 1.1, none
-    pending: int = 0  # likewise
+    drawn: int = 0  # what it added to `Counter.drawn`, which release 1.1 does not keep
+    pending: int = 0  # likewise, to `Counter.pending`
     is_late: bool = False  # the backlog counted it, so credits never pay for it
     row: str = ""  # its name in history
     is_work: bool = False  # see `Rule.is_work`

@@ -37,7 +37,7 @@ class Rule(NamedTuple):
     is_preflight: bool = False
     shows_account: bool = False  # one of the customer's own routes
     name: str = ""  # of the route, in history
-    is_work: bool = False  # no request, so its cost is no estimate, and says nothing of the next
+    is_work: bool = False  # from `spend`: its cost is no estimate, and the next one's may differ
 
     @property
     def is_limited(self) -> bool:

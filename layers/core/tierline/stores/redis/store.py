@@ -65,7 +65,7 @@ class RedisStore:
 
     def write(self, writes: Sequence[Step]) -> Written:
         keys = list(map(name_of, writes))
-        verdict, *stored = self._run(keys, list(map(arguments.write_argument, writes)))
+        verdict, *stored = self._run_script(keys, list(map(arguments.write_argument, writes)))
         applied, counters = verdict == b"1", {}
         for key, write, value in zip(keys, writes, stored, strict=True):
             if applied and isinstance(write, Replace):
@@ -75,7 +75,7 @@ class RedisStore:
         return Written(applied, counters)
 
     def read(self, key: CounterKey) -> Counter:
-        return json_form.counter_from(self._on(key.name, "GET"))
+        return json_form.counter_from(self._call_on_record(key.name, "GET"))
 
     def scan(
         self, prefixes: Sequence[str], segment: int = 0, segments: int = 1
@@ -89,10 +89,12 @@ class RedisStore:
         return json_form.document_from(self._call("GET", self._prefix + key))
 
     def touch(self, key: str, now: int) -> Document:
-        return json_form.document_from(self._run([key], [arguments.touch_argument(now)])[1] or None)
+        return json_form.document_from(
+            self._run_script([key], [arguments.touch_argument(now)])[1] or None
+        )
 
     def delete(self, key: str) -> None:
-        self._on(key, "DEL")
+        self._call_on_record(key, "DEL")
 
     def records(
         self, prefixes: Sequence[str], now: int, retries: Retries = NO_RETRIES
@@ -133,7 +135,7 @@ class RedisStore:
     def scrub(self) -> None:
         """Redis does that when it next rewrites its files."""
 
-    def _on(self, name: str, command: str) -> Any:
+    def _call_on_record(self, name: str, command: str) -> Any:
         key, field = _place_of(name)
         if field:
             return self._call(f"H{command}", self._prefix + key, field)
@@ -170,7 +172,7 @@ class RedisStore:
         """Another app's prefix may start with this one, or this one may be empty."""
         return bool(_NAME.match(key, len(self._prefix.encode())))
 
-    def _run(self, names: Sequence[str], writes: list[json_form.Fields]) -> list[bytes]:
+    def _run_script(self, names: Sequence[str], writes: list[json_form.Fields]) -> list[bytes]:
         keys = list(names)
         for place, name in enumerate(names):
             if name.startswith(HISTORY):

@@ -69,7 +69,7 @@ class Postgres:
         self, names: Sequence[str], decide: Callable[[list[TableRow]], tuple[T, Changes]]
     ) -> T:
         """Advisory locks also cover a row that is not there yet. In order, they cannot deadlock."""
-        locks = "".join(f"SELECT pg_advisory_xact_lock({n});" for n in sorted(map(_lock, names)))
+        locks = "".join(f"SELECT pg_advisory_xact_lock({n});" for n in sorted(map(_lock_id, names)))
         query = f"{_SELECT} WHERE name IN ({','.join(map(_bytes, names)) or 'NULL'})"
 
         def transact(run: Callable[[str], RawRows]) -> T:
@@ -118,7 +118,7 @@ def create_tables(url: PostgresUrl, role: str | None = None) -> bool:
 
 
 def _create(db: psycopg.Connection) -> bool:
-    db.execute(f"SELECT pg_advisory_xact_lock({_lock(TABLE)})")  # workers start together
+    db.execute(f"SELECT pg_advisory_xact_lock({_lock_id(TABLE)})")  # workers start together
     tables = "SELECT FROM pg_tables WHERE schemaname = 'tierline' AND tablename = 'records'"
     if db.execute(tables).rowcount:
         return False
@@ -161,7 +161,7 @@ def _rows(found: RawRows) -> list[TableRow]:
     ]
 
 
-def _lock(name: str) -> int:
+def _lock_id(name: str) -> int:
     return int.from_bytes(hashlib.blake2b(name.encode(), digest_size=7).digest())
 
 

@@ -86,7 +86,7 @@ class SqliteFile:
         self._timeout = timeout
         self._last_answer = 0.0
         self.writer, self.reader = _Connection(self.file), _Connection(self.file)
-        _every.add(self)
+        _open_files.add(self)
         try:
             with suppress(OSError):  # SQLite says what is wrong
                 os.close(os.open(self.file, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
@@ -117,7 +117,7 @@ class SqliteFile:
                 db.execute("BEGIN IMMEDIATE")
                 rows = db.execute(query, names).fetchall()
                 result, changes = decide(rows)
-                _make(db, changes, {name: expires for name, _, expires in rows})
+                _store_changes(db, changes, {name: expires for name, _, expires in rows})
             return result
 
         if chance() * _ROWS_FOR_A_CHECKPOINT < (len(names) or PAGE):
@@ -207,7 +207,9 @@ class SqliteFile:
         return known
 
 
-def _make(db: sqlite3.Connection, changes: Changes, expiries: dict[str, int | None]) -> None:
+def _store_changes(
+    db: sqlite3.Connection, changes: Changes, expiries: dict[str, int | None]
+) -> None:
     for name, value, expires in changes.put:
         if expiries.get(name, -1) == expires:
             db.execute(_UPDATE, [value, name])
@@ -220,20 +222,23 @@ def _make(db: sqlite3.Connection, changes: Changes, expiries: dict[str, int | No
 
 
 # A fork's child may neither use nor close a connection, so none is open when one is made.
-_every = WeakSet[SqliteFile]()
-_held: list[_Connection] = []
+_open_files = WeakSet[SqliteFile]()
+_held_for_the_fork: list[_Connection] = []
 _inherited: list[sqlite3.Connection] = []
 
 
 def _close_all() -> None:
-    for connection in [each for file in list(_every) for each in (file.writer, file.reader)]:
+    for connection in [each for file in list(_open_files) for each in (file.writer, file.reader)]:
         connection.lock.acquire()
-        _held.append(connection)
+        _held_for_the_fork.append(connection)
         connection.close()
 
 
 def _release_all() -> None:
-    held, _held[:] = _held[::-1], []  # first, since another thread may be waiting to fork
+    held, _held_for_the_fork[:] = (
+        _held_for_the_fork[::-1],
+        [],
+    )  # first, since another thread may be waiting to fork
     for connection in held:
         connection.lock.release()
 
