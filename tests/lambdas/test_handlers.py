@@ -168,6 +168,6 @@ def test_a_cold_start_imports_only_what_the_policy_needs(start, policy_file, mon
     script = "import runpy, sys; runpy.run_path('functions/authorizer/app.py'); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True).split()
     assert ("cryptography" in modules) == bool(tokens)
-    unused = {"botocore", "aws_lambda_powertools", "asyncio", "redis", "click", "yaml"}
+    unused = {"botocore", "aws_lambda_powertools", "asyncio", "redis", "click", "yaml", "jinja2"}
     unused |= {f"tierline.{name}" for name in ("payments", "accounts.api", "identity.api_keys")}
     assert not unused & set(modules)
