@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 from tests.support.builders import moment, request
+from tierline.accounts.callback import CallbackSource
 
 
 def test_it_has_every_account_with_a_record_or_with_present_use(books, clock):
@@ -29,3 +30,10 @@ def test_it_has_every_account_with_a_record_or_with_present_use(books, clock):
     assert listed(plan="pro") == [f"user:{long_id}"]
     assert (listed(near=75), listed(near=76)) == (["user:near"], [])
     assert (listed(blocked=True), listed(blocked=True, plan="pro")) == (["org:acme"], [])
+
+
+def test_a_long_id_is_listed_whole_where_only_the_plan_source_knows_it(watched):
+    caller = "user:https://id.example.com/" + "x" * 90
+    limiter, _ = watched(source=CallbackSource(lambda _user: "pro"))
+    limiter.spend(caller, 1)
+    assert [(line.caller, line.plan) for line in limiter.accounts.all()] == [(caller, "pro")]

@@ -19,7 +19,7 @@ from tierline.accounts.listing import AccountLine, all_accounts
 from tierline.accounts.news import PaymentNews
 from tierline.accounts.record import AccountRecord, Block
 from tierline.accounts.usage import RecordedChange, Usage, UsageReader
-from tierline.counting.terms import FOREVER
+from tierline.counting.terms import FOREVER, in_seconds
 from tierline.counting.writes import Adjust, new_write_id
 from tierline.errors import InputError, PolicyError
 from tierline.history.reading import HistoryReader, HistoryRow, StatementLine
@@ -232,7 +232,7 @@ class Accounts:
             self._clock(),
         )
         ends = {address_blocks.range_name(each): end for each, end in blocks if end > now}
-        return {name: None if end == FOREVER else end // 1000 for name, end in ends.items()}
+        return {name: in_seconds(end) for name, end in ends.items()}
 
     def forget(self, caller: str, *, by: str = APP, reason: str = "") -> bool:
         """Removes its plans, keys, credits, counters and history. False if it has none.

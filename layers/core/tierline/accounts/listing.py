@@ -7,9 +7,8 @@ from tierline.accounts.core import Core
 from tierline.accounts.record import AccountRecord, name_in, record_from
 from tierline.counting import stored_keys
 from tierline.counting.counter import Counter
-from tierline.counting.terms import FOREVER
+from tierline.counting.terms import FOREVER, in_seconds
 from tierline.identity.callers import ORG, USER
-from tierline.runtime.clock import SECOND
 from tierline.stores import Document
 
 _NO_USE = Counter()
@@ -95,7 +94,7 @@ def _line(
         caller=caller,
         plan=current.plan.name,
         source=current.source,
-        until=current.until // SECOND if current.until and current.until != FOREVER else None,
+        until=in_seconds(current.until),
         limit=core.limits.allowance(terms, None).limit(counter),
         used=counter.used,
         credits=counters.get(stored_keys.credits_key(caller, None).name, _NO_USE).balance,

@@ -12,7 +12,7 @@ from tierline.accounts.explanations import PlanRecord, explained
 from tierline.accounts.plans import Lookup
 from tierline.accounts.record import AccountRecord
 from tierline.counting import stored_keys
-from tierline.counting.terms import FOREVER, Terms
+from tierline.counting.terms import Terms, in_seconds
 from tierline.identity.callers import Account, Anonymous, Caller
 from tierline.policy import ANON
 from tierline.runtime.clock import SECOND
@@ -107,11 +107,11 @@ class UsageReader:
             caller=caller.name,
             plan=current.plan.name,
             source=current.source,
-            since=_seconds(current.since),
-            until=_seconds(current.until),
+            since=in_seconds(current.since),
+            until=in_seconds(current.until),
             quotas={name: each for name, each in figures.items() if name},
             blocked=ends is not None,
-            blocked_until=_seconds(ends),
+            blocked_until=in_seconds(ends),
             block_reason=reason,
             seats=terms[None].seats,
             own_limit=current.limit,
@@ -174,7 +174,3 @@ class UsageReader:
         if not self._policy.addresses.blocks:
             return None
         return address_blocks.blocked_until(address_blocks.load_blocks(self._store), caller, now)
-
-
-def _seconds(moment: int | None) -> int | None:
-    return moment // SECOND if moment and moment != FOREVER else None

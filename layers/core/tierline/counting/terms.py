@@ -4,6 +4,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from tierline.counting.counter import Counter
+from tierline.runtime.clock import SECOND
 
 FOREVER = 10**14 - 1  # the largest number that every store keeps exactly
 
@@ -48,3 +49,8 @@ class Terms(NamedTuple):
 
     def cached(self, counter: Counter) -> Counter:
         return counter._replace(plan=self.plan, terms_until=self.until, extras=self.extras)
+
+
+def in_seconds(moment: int | None) -> int | None:
+    """As owners are shown a start or an end: epoch seconds, or None where there is none."""
+    return moment // SECOND if moment and moment != FOREVER else None
