@@ -78,7 +78,7 @@ class Case:
         self.zone = self.policy.calendar.zone
         limiter = Limiter(self.policy, options.chosen_store(), retries=options.RETRIES)
         self.core = limiter.core
-        self.accounts = limiter.accounts
+        self.accounts, self.core = limiter.accounts, limiter.core
         if options.store_url().startswith("memory:"):
             warn("memory:// ends with this command, and no app shares it. Name the app's store.")
 

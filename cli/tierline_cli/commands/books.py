@@ -33,7 +33,7 @@ def history(
     Days are in the policy's zone. The default is the last 30.
     """
     case = _case(as_json, as_csv)
-    reader = case.accounts.history_reader()
+    reader = case.core.history()
     first, last = reader.span(start.date() if start else None, end.date() if end else None)
     rows = case.accounts.history(caller, first, last)
     if as_json:
@@ -66,7 +66,7 @@ def history(
 def statement(month: str, as_json: bool, as_csv: bool) -> None:
     """Show what each account used in a calendar month, and how much of it credits paid."""
     case = _case(as_json, as_csv)
-    lines, reader = case.accounts.statement(month), case.accounts.history_reader()
+    lines, reader = case.accounts.statement(month), case.core.history()
     if as_json:
         print_json({"month": month, "accounts": list(map(csv_text.as_json, lines))})
     elif as_csv:

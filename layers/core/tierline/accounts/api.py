@@ -22,7 +22,7 @@ from tierline.accounts.usage import RecordedChange, Usage, UsageReader
 from tierline.counting.terms import FOREVER, in_seconds
 from tierline.counting.writes import Adjust, new_write_id
 from tierline.errors import InputError, PolicyError
-from tierline.history.reading import HistoryReader, HistoryRow, StatementLine
+from tierline.history.reading import HistoryRow, StatementLine
 from tierline.identity.api_keys import new_key
 from tierline.identity.callers import ADDRESS, Account
 from tierline.policy.rates import MAX_DURATION
@@ -247,12 +247,12 @@ class Accounts:
         self, caller: str, start: date | None = None, end: date | None = None
     ) -> list[HistoryRow]:
         """Oldest first. Both days count, in the policy's zone; the default is the last 30."""
-        reader, account = self.history_reader(), self._account(caller, "have a history")
+        reader, account = self._core.history(), self._account(caller, "have a history")
         return self._retries.run(lambda: reader.rows(account.name, *reader.span(start, end)))
 
     def statement(self, month: str) -> list[StatementLine]:
         """What each account used in a calendar month, such as "2026-04". It scans the history."""
-        reader = self.history_reader()
+        reader = self._core.history()
         return self._scanning.run(lambda: reader.statement(*reader.month(month)))
 
     def all(
@@ -272,10 +272,6 @@ class Accounts:
             return list(filter(is_wanted, all_accounts(self._core, self._clock())))
 
         return sorted(self._scanning.run(listing), key=lambda line: line.caller)
-
-    def history_reader(self) -> HistoryReader:
-        """Not public: for spans, and for what has to be said of one."""
-        return HistoryReader(self._policy, self._store, self._clock())
 
     def _account(self, caller: str, purpose: str) -> Account:
         return arguments.account(caller, self._policy, purpose)

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from tierline.accounts.plans import Plans
 from tierline.accounts.sources import PlanSource, source_for
@@ -10,6 +11,9 @@ from tierline.policy import Policy
 from tierline.runtime.clock import millis
 from tierline.runtime.retries import Retries
 from tierline.stores import Store
+
+if TYPE_CHECKING:
+    from tierline.history.reading import HistoryReader
 
 
 class Core:
@@ -31,3 +35,9 @@ class Core:
 
     def now(self) -> int:
         return millis((self._clock or time.time)())
+
+    def history(self) -> "HistoryReader":
+        """As it stands now. Raises PolicyError under a policy that keeps none."""
+        from tierline.history.reading import HistoryReader
+
+        return HistoryReader(self.policy, self.store, self.now())

@@ -78,7 +78,7 @@ def statement_download(visit: Visit) -> Response:
 def _reader(visit: Visit) -> HistoryReader:
     if not visit.limiter.policy.history_days:
         raise NotFoundError("No history is kept. Add [history] to the policy, and deploy it.")
-    return visit.limiter.accounts.history_reader()
+    return visit.limiter.core.history()
 
 
 def _account(visit: Visit) -> str:

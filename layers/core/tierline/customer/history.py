@@ -16,7 +16,7 @@ MAX_ROWS = 20_000  # well within the 6 MB that Lambda can answer with
 def show_history(limiter: Limiter, call: Call, decision: Decision) -> Answer:
     if (form := call.query.get("format", "json")) not in ("json", "csv"):
         raise Refusal(400, "format must be json or csv.")
-    first, last = limiter.accounts.history_reader().span(_day(call, "from"), _day(call, "to"))
+    first, last = limiter.core.history().span(_day(call, "from"), _day(call, "to"))
     rows = own_rows(limiter, call, decision, first, last)
     if len(rows) > MAX_ROWS:
         raise Refusal(400, f"These days have over {MAX_ROWS:,} rows. Ask for fewer days.")

@@ -29,7 +29,7 @@ class RecentUse(NamedTuple):
 
 def recent_use(limiter: Limiter, call: Call, decision: Decision) -> RecentUse:
     """The rest of the page is still of use if this fails."""
-    reader = limiter.accounts.history_reader()
+    reader = limiter.core.history()
     first, last = reader.span(None, None)
     first = max(first, last - timedelta(days=limiter.policy.history_days - 1))
     recent = RecentUse(first, last, is_partial=not is_manager(limiter, call.request, decision))
