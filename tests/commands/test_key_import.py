@@ -261,3 +261,12 @@ def test_the_recipe_for_django_rest_framework(bring, deploy):
     assert bring(header=printed) == [1, 0, 0]
     limiter = deploy(keys=KEYS)
     assert [answer(limiter, f"Token {key}") for key in (ONE, TWO)] == ["user:7", GUEST]
+
+
+@in_memory
+def test_an_import_keeps_a_long_id_whole_and_records_the_keys_name(bring, deploy):
+    caller = "user:" + "x" * 100
+    bring(f"{caller},{ONE},ci", header="caller,key,name")
+    accounts = deploy(keys=KEYS).accounts
+    assert [line.caller for line in accounts.all()] == [caller]
+    assert accounts.changes(caller)[0].what == f"imported the key {sha256(ONE).hex()[:16]} (ci)"

@@ -118,3 +118,47 @@ def test_the_longest_entries_stay_within_a_dynamodb_item(books, store):
         books.accounts.add_credits("user:42", 1, f"{number:\U0001f600<255}", **longest)
     assert 300_000 < len(json.dumps(store.load("changes#user:42").body)) < 390_000
     assert books.accounts.changes("user:42")[-1].by == "first"
+
+
+@on_one_store
+def test_a_block_keeps_its_author_however_much_they_do_afterwards(books):
+    books.accounts.block("user:13", reason="abuse", by="support")
+    for _ in range(55):
+        books.accounts.grant("user:13", 1, by="support")
+    books.accounts.forget("user:13")
+    assert [(c.by, c.reason) for c in books.accounts.changes("user:13") if c.is_block] == [
+        ("support", "abuse")
+    ]
+
+
+def test_a_change_that_changes_nothing_brings_no_name_back(books, store, clock):
+    books.accounts.add_credits("user:marina", 5, id="order-1")
+    books.accounts.forget("user:marina")
+    assert books.accounts.add_credits("user:marina", 5, id="order-1") is False
+    books.accounts.clear_plan("user:marina")
+    books.accounts.unblock("user:marina")
+    assert "marina" not in everything(store, clock)
+
+
+@pytest.mark.parametrize("length", [90, 300])
+def test_a_long_id_is_forgotten_by_the_shortened_name_that_a_list_has(books, store, clock, length):
+    user = "marina".ljust(length, "x")
+    books.accounts.create_key("org:acme", by=f"user:{user}"[:100])
+    books.ask(user=user)
+    books.ask(user=user, org="acme")
+    listed = books.accounts.all()[-1].caller
+    assert "~" in listed
+    assert books.accounts.forget(listed) is True
+    assert "marina" not in everything(store, clock)
+    assert books.rows("org:acme") == [("search", None, 1, 1)]
+
+
+@on_one_store
+def test_rows_add_up_when_a_member_returns_before_their_old_requests_are_settled(books):
+    first, second = (books.ask("/api/chat", user="marina", org="acme") for _ in "12")
+    books.accounts.forget("user:marina")
+    books.ask("/api/chat", user="marina", org="acme")
+    books.limiter.refund(first)
+    books.limiter.settle(second, 2)
+    assert books.accounts.usage("org:acme").used == 32
+    assert books.rows("org:acme") == [("/api/chat", None, 2, 32)]

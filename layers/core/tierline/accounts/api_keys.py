@@ -94,7 +94,7 @@ class ApiKeys:
             )
             retired = _retiring(record, old, change.at + overlap if overlap else _AT_ONCE)
             edit = with_keys(self._store, account, retired, [new], change.at)
-            return edit._replace(what=f"rotated {_described(old)} to {new.id}")
+            return edit._replace(what=f"rotated {described(old)} to {new.id}")
 
         _, after = self._editor.edit(account, change, editing)
         if made := after.live_key(digest_of(secret)[:16], change.at):
@@ -107,7 +107,7 @@ class ApiKeys:
         def editing(record: AccountRecord) -> Edit | None:
             if (key := record.live_key(key_id, change.at)) is None:
                 return None
-            return Edit(_retiring(record, key, _AT_ONCE), f"revoked {_described(key)}")
+            return Edit(_retiring(record, key, _AT_ONCE), f"revoked {described(key)}")
 
         _, after = self._editor.edit(account, change, editing)
         key = next((each for each in after.keys if each.id == key_id), None)
@@ -132,10 +132,10 @@ def with_keys(
     owner = {"account": account.name}
     indexes = [Save.first(stored_keys.api_key_key(key.digest), owner) for key in keys]
     after = record._replace(keys=(*ended[-ENDED_KEYS_KEPT:], *live, *keys), keys_revision=revision)
-    return Edit(after, f"created {_described(keys[0])}", indexes)
+    return Edit(after, f"created {described(keys[0])}", indexes)
 
 
-def _described(key: ApiKey) -> str:
+def described(key: ApiKey) -> str:
     return f"the key {key.id}" + (f" ({key.name})" if key.name else "")
 
 

@@ -116,10 +116,15 @@ def commit_under(
 
 
 def _kept(entries: list[Entry]) -> list[Entry]:
-    """Customers count as one author. If it is too large, whoever takes the most room loses some."""
-    by_author = defaultdict[str, list[tuple[int, int]]](list)  # each entry's place and size
+    """Customers count as one author. If it is too large, whoever takes the most room loses some.
+
+    The latest block stays, since it may still be in force.
+    """
+    block = next(filter(is_a_block, entries), None)
+    by_author = defaultdict[str | None, list[tuple[int, int]]](list)  # places and sizes
     for place, entry in enumerate(entries):
-        theirs = by_author[USER if entry["by"].startswith(USER) else entry["by"]]
+        author = USER if entry["by"].startswith(USER) else entry["by"]
+        theirs = by_author[None if entry is block else author]
         if len(theirs) < CHANGES_KEPT:
             theirs.append((place, len(json.dumps(entry))))
 

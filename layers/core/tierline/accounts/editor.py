@@ -61,7 +61,9 @@ class Editor:
         commit(self.store, account.name, change, prepare)
         before, after = versions or [self.plans.record(account)] * 2
         # Also when nothing changed: an earlier attempt may have failed between the two steps.
-        self.drop_terms(account, change.at, after)
+        # That one left a record. Without any, a counter would only store a forgotten name again.
+        if before != after or self.store.load(key).revision:
+            self.drop_terms(account, change.at, after)
         self.store.persist()
         return before, after
 

@@ -8,16 +8,17 @@ from tierline.accounts.arguments import MAX_NAME
 from tierline.accounts.changes import Change, Commit
 from tierline.accounts.editor import Edit, Editor
 from tierline.accounts.keeping import URGENT
-from tierline.accounts.record import AccountRecord
+from tierline.accounts.record import AccountRecord, name_in
 from tierline.counting import stored_keys
 from tierline.counting.counter import Counter
 from tierline.errors import StoreBusy
 from tierline.history import erasing
-from tierline.identity.callers import Account
+from tierline.history.rows import Facts
+from tierline.identity.callers import Account, account_named
 from tierline.reporting.archive import Archive
 from tierline.runtime.clock import Expiry
 from tierline.stores import Document, Record, Save, Store, update_document
-from tierline.stores.mentions import AUTHORS
+from tierline.stores.mentions import AUTHORS, members_in
 
 log = logging.getLogger("tierline")
 
@@ -27,6 +28,8 @@ ITSELF, A_MEMBER = "the account itself", "a forgotten member"  # as the author o
 def forget(editor: Editor, archive: Archive, account: Account, change: Change) -> bool:
     """False if nothing is stored about it but a block. Then nothing is changed."""
     store, now = editor.store, change.at
+    if isinstance(account.name, stored_keys.Shortened):
+        account = _by_its_whole_name(editor, account, now)
     name, author = stored_keys.stored_name(account.name), account.name[:MAX_NAME]
     pages = store.mentioning({name, stored_keys.stored_name(author)}, now)
     mentions = list({record.name: record for page in pages for record in page}.values())
@@ -45,7 +48,7 @@ def forget(editor: Editor, archive: Archive, account: Account, change: Change) -
         store, account, change._replace(by=ITSELF) if change.by == author else change, counters
     )
     _remove_the_record(editor, account, change)
-    for key in [*(each.name for each in counters), *rows]:
+    for key in [*(each.name for each in counters), *dict(rows)]:
         store.delete(key)
     for record in of_others:
         if isinstance(record.value, Document):
@@ -55,6 +58,18 @@ def forget(editor: Editor, archive: Archive, account: Account, change: Change) -
     store.persist()
     store.scrub()
     return True
+
+
+def _by_its_whole_name(editor: Editor, account: Account, now: int) -> Account:
+    """A list shows a long name shortened, but organisations know their member by all of it."""
+    store, short = editor.store, account.name
+    rows = erasing.rows_of(editor.policy, store, short, now)
+    names = {name_in(store.load(stored_keys.plan_key(short)).body) or short}
+    names.update(Facts.read(row.facts).caller for _, row in rows if row.facts)
+    for page in store.mentioning({short}, now):
+        names.update(*map(members_in, page))
+    whole = (name for name in names - {short} if stored_keys.stored_name(name) == short)
+    return account_named(next(whole, "")) or account
 
 
 def _is_a_counter(record: Record) -> bool:

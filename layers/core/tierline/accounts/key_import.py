@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from tierline.accounts.api_keys import MAX_KEYS, with_keys
+from tierline.accounts.api_keys import MAX_KEYS, described, with_keys
 from tierline.accounts.changes import Change, Commit, commit
 from tierline.accounts.core import Core
 from tierline.accounts.keeping import LASTING, PASSING, check_keeping
-from tierline.accounts.record import ApiKey, body_of, record_from
+from tierline.accounts.record import ApiKey, body_of, record_from, with_name
 from tierline.counting import stored_keys
 from tierline.errors import InputError
 from tierline.identity.callers import Account
@@ -53,9 +53,10 @@ class KeyImport:
             if not (new := [key for key in keys if key.digest not in held]):
                 return None
             edit = with_keys(self._store, account, record, new, now)
-            save = Save.over(name, stored, body_of(edit.record, stored.body))
+            body = with_name(body_of(edit.record, stored.body), account.name)
+            save = Save.over(name, stored, body)
             marks = [Save.first(stored_keys.imported_key(key.digest), {"at": now}) for key in new]
-            what = f"imported the key {new[0].id}" if len(new) == 1 else f"imported {len(new)} keys"
+            what = "imported " + (described(new[0]) if len(new) == 1 else f"{len(new)} keys")
             return Commit(what, [save, *edit.writes, *marks], keeping=PASSING)  # see `begin`
 
         self._retries.run(lambda: commit(self._store, account.name, self._change, prepare))

@@ -11,15 +11,15 @@ from tierline.history.rows import Facts, Figures, Row, Rows, row_of
 from tierline.policy import Policy
 from tierline.policy.schema import MAX_HISTORY_DAYS
 from tierline.stores import Record, Store
-from tierline.stores.base import MAX_CONFLICTS
+from tierline.stores.base import MAX_CONFLICTS, Counters
 
 
-def rows_of(policy: Policy, store: Store, account: str, now: int) -> list[str]:
-    """Their names, also where an earlier policy kept them for longer."""
+def rows_of(policy: Policy, store: Store, account: str, now: int) -> Counters:
+    """Also where an earlier policy kept them for longer."""
     today = policy.calendar.date_at(now)
     first, last = today - timedelta(days=MAX_HISTORY_DAYS + 7), today + timedelta(days=2)
     with suppress(NoSuchTable):  # release 1.1 made none
-        return [name for page in store.history(unnamed(account), first, last) for name, _ in page]
+        return [row for page in store.history(unnamed(account), first, last) for row in page]
     return []
 
 

@@ -126,20 +126,25 @@ class HistoryReader:
 
 
 def _with_facts(pages: Iterable[Counters]) -> Iterator[tuple[tuple[str, Facts], Figures]]:
-    """An amendment whose member has been forgotten joins the row that took their use over."""
+    """An amendment whose member has been forgotten joins the row that took their use over.
+
+    It has no facts, or else the member has come back and it has taken their new row below zero.
+    """
     nameless: dict[str, Facts] = {}
-    strays: list[tuple[str, Figures]] = []
+    strays: list[tuple[str, Facts | None, Figures]] = []
     for page in pages:
         for name, row in page:
             figures = Figures(row.requests, row.used, row.granted)
-            if row.facts is None:
-                strays.append((without_its_member(name), figures))
+            facts = Facts.read(row.facts) if row.facts else None
+            if not facts or (facts.user and min(row.requests, row.used) < 0):
+                strays.append((without_its_member(name), facts, figures))
                 continue
-            facts = Facts.read(row.facts)
             if not (facts.user or facts.key_id):
                 nameless[name] = facts
             yield (history_parts(name)[1], facts), figures
-    yield from (((history_parts(n)[1], nameless[n]), each) for n, each in strays if n in nameless)
+    for name, own, figures in strays:
+        if facts := nameless.get(name, own):
+            yield (history_parts(name)[1], facts), figures
 
 
 def _summed(pairs: Iterable[tuple[K, Figures]]) -> dict[K, Figures]:
