@@ -157,7 +157,8 @@ class TestInMemory:
             limiter.accounts.forget("user:42")
         own.mend()
         limiter.accounts.forget("user:42")
-        assert [name for name in [*store._lasting, *store._expiring] if name[:5] != "slot#"] == []
+        kinds = {name.partition("#")[0] for name in [*store._lasting, *store._expiring]}
+        assert kinds - {"slot"} == {"forgotten"}
         assert limiter.decide(keyed).status == 401
 
     def test_the_latest_50_changes_say_when_who_and_why(self, deploy, clock):

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.builders import request
 from tierline import InputError
-from tierline.errors import StoreUnavailable
+from tierline.errors import NoSuchTable, StoreUnavailable
 from tierline.history.reading import HistoryRow
 from tierline.stores.base import name_of
 
@@ -119,6 +119,26 @@ def test_a_failure_to_record_holds_up_no_counting(open_books):
     books.store.mend()
     assert books.store.during(books.limiter.flush).count("write") < 6
     assert books.rows() == [(CHAT, "42", 1, 5), ("search", "42", 20, 20)]
+
+
+@on_dynamodb
+@pytest.mark.parametrize("fault", [StoreUnavailable, NoSuchTable])
+def test_the_backlog_brings_no_forgotten_name_back(open_books, clock, fault):
+    def fail(name, args):
+        if is_to_history(name, args):
+            raise fault
+
+    books, other = open_books(), open_books()
+    books.store.before = fail
+    books.ask(user="marina")
+    books.ask(user="marina", org="acme")
+    other.accounts.forget("user:marina")
+    clock.advance(1)
+    books.ask(CHAT, user="marina")  # she has come back
+    books.store.mend()
+    books.limiter.flush()
+    assert books.rows("org:acme") == [("search", None, 1, 1)]
+    assert books.rows("user:marina") == [(CHAT, "marina", 1, 30)]
 
 
 @on_one_store

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Sequence
 from functools import partial
 
+from tierline.accounts.changes import forgotten_at
 from tierline.accounts.core import Core
 from tierline.counting import stored_keys
 from tierline.counting.limits import MeteredRequest
@@ -38,7 +39,8 @@ class HistoryRecorder:
         start_afresh_after_a_fork(self)
 
     def start_afresh(self) -> None:
-        self._waiting: dict[str, Adjust] = {}  # by row: the sum of what has not been sent yet
+        # By row: the sum of what has not been sent yet, and the time of its latest request.
+        self._waiting: dict[str, tuple[Adjust, int]] = {}
         self._lock = threading.Lock()
 
     def row_of(self, request: MeteredRequest, period: Period) -> Row | None:
@@ -84,27 +86,41 @@ class HistoryRecorder:
             self._guard.run(partial(self._write, entry, once), now)
         except StoreError:
             if once.doubt:
-                self.backlog.add(partial(self._write, entry, once), _described(entry))
+                self.backlog.add(partial(self._write_late, entry, now, once), _described(entry))
             elif self.backlog.has_room_for_a_request(now):
-                self._keep(entry)
+                self._keep(entry, now)
         else:
             self.backlog.catch_up(now)
 
-    def _keep(self, entry: Adjust) -> None:
+    def _keep(self, entry: Adjust, now: int) -> None:
         """One task takes all that a row has gained, so a long outage needs few writes."""
         name, once = entry.key.name, Once(self._witness)
         with self._lock:
-            last = self._waiting.get(name)
-            self._waiting[name] = _sum(last, entry) if last else entry
-        taken: list[Adjust] = []
+            last, at = self._waiting.get(name, (None, now))
+            self._waiting[name] = _sum(last, entry) if last else entry, now if entry.facts else at
+        taken: list[tuple[Adjust, int]] = []
 
         def write_the_sum() -> None:
             with self._lock:
                 taken[:] = taken or [self._waiting.pop(name)]
-            self._write(taken[0], once)
+            self._write_late(*taken[0], once)
 
         if not last:
             self.backlog.add(write_the_sum, f"use in {_described(entry)}")
+
+    def _write_late(self, entry: Adjust, at: int, once: Once) -> None:
+        """An entry of the time `at` brings back no name that has been forgotten since."""
+
+        def is_forgotten(account: str) -> bool:
+            return (forgotten_at(self._core.store, account, self._core.now()) or 0) >= at
+
+        facts = Facts.read(entry.facts) if entry.facts else None
+        if facts and is_forgotten(facts.caller):
+            return
+        if facts and facts.user and is_forgotten(USER + facts.user):
+            row = row_of(Row(entry.key.name).day, facts._replace(user=None))
+            entry = self.entry(row, entry.requests, entry.units, entry.grant, self._core.now())
+        self._write(entry, once)
 
     def _write(self, entry: Adjust, once: Once) -> None:
         if (has_landed := once.resolve()) is None:
