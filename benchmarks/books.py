@@ -111,7 +111,7 @@ def _records_of(number: int, limiter: Limiter, now: int) -> Iterator[Record]:
     counter = Counter(used, used, 0, plan, now, "", write_ids=ids, revision=used)
     yield Record(key.name, counter, now + 3 * DAY)
     if plan == "pro":
-        body = body_of(AccountRecord({HAND: Entitlement(now, plan)}), {})
+        body = body_of(AccountRecord({HAND: Entitlement(now, plan)}), {}, name)
         yield Record(stored_keys.plan_key(name), Document(body, 1), None)
     for back in range(1 if number else 30):
         day = calendar.date_at(now - back * DAY).isoformat()

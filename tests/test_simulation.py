@@ -9,7 +9,7 @@ from tierline.counting.writes import Adjust
 from tierline.errors import CallerTooFast
 from tierline.metering import decider, meter
 from tierline.metering.once import Once
-from tierline.metering.payment import Outcome, Payment
+from tierline.metering.payment import Metered, Payment
 from tierline.metering.settlements import Settlement
 from tierline.metering.terms_finder import KeyProof
 from tierline.metering.unfinished import Unfinished
@@ -39,7 +39,7 @@ def one_unit_too_many(self, counter, cost):
 
 def believing_every_denial(checks, denying):
     counters = {name: each.counter for name, each in denying.items()}
-    return None if checks.rates else Outcome(checks, counters, checks.longest_denial(counters))
+    return None if checks.rates else Metered(checks, counters, checks.longest_denial(counters))
 
 
 def giving_quota_back_first(self, counter, apply=Adjust.apply):
@@ -61,7 +61,7 @@ class NeverRaised(CallerTooFast):
         (Unfinished, "count_later", lambda *_: None, "for requests in an outage"),
         (Adjust, "apply", giving_quota_back_first, "credits still drawn"),
         (decider, "CallerTooFast", NeverRaised, "uncounted under load"),
-        (Settlement, "_in_history", lambda self, books: [], "in its history"),
+        (Settlement, "_in_history", lambda self, recorder: [], "in its history"),
     ],
     ids=[
         *("off by one", "stale key", "stale denial", "repeated write", "free credits"),

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from tierline.accounts import address_blocks, arguments, payers, purchases
 from tierline.accounts.api_keys import ApiKeys, KeyInfo, NewKey
-from tierline.accounts.changes import Change, Commit, Once, commit
+from tierline.accounts.changes import Change, Commit, Marker, commit
 from tierline.accounts.core import Core
 from tierline.accounts.credits import change_credits
 from tierline.accounts.editor import Edit, Editor
@@ -44,8 +44,8 @@ class Accounts:
     grant, a new key, or credits without an `id` would then count twice.
     """
 
-    def __init__(self, core: Core, once: Once | None = None) -> None:
-        self._once = once
+    def __init__(self, core: Core, marker: Marker | None = None) -> None:
+        self._marker = marker
         self._policy = core.policy
         self._limits = core.limits
         self._store = core.store
@@ -279,7 +279,7 @@ class Accounts:
     def _change(self, by: str, reason: str | None) -> Change:
         by = arguments.text(by, "by", arguments.MAX_NAME)
         reason = arguments.words(reason, "reason", arguments.MAX_REASON)
-        return Change.new(self._clock(), by, reason)._replace(once=self._once)
+        return Change.new(self._clock(), by, reason)._replace(marker=self._marker)
 
     def _new_secret(self) -> str:
         if self._policy.keys is None:

@@ -12,7 +12,7 @@ from tierline.counting import stored_keys
 from tierline.counting.terms import FOREVER
 from tierline.errors import InputError, NotFoundError
 from tierline.identity.api_keys import digest_of, hint_of, is_well_formed
-from tierline.identity.callers import Account
+from tierline.identity.callers import KEY_ID_LENGTH, Account, key_id_of
 from tierline.runtime.clock import SECOND
 from tierline.stores import Save, Store
 
@@ -97,7 +97,7 @@ class ApiKeys:
             return edit._replace(what=f"rotated {described(old)} to {new.id}")
 
         _, after = self._editor.edit(account, change, editing)
-        if made := after.live_key(digest_of(secret)[:16], change.at):
+        if made := after.live_key(key_id_of(digest_of(secret)), change.at):
             return NewKey(made.id, secret, made.name)
         raise _not_found(account, key_id)
 
@@ -146,7 +146,7 @@ def _retiring(record: AccountRecord, key: ApiKey, moment: int) -> AccountRecord:
 
 
 def _not_found(account: Account, key_id: str) -> NotFoundError:
-    is_id = len(key_id) <= 16  # or it may be a key itself, which no message may hold
+    is_id = len(key_id) <= KEY_ID_LENGTH  # or it may be a key itself, which no message may hold
     which = f"key {key_id!r}" if is_id else "key with that id. Give a key's id, not the key"
     return NotFoundError(f"{account.name!r:.80} has no live {which}.")
 

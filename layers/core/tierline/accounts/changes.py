@@ -23,11 +23,11 @@ _MAX_BYTES = 350_000  # DynamoDB holds 400 KB in an item
 Entry = dict[str, Any]  # a change, as it is stored
 
 
-class Once:
-    """Makes a change once across calls, by a marker that is stored in the same step as it."""
+class Marker:
+    """It is stored in the same step as a change, so that a later call does not make that again."""
 
-    def __init__(self, marker: str, expiry: Expiry) -> None:
-        self.save = Save.first(marker, {}, expiry)
+    def __init__(self, key: str, expiry: Expiry) -> None:
+        self.save = Save.first(key, {}, expiry)
         self.is_repeat = False  # an earlier call made the change
 
     def was_made(self, store: Store) -> bool:
@@ -42,7 +42,7 @@ class Change(NamedTuple):
     reason: str = ""
     what: str = ""
     is_block: bool = False
-    once: Once | None = None
+    marker: Marker | None = None
 
     @classmethod
     def new(cls, now: int, by: str, reason: str = "") -> "Change":
@@ -103,13 +103,13 @@ def commit_under(
         entries = stored.body.get("changes", [])
         if any(entry["id"] == change.id for entry in entries):
             return
-        if (change.once and change.once.was_made(store)) or not (prepared := prepare()):
+        if (change.marker and change.marker.was_made(store)) or not (prepared := prepare()):
             return
         made = {name: getattr(change, name) for name in _STORED} | {"what": prepared.what}
         entries = _kept([made | {"is_block": True} if change.is_block else made, *entries])
         log = Save.over(key, stored, {**stored.body, "changes": entries}, prepared.expiry)
         check_keeping(store, prepared.keeping)
-        marker = [change.once.save] if change.once else []
+        marker = [change.marker.save] if change.marker else []
         if store.write([log, *prepared.writes, *marker]).applied:
             return
     raise StoreBusy("a record kept changing while it was being written")

@@ -8,7 +8,7 @@ from tierline.accounts.changes import Change, Commit, commit
 from tierline.accounts.core import Core
 from tierline.accounts.entitlements import PACKS, Entitlement, billing_dates, gives_more, with_event
 from tierline.accounts.keeping import LASTING, URGENT
-from tierline.accounts.record import AccountRecord, body_of, record_from, with_name
+from tierline.accounts.record import AccountRecord, body_of, record_from
 from tierline.counting import stored_keys
 from tierline.counting.counter import CounterKey
 from tierline.counting.terms import Terms
@@ -53,7 +53,7 @@ class Editor:
             after = self._with_former_anchors(before, edit.record, change.at)
             versions[:] = before, after
             expiry = after.expiry(change.at)
-            body = with_name(body_of(after, stored.body), account.name)
+            body = body_of(after, stored.body, account.name)
             save = Save.over(key, stored, body, expiry)
             is_urgent = edit.takes_away or _only_takes_away(before, edit, change.at)
             return Commit(edit.what, [save, *edit.writes], expiry, URGENT if is_urgent else LASTING)

@@ -44,7 +44,7 @@ def forget(editor: Editor, archive: Archive, account: Account, change: Change) -
     if not (counters or of_others or rows or was_on_top or _is_on_record(editor, account, change)):
         return False
 
-    _leave_word(
+    _note_the_forgetting(
         store, account, change._replace(by=ITSELF) if change.by == author else change, counters
     )
     _remove_the_record(editor, account, change)
@@ -78,16 +78,18 @@ def _is_a_counter(record: Record) -> bool:
 
 def _is_on_record(editor: Editor, account: Account, change: Change) -> bool:
     """With more than a block, or as forgotten by an earlier attempt of this same call."""
-    record, made = editor.plans.record(account), changes.changes_under
+    record = editor.plans.record(account)
     if record != AccountRecord(block=record.live_block(change.at)):
         return True
-    entries = made(editor.store, stored_keys.changes_key(account.name))
-    forgettings = made(editor.store, stored_keys.forgotten_key(account.name))
+    entries = changes.changes_under(editor.store, stored_keys.changes_key(account.name))
+    forgettings = changes.changes_under(editor.store, stored_keys.forgotten_key(account.name))
     kept = [each for each in entries if each.is_block][:1] if record.block else []
     return entries != kept or any(each.id == change.id for each in forgettings)
 
 
-def _leave_word(store: Store, account: Account, change: Change, counters: list[Record]) -> None:
+def _note_the_forgetting(
+    store: Store, account: Account, change: Change, counters: list[Record]
+) -> None:
     """First of all, so that a payment's late event finds it. It names nobody."""
     what = "forgot the account"
     for name, counter, _ in counters:

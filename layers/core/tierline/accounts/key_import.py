@@ -7,7 +7,7 @@ from tierline.accounts.api_keys import MAX_KEYS, described, with_keys
 from tierline.accounts.changes import Change, Commit, commit
 from tierline.accounts.core import Core
 from tierline.accounts.keeping import LASTING, PASSING, check_keeping
-from tierline.accounts.record import ApiKey, body_of, record_from, with_name
+from tierline.accounts.record import ApiKey, body_of, record_from
 from tierline.counting import stored_keys
 from tierline.errors import InputError
 from tierline.identity.callers import Account
@@ -53,7 +53,7 @@ class KeyImport:
             if not (new := [key for key in keys if key.digest not in held]):
                 return None
             edit = with_keys(self._store, account, record, new, now)
-            body = with_name(body_of(edit.record, stored.body), account.name)
+            body = body_of(edit.record, stored.body, account.name)
             save = Save.over(name, stored, body)
             marks = [Save.first(stored_keys.imported_key(key.digest), {"at": now}) for key in new]
             what = "imported " + (described(new[0]) if len(new) == 1 else f"{len(new)} keys")

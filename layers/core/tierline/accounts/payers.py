@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from tierline.accounts.changes import forgotten_at, new_revision
 from tierline.accounts.keeping import LASTING, check_keeping
-from tierline.accounts.record import body_of, record_from, with_name
+from tierline.accounts.record import body_of, record_from
 from tierline.counting import stored_keys
 from tierline.errors import InputError, StoreBusy
 from tierline.identity.callers import Account, account_named
@@ -35,7 +35,7 @@ def payer_of(store: Store, account: Account) -> str:
             raise InputError("That is how a report shortens a long name. Give the whole id.")
         payer = new_revision() + new_revision()
         link = Save.first(stored_keys.payer_key(payer), {"account": account.name})
-        body = with_name(body_of(record._replace(payer=payer), stored.body), account.name)
+        body = body_of(record._replace(payer=payer), stored.body, account.name)
         if store.write([Save.over(key, stored, body), link]).applied:
             return payer
     raise StoreBusy("a record kept changing while it was being written")

@@ -11,7 +11,7 @@ from tierline.accounts.entitlements import (
     lacking_plans,
     next_edge,
 )
-from tierline.accounts.record import AccountRecord, Json, body_of, record_from, with_name
+from tierline.accounts.record import AccountRecord, Json, body_of, record_from
 from tierline.accounts.sources import PlanSource, source_id
 from tierline.counting import stored_keys
 from tierline.counting.terms import FOREVER, Terms
@@ -144,7 +144,7 @@ class Plans:
             return record._replace(entitlements=others | answer)
 
         def changed(body: Json) -> Json:
-            return with_name(body_of(with_answer(record_from(body)), body), account.name)
+            return body_of(with_answer(record_from(body)), body, account.name)
 
         _, after = update_document(self._store, stored_keys.plan_key(account.name), changed)
         return record_from(after)

@@ -90,11 +90,7 @@ def name_in(body: Json) -> str | None:
     return body.get(_NAME)
 
 
-def with_name(body: dict[str, Any], account: str) -> dict[str, Any]:
-    return body if stored_name(account) == account else body | {_NAME: account}
-
-
-def body_of(record: AccountRecord, stored: Json) -> dict[str, Any]:
+def body_of(record: AccountRecord, stored: Json, account: str) -> dict[str, Any]:
     """What has not changed stays as it was stored, with whatever a later release put there."""
     before, more = record_from(stored), dict(_envelope_in(stored))
     ended = {_ENVELOPE, *before.entitlements.keys() - record.entitlements.keys()}
@@ -115,7 +111,7 @@ def body_of(record: AccountRecord, stored: Json) -> dict[str, Any]:
     }
     if more := {name: value for name, value in more.items() if value}:
         body[_ENVELOPE] = _basics(Entitlement(since=0)) | {"order": [more]}
-    return body
+    return body if stored_name(account) == account else body | {_NAME: account}
 
 
 def _envelope_in(body: Json) -> Json:

@@ -8,7 +8,7 @@ from tierline.accounts import arguments, purchases, wording
 from tierline.accounts.api import Accounts
 from tierline.accounts.api_keys import KeyInfo, NewKey
 from tierline.accounts.arguments import MAX_NAME, MAX_REFERENCE
-from tierline.accounts.changes import Once
+from tierline.accounts.changes import Marker
 from tierline.accounts.core import Core
 from tierline.accounts.editor import Editor
 from tierline.accounts.entitlements import ANY_PRICE, DEFAULT, HAND
@@ -47,16 +47,16 @@ class Action(NamedTuple):
         return [*self.own_fields, *[fields.REASON] * self.is_recorded, *consent]
 
 
-def actions(core: Core, caller: str, now: int, once: Once | None = None) -> dict[str, Action]:
-    """By the name that each has in a URL. Only a page that merely lists them gives no `once`."""
-    accounts, policy = Accounts(core, once), core.policy
+def actions(core: Core, caller: str, now: int, marker: Marker | None = None) -> dict[str, Action]:
+    """By the name that each has in a URL. Only a page that merely lists them gives no `marker`."""
+    accounts, policy = Accounts(core, marker), core.policy
     every = (
         _on_plans(accounts, core, caller, now)
         | _on_quotas(accounts, policy)
         | (_on_packs(accounts, core) if policy.packs else {})
         | _on_keys(accounts, policy, now)
         | _on_access(accounts, policy, caller, now)
-        | {"forget": _forgetting(core, once)}
+        | {"forget": _forgetting(core, marker)}
     )
     is_whole = not isinstance(caller, Shortened)
     return {name: each for name, each in every.items() if is_whole or not each.needs_whole_id}
@@ -300,13 +300,13 @@ def _on_access(accounts: Accounts, policy: Policy, caller: str, now: int) -> dic
     }
 
 
-def _forgetting(core: Core, once: Once | None) -> Action:
+def _forgetting(core: Core, marker: Marker | None) -> Action:
     def forget(caller: str, **values: Any) -> None:
         """It takes many steps, and is safe to repeat until the last, so its marker follows it."""
-        if once and not core.retries.run(lambda: once.was_made(core.store)):
+        if marker and not core.retries.run(lambda: marker.was_made(core.store)):
             if not Accounts(core).forget(caller, **values):
                 raise NotFoundError("Nothing is stored about this account, apart from any block.")
-            core.retries.run(lambda: core.store.write([once.save]))
+            core.retries.run(lambda: core.store.write([marker.save]))
 
     return Action(
         "Forget the account",

@@ -11,7 +11,7 @@ from tierline.console.actions import key_label
 from tierline.console.search import caller_named
 from tierline.console.visit import Visit
 from tierline.errors import InputError, NotFoundError
-from tierline.history.reading import HistoryReader, HistoryRow, StatementLine
+from tierline.history.reading import NONE_IS_KEPT, HistoryReader, HistoryRow, StatementLine
 from tierline.pages.charts import Column
 from tierline.pages.history import Use, use_by_quota
 from tierline.runtime.csv_text import csv_text
@@ -77,7 +77,7 @@ def statement_download(visit: Visit) -> Response:
 
 def _reader(visit: Visit) -> HistoryReader:
     if not visit.limiter.policy.history_days:
-        raise NotFoundError("No history is kept. Add [history] to the policy, and deploy it.")
+        raise NotFoundError(NONE_IS_KEPT)
     return visit.limiter.core.history()
 
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from starlette.responses import Response
 
-from tierline.accounts.changes import Once
+from tierline.accounts.changes import Marker
 from tierline.accounts.wording import FORGETTING_LEAVES
 from tierline.console.actions import Action, actions, key_label
 from tierline.console.fields import read_fields
@@ -33,10 +33,10 @@ class ChangeForm:
         self._visit, self._limiter = visit, visit.limiter
         self._name, self._key = visit.query.get("action", ""), visit.query.get("key", "")
         # Each form has a random serial, so the same change from a newly opened one counts anew.
-        marker = marker_key("form", visit.form.get("serial", ""), *sorted(visit.query.values()))
-        self._once = Once(marker, Expiry.of(visit.now + _REMEMBERED_FOR, visit.now))
+        name = marker_key("form", visit.form.get("serial", ""), *sorted(visit.query.values()))
+        self._marker = Marker(name, Expiry.of(visit.now + _REMEMBERED_FOR, visit.now))
         self._caller = caller_named(visit.query.get("id", ""), self._limiter.policy)
-        offered = actions(self._limiter.core, self._caller, visit.now, self._once)
+        offered = actions(self._limiter.core, self._caller, visit.now, self._marker)
         if self._name not in offered:
             raise NotFoundError("The console has no such action for this caller.")
         self._action: Action = offered[self._name]
@@ -61,7 +61,7 @@ class ChangeForm:
             # A repeat changes nothing, but finishes what a failure left, such as telling counters.
             new_key = action.call(self._caller, by=visit.operator, **values)
         except (InputError, NotFoundError, PolicyError) as error:
-            if self._once.is_repeat:  # as when the key that it revoked is gone
+            if self._marker.is_repeat:  # as when the key that it revoked is gone
                 return self._already_made()
             return self._form(400, visit.form, f"Nothing was changed. {error}")
         except StoreForgets as error:
@@ -69,7 +69,7 @@ class ChangeForm:
         except StoreError as error:
             log.error("The console could not reach the store: %s", error)
             return self._form(503, visit.form, f"{_IN_DOUBT} The cause: {error}")
-        if self._once.is_repeat:
+        if self._marker.is_repeat:
             return self._already_made()
 
         # Neither of these reads the store: no failure may cost the operator the key, and asking

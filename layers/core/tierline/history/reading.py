@@ -17,6 +17,7 @@ K = TypeVar("K")
 
 MAX_DAYS = 400  # in one span
 DEFAULT_DAYS = 30
+NONE_IS_KEPT = "No history is kept. Add [history] to the policy, and deploy it."
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class HistoryReader:
 
     def __init__(self, policy: Policy, store: Store, now: int) -> None:
         if not policy.history_days:
-            raise PolicyError("No history is kept. Add [history] to the policy, and deploy it.")
+            raise PolicyError(NONE_IS_KEPT)
         self._policy = policy
         self._store = store
         self._now = now
@@ -111,7 +112,7 @@ class HistoryReader:
         elif first <= began != self._oldest:
             notes.append(f"The history on record begins during {began}. Earlier use is not shown.")
         if is_a_statement:
-            final = self._policy.calendar.period_of("day", last).end + CORRECTABLE_FOR
+            final = self._policy.calendar.end_of(last) + CORRECTABLE_FOR
             if last >= self._today:
                 notes.append("The month has not ended, so its figures can still change.")
             elif self._now < final:
