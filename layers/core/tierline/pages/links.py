@@ -7,28 +7,27 @@ from urllib.parse import urlencode, urlsplit
 from tierline.policy import FREE, Plan, Policy
 from tierline.policy.model import Pack
 
-# The site's front page, for a policy that names no better one. The demo page acts on `step`.
-_SIGNUP_URL = "/?step=signup"
-_SIGNIN_URL = "/?step=signin"
-_CHECKOUT_URL = "/?step=checkout"
-
 
 class Links(NamedTuple):
+    """Each is empty where the policy says that the owner has no such page."""
+
     policy: Policy
     carried: Mapping[str, str]
 
     def to_sign_in(self) -> str:
-        return self._link(self.policy.signin_url or self.policy.signup_url or _SIGNIN_URL)
+        return self._link(self.policy.signin_url)
 
     def to_plan(self, plan: Plan) -> str:
         if plan.name == FREE:
-            return self._link(self.policy.signup_url or _SIGNUP_URL)
-        return self._link(self.policy.checkout_url or _CHECKOUT_URL, plan=plan.name)
+            return self._link(self.policy.signup_url)
+        return self._link(self.policy.checkout_url, plan=plan.name)
 
     def to_pack(self, pack: Pack) -> str:
-        return self._link(self.policy.checkout_url or _CHECKOUT_URL, pack=pack.name)
+        return self._link(self.policy.checkout_url, pack=pack.name)
 
     def _link(self, url: str, **parameters: str) -> str:
         """Our parameters go after the owner's own."""
+        if not url:
+            return ""
         parts, ours = urlsplit(url), urlencode({**parameters, **self.carried})
         return parts._replace(query="&".join(filter(None, [parts.query, ours]))).geturl()

@@ -58,14 +58,16 @@ def parse_policy(text: str, file: str = "tierline.toml") -> Policy:
         rejects_bad_tokens=tokens.on_invalid == "reject",
         on_store_error=root.choice("on_store_error", schema.ON_STORE_ERROR),
     )
+    signup_url = root.parsed("signup_url", values.link, "/?step=signup")
+    usual_signin_url = signup_url if "signup_url" in root else "/?step=signin"
     return Policy(
         calendar=Calendar(root.convert("timezone", root.text("timezone", "UTC"), values.time_zone)),
         mode=root.choice("mode", ("enforce", "shadow")),
         message=read_text(root, "message", _MESSAGE),
         upgrade_url=root.parsed("upgrade_url", values.link, ""),
-        signup_url=root.parsed("signup_url", values.link, ""),
-        signin_url=root.parsed("signin_url", values.link, ""),
-        checkout_url=root.parsed("checkout_url", values.link, ""),
+        signup_url=signup_url,
+        signin_url=root.parsed("signin_url", values.link, usual_signin_url),
+        checkout_url=root.parsed("checkout_url", values.link, "/?step=checkout"),
         unit=read_text(root, "unit"),
         notify_at=root.numbers("notify_at", 1, 100),
         refund_on=root.each("refund_on", values.refunded_status)
