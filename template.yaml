@@ -81,7 +81,7 @@ Parameters:
   PlanSourceTable:
     Type: String
     Default: ""
-    Description: The table that plan_source.table names, which the authorizer may then read.
+    Description: The table that plan_source.table names, which the stack may then read.
   AccountRoutes:
     Type: String
     # <account-routes>
@@ -336,9 +336,11 @@ Resources:
                 Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${PlanSourceTable}
               - !Ref AWS::NoValue
 
+  # <authorizer-logs>
   AuthorizerLogs:
     Type: AWS::Logs::LogGroup
     Properties: {RetentionInDays: !Ref LogRetentionDays}
+  # </authorizer-logs>
 
   PaymentWebhook:
     Type: AWS::Serverless::Function
@@ -355,7 +357,7 @@ Resources:
           TIERLINE_ASAAS_SECRET_ARN: !Ref AsaasSecretArn
           TIERLINE_ASAAS_API_KEY_ARN: !Ref AsaasApiKeyArn
           TIERLINE_ASAAS_URL: !If [HasAsaasUrl, !Ref AsaasUrl, !Ref AWS::NoValue]
-          TIERLINE_STRIPE_SECRET: ""  # keep both empty, as in Authorizer
+          TIERLINE_STRIPE_SECRET: ""  # keep both empty: they are for `sam local invoke`
           TIERLINE_STANDARD_SECRET: ""
       Events:
         # <webhook-route>
@@ -556,7 +558,7 @@ Resources:
           TIERLINE_JWT_SECRET_ARN: !If [MakesJwtSecret, !Ref JwtSecret, !Ref JwtSecretArn]
           TIERLINE_PROXY_SECRET_ARN: !Ref ProxySecretArn
           TIERLINE_PLAN_SOURCE_SECRET_ARN: !Ref PlanSourceSecretArn
-          TIERLINE_JWT_SECRET: ""  # keep empty, as in Authorizer
+          TIERLINE_JWT_SECRET: ""  # keep empty: it is for `sam local invoke`
       Events:
         # <customer-routes>
         Routes:
@@ -653,7 +655,7 @@ Resources:
     Condition: HasAlarmEmail
     Properties: {TopicArn: !Ref AlarmTopic, Protocol: email, Endpoint: !Ref AlarmEmail}
 
-  # <crash-alarm>
+  # <authorizer-alarms>
   AuthorizerCrashAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
@@ -694,7 +696,6 @@ Resources:
       Threshold: 1
       TreatMissingData: notBreaching
       AlarmActions: [!Ref AlarmTopic]
-  # </crash-alarm>
 
   AuthorizerThrottleAlarm:
     Type: AWS::CloudWatch::Alarm
@@ -710,11 +711,12 @@ Resources:
       Threshold: 0
       TreatMissingData: notBreaching
       AlarmActions: [!Ref AlarmTopic]
+  # </authorizer-alarms>
 
   DegradedAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
-      AlarmDescription: The store is failing, so requests go uncounted or get 503. See the authorizer's log.
+      AlarmDescription: The store is failing, so requests go uncounted or get 503. The log of the function that counts them has the cause.
       Namespace: tierline
       MetricName: Degraded
       Dimensions: [{Name: service, Value: !Ref "AWS::StackName"}]
@@ -827,7 +829,7 @@ Resources:
           {"start": "-PT24H", "widgets": [
             {"type": "alarm", "width": 24, "height": 2, "properties": {
               "title": "Alarms",
-              "alarms": ["${AuthorizerCrashAlarm.Arn}", "${AuthorizerThrottleAlarm.Arn}", "${DegradedAlarm.Arn}", "${SettlementFailureAlarm.Arn}", "${WebhookFailureAlarm.Arn}", "${WebhookCrashAlarm.Arn}", ${SyncAlarms}"${RollupStoppedAlarm.Arn}"]}},
+              "alarms": ["${CrashAlarm}", "${ThrottleAlarm}", "${DegradedAlarm.Arn}", "${SettlementFailureAlarm.Arn}", "${WebhookFailureAlarm.Arn}", "${WebhookCrashAlarm.Arn}", ${SyncAlarms}"${RollupStoppedAlarm.Arn}"]}},
             {"type": "metric", "width": 12, "height": 6, "properties": {
               "title": "Requests allowed, by plan", "region": "${AWS::Region}",
               "stat": "Sum", "period": 300, "stacked": true,
@@ -841,7 +843,7 @@ Resources:
                 [{"id": "shadow", "label": "${!PROP('Dim.plan')} (shadow)", "expression": "SEARCH('{tierline,plan,service} MetricName=\"WouldDeny\" service=\"${AWS::StackName}\"', 'Sum', 300)"}]]}},
             {"type": "log", "width": 8, "height": 6, "properties": {
               "title": "429s today (UTC)", "region": "${AWS::Region}", "view": "table",
-              "query": "SOURCE '${AuthorizerLogs}' | stats sum(Denied) as refused, sum(WouldDeny) as only_in_shadow by bin(1d) as utc_day | sort utc_day desc | limit 1"}},
+              "query": "SOURCE '${DecisionLogs}' | stats sum(Denied) as refused, sum(WouldDeny) as only_in_shadow by bin(1d) as utc_day | sort utc_day desc | limit 1"}},
             {"type": "metric", "width": 8, "height": 6, "properties": {
               "title": "Reasons for denial", "region": "${AWS::Region}",
               "stat": "Sum", "period": 300,
@@ -853,7 +855,7 @@ Resources:
                 ["tierline", "AmbiguousPath", "service", "${AWS::StackName}"]]}},
             {"type": "log", "width": 8, "height": 6, "properties": {
               "title": "Most denied callers", "region": "${AWS::Region}", "view": "table",
-              "query": "SOURCE '${AuthorizerLogs}' | filter message = 'denied' | stats count(*) as denials by caller, reason | sort denials desc | limit 10"}},
+              "query": "SOURCE '${DecisionLogs}' | filter message = 'denied' | stats count(*) as denials by caller, reason | sort denials desc | limit 10"}},
             {"type": "log", "width": 12, "height": 6, "properties": {
               "title": "Spread of use: callers by share of their limit", "region": "${AWS::Region}", "view": "bar",
               "query": "SOURCE '${MetricsRollupLogs}' | filter message = 'plan' | stats latest(under_10) as under_10_percent, latest(from_10) as from_10_to_50_percent, latest(from_50) as from_50_percent by plan"}},
@@ -885,8 +887,8 @@ Resources:
                 ["tierline", "Degraded", "service", "${AWS::StackName}"],
                 ["tierline", "SettlementFailures", "service", "${AWS::StackName}"],
                 ["tierline", "Unauthorized", "service", "${AWS::StackName}"],
-                ["AWS/Lambda", "Errors", "FunctionName", "${Authorizer}", {"label": "Authorizer errors, 401s included"}],
-                ["AWS/Lambda", "Throttles", "FunctionName", "${Authorizer}", {"label": "Authorizer throttles"}],
+                ["AWS/Lambda", "Errors", "FunctionName", "${Decider}", {"label": "${ErrorsLabel}"}],
+                ["AWS/Lambda", "Throttles", "FunctionName", "${Decider}", {"label": "${ThrottlesLabel}"}],
                 ["AWS/Lambda", "Errors", "FunctionName", "${MetricsRollup}", {"label": "Rollup errors"}]]}},
             {"type": "metric", "width": 8, "height": 6, "properties": {
               "title": "Payments", "region": "${AWS::Region}",
@@ -905,6 +907,14 @@ Resources:
                 ["tierline", "OnCredits", "service", "${AWS::StackName}"]]}}
           ]}
         - SyncAlarms: !If [HasDailySync, !Sub '"${SyncDifferenceAlarm.Arn}", "${SyncFailureAlarm.Arn}", ', ""]
+          # <dashboard-subjects>
+          Decider: !Ref Authorizer
+          DecisionLogs: !Ref AuthorizerLogs
+          CrashAlarm: !GetAtt AuthorizerCrashAlarm.Arn
+          ThrottleAlarm: !GetAtt AuthorizerThrottleAlarm.Arn
+          ErrorsLabel: Authorizer errors, 401s included
+          ThrottlesLabel: Authorizer throttles
+          # </dashboard-subjects>
 
 Outputs:
   ApiUrl:

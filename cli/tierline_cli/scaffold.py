@@ -1,6 +1,6 @@
 """An owner's project: tierline's own files, with the demo exchanged for a backend of theirs."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -24,32 +24,18 @@ _SHIPPED = (
 )
 _FOR_THE_DEMO = ("functions/demo_api/",)
 _FOR_REST_ONLY = ("events/authorizer-", "examples/existing-api/", "functions/authorizer/")
-# With an HTTP API, the alarms, the dashboard and the log group are about the backend.
-_RENAMED_FOR_HTTP_API = {
-    "Authorizer errors, 401s included": "Backend errors",
-    "Authorizer": "Backend",
-    "authorizer": "backend",
-}
 _MAX_NAMED = 5
 
 
 def project_files(http_api: bool = False) -> dict[Path, bytes]:
     """The same for every owner and folder, so that git can merge one release with the next."""
     shipped = project.shipped()
-    files: dict[Path, bytes] = {}
-    sections: dict[str, str] = {}
-    for name in _SHIPPED:
-        files.update(_read(shipped / name, Path(name)))
-    for starter in (_STARTER, _HTTP_API_STARTER) if http_api else (_STARTER,):
+    files = {path: data for name in _SHIPPED for path, data in _read(shipped / name, Path(name))}
+    starters = (_STARTER, _HTTP_API_STARTER) if http_api else (_STARTER,)
+    for starter in starters:
         files.update(_read(starter, Path()))
-        sections.update(sections_in((starter / project.TEMPLATE).read_text("utf-8")))
-
-    template = with_sections((shipped / project.TEMPLATE).read_text("utf-8"), sections)
-    if http_api:
-        for old, new in _RENAMED_FOR_HTTP_API.items():
-            template = template.replace(old, new)
-        files[_README] = files[_README].replace(b"tierline init", b"tierline init --http-api")
-    files[project.TEMPLATE] = template.encode()
+    files[project.TEMPLATE] = _varied(shipped / project.TEMPLATE, starters)
+    files[_README] = _varied(_STARTER / _README, starters)
     files[project.RELEASE] = f"{tierline.__version__}\n".encode()
     left_out = _FOR_THE_DEMO + _FOR_REST_ONLY if http_api else _FOR_THE_DEMO
     return {path: files[path] for path in sorted(files) if not path.as_posix().startswith(left_out)}
@@ -77,6 +63,14 @@ def write_files(folder: Path, files: Mapping[Path, bytes]) -> None:
             place = error.filename or folder
             raise TierlineError(f"Cannot write {place}: {error.strerror}.") from None
         raise
+
+
+def _varied(file: Path, starters: Iterable[Path]) -> bytes:
+    """The file, with the marked sections that its namesakes in these folders have for it."""
+    sections: dict[str, str] = {}
+    for starter in starters:
+        sections |= sections_in((starter / file.name).read_text("utf-8"))
+    return with_sections(file.read_text("utf-8"), sections).encode()
 
 
 def _refuse_clashes(folder: Path, files: Mapping[Path, bytes]) -> None:

@@ -11,6 +11,7 @@ import pytest
 from tests.support.builders import bearer
 from tests.support.servers import ROOT, TIERLINE, at_noon, dev_server, program
 from tierline.errors import SettingsError
+from tierline.pages import limit_page
 from tierline.policy import parse_policy
 from tierline_cli import scaffold
 from tierline_cli.commands import init
@@ -49,6 +50,21 @@ def test_the_policy_is_neutral_and_keeps_history_and_blocks(project):
     assert {policy.upgrade_url, policy.signup_url, policy.signin_url, policy.checkout_url} == {""}
     assert (policy.addresses.blocks, policy.history_days) == (True, 400)
     assert parse_policy(re.sub(r"(?m)^# (\w+ = |\[)", r"\1", text)).packs
+
+
+def test_its_pages_lead_only_to_pages_that_the_owner_has_named(project):
+    def links(text):
+        policy = parse_policy(text.replace("# price", "price", 1) + "[packs.small]\nunits = 5\n")
+        found = re.findall(
+            r'<a [^>]*href="([^"?][^"]*)"', limit_page(policy, {"plan": "anon"}).body
+        )
+        return set(found)
+
+    text = (project / "layers/policy/tierline.toml").read_text()
+
+    assert links(text) == set()
+    named = text.replace('checkout_url = ""', 'checkout_url = "/pay"')
+    assert links(named) == {"/pay?plan=pro", "/pay?pack=small"}
 
 
 def test_every_marked_section_has_its_end_and_a_variant_that_replaces_it():
@@ -99,7 +115,7 @@ def test_a_store_beside_the_policy_is_not_deployed(project, tmp_path):
     [
         ("tierline-version", "The project is for tierline 1.0.7, but"),
         ("tierline/payments/providers/acme.py", "acme.py\nThese would not be deployed."),
-        (None, "Activate the environment"),
+        (None, "that has tierline, and build without --use-container"),
     ],
 )
 def test_the_layer_is_not_built_from_the_wrong_parts(project, tmp_path, file, advice):

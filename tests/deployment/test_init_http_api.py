@@ -33,11 +33,25 @@ def test_the_backend_has_the_authorizers_place_and_role(project):
     assert backend["Environment"] == authorizer["Environment"]
     assert not re.search("(?i)authorizer|demo|RestApi|Type: Api|/prod", text)
     referred = set(re.findall(r"(?:!Ref |!GetAtt |\$\{)(?!AWS::)(\w+)", text))
-    assert referred <= {*theirs["Parameters"], *theirs["Resources"], "SyncAlarms"}
+    _, subjects = theirs["Resources"]["Dashboard"]["Properties"]["DashboardBody"]["Fn::Sub"]
+    assert referred <= {*theirs["Parameters"], *theirs["Resources"], *subjects}
     mentioned = re.findall(r"(?:examples|functions|layers)/[\w./-]*\w", text)
     assert [path for path in mentioned if not (project / path).exists()] == []
     assert set(re.findall(r"\{\w+\+\}", text)) == {"{proxy+}"}
     assert "tierline init --http-api ../tierline-next" in (project / "README.md").read_text()
+
+
+def test_its_dashboard_and_alarms_watch_the_backend(project):
+    template = Template(project / "template.yaml")
+    alarms = template.resources("AWS::CloudWatch::Alarm")
+    [dashboard] = template.resources("AWS::CloudWatch::Dashboard").values()
+    body = dashboard["DashboardBody"]
+
+    assert json.loads(body)["widgets"][0]["properties"]["alarms"] == [f"{n}.Arn" for n in alarms]
+    assert set(re.findall(r"SOURCE '(\w+)'", body)) == {"BackendLogs", "MetricsRollupLogs"}
+    assert set(re.findall(r'"FunctionName", "(\w+)"', body)) == {"Backend", "MetricsRollup"}
+    watched = {a["MetricName"] for a in alarms.values() if a["Dimensions"][0]["Value"] == "Backend"}
+    assert watched == {"Errors", "Throttles"}
 
 
 def test_its_sample_event_is_counted(project, policy_file, monkeypatch):

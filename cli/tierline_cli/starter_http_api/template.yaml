@@ -35,6 +35,12 @@
           TIERLINE_ALLOWED_ORIGIN: !Ref AllowedOrigin
 # </authorizer>
 
+# <authorizer-logs>
+  BackendLogs:
+    Type: AWS::Logs::LogGroup
+    Properties: {RetentionInDays: !Ref LogRetentionDays}
+# </authorizer-logs>
+
 # <authorizer-policies>
         - !Ref SettlePolicy  # `protect` refunds and settles
 # </authorizer-policies>
@@ -69,7 +75,7 @@
             PayloadFormatVersion: "1.0"  # the events of a REST API, which this function reads
 # </customer-routes>
 
-# <crash-alarm>
+# <authorizer-alarms>
   BackendCrashAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
@@ -84,7 +90,31 @@
       Threshold: 0.01
       TreatMissingData: notBreaching
       AlarmActions: [!Ref AlarmTopic]
-# </crash-alarm>
+
+  BackendThrottleAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Lambda throttles the backend, so requests fail. Raise "Concurrent executions" in Service Quotas.
+      Namespace: AWS/Lambda
+      MetricName: Throttles
+      Dimensions: [{Name: FunctionName, Value: !Ref Backend}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+# </authorizer-alarms>
+
+# <dashboard-subjects>
+          Decider: !Ref Backend
+          DecisionLogs: !Ref BackendLogs
+          CrashAlarm: !GetAtt BackendCrashAlarm.Arn
+          ThrottleAlarm: !GetAtt BackendThrottleAlarm.Arn
+          ErrorsLabel: Backend errors
+          ThrottlesLabel: Backend throttles
+# </dashboard-subjects>
 
 # <api-url>
     Value: !Sub https://${Api}.execute-api.${AWS::Region}.${AWS::URLSuffix}

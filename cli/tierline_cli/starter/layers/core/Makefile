@@ -8,7 +8,7 @@ TARGET := $(ARTIFACTS_DIR)/python
 # be a stranger's, so keep --no-deps, without which a plug-in could bring it in.
 # Lambda cannot save bytecode, and the zip resets the dates that the usual kind depends on.
 build-CoreLayer:
-	@command -v tierline >/dev/null || { echo "Activate the environment that has tierline." >&2; exit 1; }
+	@command -v tierline >/dev/null || { echo "Activate the environment that has tierline, and build without --use-container." >&2; exit 1; }
 	@! find tierline -name '*.py' 2>/dev/null | grep . >&2 || { echo "These would not be deployed. Make a plug-in of them, or delete them." >&2; exit 1; }
 	tierline layer "$(ARTIFACTS_DIR)" --release "$$(cat tierline-version)"
 	$(PYTHON) -m pip install --quiet --no-deps --no-compile --only-binary=:all: \
