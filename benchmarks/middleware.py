@@ -21,7 +21,8 @@ from benchmarks.worker import Worker
 from tests.support.builders import JWT_SECRET, bearer, policy_text
 from tests.support.servers import RedisServer
 from tierline import Limiter
-from tierline.asgi import Message, QuotaMiddleware
+from tierline.adapters.asgi_protocol import Message
+from tierline.asgi import QuotaMiddleware
 
 ROUNDS = 80
 DELAY = 0.001  # seconds added to each call to Redis

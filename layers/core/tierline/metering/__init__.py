@@ -2,5 +2,5 @@
 
 `decider` says who is calling and what they owe, and `meter` takes it with a `payment`. If the
 first write is refused, `repair` finds out why. `corrections` refunds or settles it afterwards, and
-the `backlog` keeps what the store could not take.
+the `backlog` keeps what the store could not take. The `recorder` adds accounts' use to history.
 """
