@@ -3,7 +3,7 @@ export interface Quota {
   readonly plan: string;
   readonly limit: number | null;
   readonly remaining: number | null;
-  /** When the quota renews, in milliseconds since the epoch, as `new Date()` takes it. */
+  /** When the period ends, in milliseconds since the epoch, as `new Date()` takes it. */
   readonly reset: number | null;
   /** A named quota's name. The main quota has none. */
   readonly name?: string;
@@ -25,7 +25,7 @@ export type Notice =
   | { readonly kind: "low"; readonly url: string | null; readonly quota?: string };
 
 export interface State {
-  /** The main quota. Null until it is known, after `forget()` and once the period has ended. */
+  /** The main quota. Null until it is known, after `forget()` and once the period or plan ends. */
   readonly quota: Quota | null;
   /** The named quotas that are known, if any is. */
   readonly quotas?: Readonly<Record<string, Quota>>;
@@ -40,6 +40,9 @@ export interface Words {
   none: string;
   exhausted: string;
   renews: (when: string) => string;
+  /** For a paid plan that may end first, which only `usage()` can tell. Default: your `renews`. */
+  periodEnds?: (when: string) => string;
+  planEnds?: (when: string) => string;
   plans: string;
   wait: string;
   retry: (when: string) => string;
@@ -82,7 +85,7 @@ export interface QuotaUsage {
   readonly limit: number | null;
   readonly used: number;
   readonly remaining: number | null;
-  /** When the quota renews, in seconds since the epoch. */
+  /** When the period ends, in seconds since the epoch. */
   readonly reset: number;
   /** The part of `limit` that was granted for this period alone. */
   readonly granted: number;

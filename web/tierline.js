@@ -47,10 +47,12 @@ export function createClient(options = {}) {
 
   function urlFor(quota, link, more) {
     if (!hasPage) return null;
+    const planEnd = standing.planEnd(quota);
     const parameters = {
       plan: quota?.plan,
       quota: quota?.name,
       reset: quota?.reset / 1000,
+      ends: Number.isFinite(planEnd) && planEnd / 1000,
       lang: languageOf(options),
     };
     return limitPageUrl(link || upgradeUrl, parameters, more);
@@ -65,7 +67,8 @@ export function createClient(options = {}) {
 
     const next = standing.state;
     const { notice } = next;
-    attempt(() => banner?.show({ quota: standing.quotaNamed(notice?.quota), notice }));
+    const quota = standing.quotaNamed(notice?.quota);
+    attempt(() => banner?.show({ quota, notice, planEnd: standing.planEnd(quota) }));
     if (isEqual(next, state)) return;
     state = next;
     for (const listener of [...listeners]) attempt(listener, state);

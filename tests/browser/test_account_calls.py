@@ -1,9 +1,12 @@
 """What the client gives an app's own account screen, over the real routes."""
 
+from datetime import timedelta
+
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.builders import bearer
+from tests.browser.site import query_of
+from tests.support.builders import bearer, moment
 
 FAILURE = ".then(() => 'no error', (error) => [error.name, error.status, error.message])"
 
@@ -30,6 +33,26 @@ def test_usage_costs_nothing_and_brings_the_banner_up_to_date(site, page):
     site.limiter.accounts.block("user:ana")
     page.evaluate("client.usage()")
     assert site.state["notice"] == {"kind": "blocked"}
+
+
+def test_the_banner_promises_a_renewal_only_of_a_plan_that_goes_on(site, page):
+    accounts, ends = site.limiter.accounts, moment(site.clock.now) + timedelta(hours=2)
+    site.start_client("upgradeUrl: '/limite'")
+    site.sign_in("ana")
+    accounts.set_plan("user:ana", "pro", limit=4)
+    site.call()
+    expect(site.banner).to_contain_text("This period ends in 12 hours.")
+    page.evaluate("client.usage()")
+    expect(site.banner).to_contain_text("Your quota renews in 12 hours.")
+
+    accounts.set_plan("user:ana", "pro", ends, limit=4)
+    page.evaluate("client.usage()")
+    site.call()
+    expect(site.banner).to_contain_text("Your plan ends in 2 hours.")
+    assert query_of(site.state["notice"]["url"])["ends"] == str(int(ends.timestamp()))
+
+    site.wait(7200)
+    assert site.state == {"quota": None, "notice": None}
 
 
 def test_a_key_is_made_listed_used_and_revoked(site, page):

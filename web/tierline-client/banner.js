@@ -1,6 +1,6 @@
 import { attempt } from "./attempt.js";
 import { STYLE } from "./style.js";
-import { sentencesFor, wordsFor } from "./words.js";
+import { endOfQuota, sentencesFor, wordsFor } from "./words.js";
 
 export class Banner {
   #options;
@@ -19,7 +19,7 @@ export class Banner {
     if (!this.#parts.host.isConnected) document.body?.append(this.#parts.host);
   }
 
-  /** `state.quota` is the quota that the notice is about. */
+  /** `state.quota` is the quota that the notice is about, and `planEnd` is that of its plan. */
   show(state) {
     this.#state = state;
     if (!state.notice) this.#dismissed = undefined;
@@ -35,7 +35,7 @@ export class Banner {
   /** Returns the text that is now shown. */
   #draw() {
     const { banner, title, detail, link, button, dismiss } = this.#parts;
-    const { quota, notice } = this.#state;
+    const { notice } = this.#state;
     clearTimeout(this.#timer);
     banner.hidden = !notice || topicOf(this.#state) === this.#dismissed;
     if (banner.hidden) {
@@ -55,7 +55,8 @@ export class Banner {
     button.textContent = words.signIn;
     button.hidden = notice.kind !== "signIn" || !this.#options.signIn;
 
-    const [end, step] = notice.kind === "wait" ? [notice.until, 1000] : [quota?.reset, 60_000];
+    const [end, step] =
+      notice.kind === "wait" ? [notice.until, 1000] : [endOfQuota(this.#state), 60_000];
     const untilChange = (end - Date.now()) % step;
     this.#timer = setTimeout(() => this.#draw(), untilChange > 0 ? untilChange : step);
     return `${title.textContent}. ${detail.textContent}`;

@@ -2,6 +2,7 @@ import { Count, tick } from "./count.js";
 import { quotaOf } from "./replies.js";
 
 const MAIN = "";
+const UNPAID = ["anon", "free"];
 
 export const isEqual = (a, b) => JSON.stringify(a) === JSON.stringify(b);
 
@@ -10,6 +11,7 @@ export class Standing {
   #counts = new Map(); // by the quota's name
   #notices = {}; // at most one of each kind
   #since = tick(); // requests sent before this were another user's
+  #term = null; // a plan, and when it ends; only `usage` tells of that
   #warnAt;
   #urlFor;
 
@@ -49,6 +51,8 @@ export class Standing {
     for (const [name, figures] of Object.entries(usage.quotas)) {
       this.#countOf(name).take(quotaOf(usage.plan, name, figures), sent);
     }
+    const ends = usage.ends ? usage.until * 1000 : Infinity;
+    this.#term = ends > Date.now() ? { plan: usage.plan, ends } : null; // or the clock is wrong
     const reason = usage.blocked ? "blocked" : null;
     this.take({ quota: quotaOf(usage.plan, MAIN, usage), reason }, sent);
     // The answer's headers may just have said why the visitor is a guest.
@@ -59,15 +63,22 @@ export class Standing {
   expire(now) {
     const notices = this.#notices;
     if (notices.wait?.until <= now) delete notices.wait;
+    const lastsUntil = (count) => Math.min(count.renewsAt, this.planEnd(count.quota) ?? Infinity);
     for (const [name, count] of this.#counts) {
-      if (count.renewsAt > now) continue;
+      if (lastsUntil(count) > now) continue;
       count.endPeriod();
       for (const kind of ["low", "exhausted"]) {
         if ((notices[kind]?.quota ?? MAIN) === name) delete notices[kind];
       }
     }
-    const renewals = [...this.#counts.values()].map((count) => count.renewsAt);
-    return Math.min(notices.wait?.until ?? Infinity, ...renewals);
+    if (this.#term?.ends <= now) this.#term = null;
+    return Math.min(notices.wait?.until ?? Infinity, ...[...this.#counts.values()].map(lastsUntil));
+  }
+
+  /** When the plan behind a quota ends: Infinity if it goes on, and null if that is not known. */
+  planEnd(quota) {
+    if (quota && quota.plan === this.#term?.plan) return this.#term.ends;
+    return UNPAID.includes(quota?.plan) ? Infinity : null;
   }
 
   quotaNamed(name = MAIN) {

@@ -8,6 +8,8 @@ const WORDS = {
     none: "No requests left",
     exhausted: "You have reached your limit",
     renews: (when) => `Your quota renews ${when}.`,
+    periodEnds: (when) => `This period ends ${when}.`,
+    planEnds: (when) => `Your plan ends ${when}.`,
     plans: "See plans",
     wait: "Too many attempts in a short time",
     retry: (when) => `Try again ${when}.`,
@@ -26,6 +28,8 @@ const WORDS = {
     none: "Não restam consultas",
     exhausted: "Você chegou ao seu limite",
     renews: (when) => `Sua cota será renovada ${when}.`,
+    periodEnds: (when) => `Este período termina ${when}.`,
+    planEnds: (when) => `Seu plano termina ${when}.`,
     plans: "Ver planos",
     wait: "Muitas tentativas em pouco tempo",
     retry: (when) => `Tente de novo ${when}.`,
@@ -64,7 +68,9 @@ export function wordsFor(options, quotaName) {
   const language = options.words || asked.startsWith(spoken) ? asked : spoken;
   const labels = new Map(Object.entries(options.quotaLabels ?? {}));
   const unit = inLanguage(quotaName ? labels.get(quotaName) || quotaName : options.unit, language);
-  const words = { ...WORDS[spoken], ...(unit && IN_UNITS[spoken](unit)), ...options.words };
+  const periodEnds = options.words?.renews ?? WORDS[spoken].periodEnds;
+  const inUnits = unit && IN_UNITS[spoken](unit);
+  const words = { ...WORDS[spoken], periodEnds, ...inUnits, ...options.words };
   return { words, language };
 }
 
@@ -78,9 +84,9 @@ function inLanguage(text, language) {
 const primary = (tag) => tag.toLowerCase().split("-")[0];
 
 /** The banner's title and detail. */
-export function sentencesFor({ quota, notice }, words, language) {
-  const renews = quota?.limit && quota.reset > Date.now();
-  const renewal = renews ? words.renews(fromNow(quota.reset, language)) : "";
+export function sentencesFor(state, words, language) {
+  const { quota, notice } = state;
+  const renewal = whatComesNext(state, words, language);
   switch (notice.kind) {
     case "blocked":
       return [words.blocked, words.blockedHint];
@@ -95,6 +101,17 @@ export function sentencesFor({ quota, notice }, words, language) {
       return [few ?? words.low(quota.remaining.toLocaleString(language)), renewal];
     }
   }
+}
+
+export const endOfQuota = ({ quota, planEnd }) => Math.min(quota?.reset, planEnd ?? Infinity);
+
+/** A renewal is promised only where the plan is known to outlast the period. */
+function whatComesNext(state, words, language) {
+  const end = endOfQuota(state);
+  if (!(state.quota?.limit && end > Date.now())) return "";
+  const when = fromNow(end, language);
+  if (state.planEnd === null) return words.periodEnds(when);
+  return state.planEnd === end ? words.planEnds(when) : words.renews(when);
 }
 
 const SECONDS_IN = { day: 86_400, hour: 3600, minute: 60, second: 1 };
