@@ -34,6 +34,36 @@ def test_a_tab_does_not_act_for_an_account_that_it_does_not_show(shop, other):
     assert_is_sound(revoking)
 
 
+def test_a_new_key_outlasts_its_sign_in_but_is_not_shown_to_the_next_account(shop):
+    page = shop.open(token("ana"))
+    button(page, "Create key").click()
+    expect(page.locator(".key")).to_have_count(1)
+    page.context.clear_cookies()
+    come_back(page)
+    expect(page.locator("h1")).to_have_text("You are not signed in")
+    expect(page.get_by_role("dialog")).to_contain_text("acme_")
+
+    shop.sign_in(page, token("bia"))
+    come_back(page)
+    expect(page.locator("#new-key code")).to_be_empty()
+    expect(page.get_by_role("dialog")).to_have_count(0)
+
+
+def test_a_revocation_in_doubt_can_be_sent_again_though_the_key_has_left_the_list(shop):
+    made, held = shop.accounts.create_key("user:ana", "ci"), []
+    page = shop.open(token("ana"))
+    page.route("**/keys/*", lambda route: held.append(route), times=1)
+    button(page, "Revoke ci").click()
+    button(page, "Revoke").click()
+    button(page, "Cancel").click()
+    shop.accounts.revoke_key("user:ana", made.id)
+    held[0].fulfill(status=503)
+
+    expect(page.get_by_role("dialog").get_by_text("the key may still work")).to_be_visible()
+    button(page, "Revoke").click()
+    expect(message(page)).to_have_text("The key “ci” was revoked.")
+
+
 def test_an_id_with_any_characters_is_its_own_account(shop):
     page = shop.open(token("auth0|a+b c&d#é%41"))
     button(page, "Create key").click()
@@ -46,7 +76,7 @@ def test_a_404_is_not_taken_for_a_revoked_key_unless_the_key_is_gone(shop):
     page.route("**/keys/*", lambda route: route.fulfill(status=404), times=1)
     button(page, "Revoke $& {name}").click()
     button(page, "Revoke").click()
-    expect(page.get_by_role("dialog").get_by_text("could not be confirmed")).to_be_visible()
+    expect(page.get_by_role("dialog").get_by_text("the key may still work")).to_be_visible()
 
     shop.accounts.revoke_key("user:ana", made.id)
     button(page, "Revoke").click()

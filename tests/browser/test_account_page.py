@@ -72,7 +72,7 @@ def test_revoking_asks_first_and_survives_an_outage(shop, outage):
     end = outage()
     button(page, "Revoke ci").click()
     button(page, "Revoke").click()
-    expect(page.get_by_role("dialog").get_by_text("could not be confirmed")).to_be_visible()
+    expect(page.get_by_role("dialog").get_by_text("the key may still work")).to_be_visible()
     assert_is_sound(page)
 
     end()
@@ -87,7 +87,7 @@ def test_a_key_that_could_not_be_made_keeps_its_name_for_the_next_try(shop):
     page.route("**/keys?*", lambda route: route.abort(), times=1)
     page.get_by_label("Name for a new key").fill("ci")
     page.keyboard.press("Enter")
-    expect(page.locator("#messages").get_by_text("could not be confirmed")).to_be_visible()
+    expect(page.locator("#messages").get_by_text("new key could not be confirmed")).to_be_visible()
 
     page.keyboard.press("Enter")
     expect(page.locator(".key strong")).to_have_text(["ci"])

@@ -91,13 +91,29 @@ def test_someone_who_is_blocked_is_offered_nothing(site, at_the_limit, blocked):
     expect(page.get_by_role("main").get_by_role("link")).to_have_count(0)
 
 
+def test_a_429_for_load_is_not_taken_for_a_block(site, at_the_limit):
+    page = at_the_limit()
+    page.route("**/usage", lambda route: route.fulfill(status=429, json={"reason": "rate"}))
+    open_and_ask(site, STOPPED)
+    expect(heading(page)).to_have_text("You have reached today's limit")
+
+
+def test_someone_who_is_only_looking_is_not_told_that_they_were_stopped(site, at_the_limit):
+    page = at_the_limit(packs={"small": {"units": 100}})
+    site.limiter.accounts.set_plan(ANA, "pro")
+    page.goto(f"{site.url}/limite")
+    expect(page.locator("#summary")).to_contain_text("carry on when your quota runs out.")
+
+
 def test_it_learns_a_billing_month_and_a_limit_of_the_accounts_own(site, at_the_limit):
     plans = {"free": {"quota": "1/day"}, "team": {"quota": "1000/month", "renews": "billing"}}
     page = at_the_limit(plans=plans)
     site.limiter.accounts.set_plan(ANA, "team", limit=900_000)
     page.goto(f"{site.url}/limite")
 
-    expect(page.locator("#summary")).to_contain_text("The Team plan has 900,000 requests a month.")
+    expect(page.locator("#summary")).to_contain_text(
+        "On the Team plan you have 900,000 requests a month."
+    )
     expect(page.get_by_role("timer")).to_have_text("31 d 0 h")
     expect(page.get_by_role("link", name="Upgrade")).to_have_count(0)  # Pro has 150,000
     assert query_of(page.url)["view"] == "plans"
@@ -139,7 +155,7 @@ def test_back_after_signing_out_shows_nothing_of_the_last_customer(site, at_the_
     page = at_the_limit()
     site.limiter.accounts.set_plan(ANA, "pro", limit=1)
     page.goto(site.url + STOPPED)
-    expect(page.locator("#summary")).to_contain_text("The Pro plan has 1 request a day.")
+    expect(page.locator("#summary")).to_contain_text("On the Pro plan you have 1 request a day.")
     page.goto(f"{site.url}/app")
     page.context.clear_cookies()
     page.go_back()

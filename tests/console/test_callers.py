@@ -1,10 +1,12 @@
 """Finding a caller, and learning why they get 429."""
 
 import asyncio
+from datetime import timedelta
 
 import pytest
 from starlette.testclient import TestClient
 
+from tests.support.builders import moment
 from tests.support.console import POLICY, Operator, statuses, words
 from tests.support.stores import on_sql_too
 from tierline.accounts.callback import CallbackSource
@@ -100,6 +102,12 @@ def test_a_429_that_left_no_trace_on_the_user_is_explained(ana, limiter):
     assert "Nothing is on record" in page
     assert "Its plan has no exports" in page
     assert "this user is counted as the organisation" in page
+
+
+def test_a_quota_is_used_up_only_until_its_plan_ends(ana, limiter, clock):
+    limiter.accounts.set_plan("user:42", "pro", moment(clock.now) + timedelta(hours=2), limit=1)
+    statuses(limiter, 1, user="42")
+    assert "It has used 1 of 1 on pro, until 2030-01-15 14:00:00" in ana.reads("user:42")
 
 
 def test_a_payment_that_never_arrived(ana, limiter):

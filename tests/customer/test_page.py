@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.builders import bearer, moment, request
 from tests.support.deliveries import signed, stripe_event
+from tierline.errors import CallerTooFast
 from tierline.payments.delivery import Delivery
 from tierline.payments.receiver import Receiver
 from tierline.request import Headers
@@ -69,6 +70,17 @@ def test_a_key_shows_the_use_but_not_the_keys(serve):
 
     assert ("0 of 200 used" in text, "robot" in text) == (True, False)
     assert "Sign in" in shown(site, 401, X_API_Key="acme_mistyped")
+
+
+def test_a_429_for_load_is_not_called_a_suspension(serve, memory, monkeypatch):
+    def too_fast(*_):
+        raise CallerTooFast("one key is read too often")
+
+    site = serve()
+    key = site.accounts.create_key("user:ana").key
+    monkeypatch.setattr(memory, "load", too_fast)
+
+    assert shown(site, 429, X_API_Key=key).startswith("Your account could not be loaded")
 
 
 def test_a_blocked_address_gets_a_page(serve):

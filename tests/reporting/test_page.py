@@ -119,7 +119,7 @@ def test_an_empty_day_in_the_dark(site_with, open_report, page):
     assert page.evaluate(background) != light
     assert set(figures(page.locator(".headline")).values()) == {"0"}
     assert "Nobody to show" in card(page, "Top addresses").inner_text()
-    assert "No request was refused" in card(page, "429s by reason").inner_text()
+    assert "No 429 is on record" in card(page, "429s by reason").inner_text()
     chart = card(page, "pro").get_by_role("img")
     assert chart.locator("text").all_text_contents() == ["not known"]
     assert chart.locator("title").first.text_content() == "2 Jan to 11 Jan: not known"

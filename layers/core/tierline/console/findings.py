@@ -84,9 +84,10 @@ def _used_up(evidence: Evidence) -> Iterator[Finding]:
             continue
         which = f"The quota {quota_name(policy, name)}" if name else "The quota"
         state = f"has {left:,} left, and a route costs {dearest:,}" if left else "is used up"
-        renews = local_time(quota.reset * SECOND, policy.calendar.zone)
+        plan_end = usage.until if usage.ends else None
+        ends = local_time(min(quota.reset, plan_end or quota.reset) * SECOND, policy.calendar.zone)
         plan = plan_name(policy, usage.plan)
-        detail = f"It has used {wording.used_of_limit(quota)} on {plan}, until {renews}."
+        detail = f"It has used {wording.used_of_limit(quota)} on {plan}, until {ends}."
         if policy.mode == "shadow":
             detail += " The policy is in shadow mode, so this refuses none of its requests."
         yield Finding(f"{which} {state}", detail, ("grant", "reset"), name)

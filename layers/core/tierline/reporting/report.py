@@ -176,7 +176,7 @@ def _notes(policy: Policy, ledger: Ledger, summary: Summary, now: int) -> Iterat
         elif kind == "day" and reading.complete and not ledger.is_final(summary.day, reading):
             yield f"This day was never closed. Its figures are as of {as_of}."
     if any(plan.billing_months for plan in summary.plans.values()):
-        yield "A billing month is each account's own, so they began on different days."
+        yield "Each account's billing month starts on its own day."
     if unread := [plan.name for plan in policy.plans.values() if plan.name not in summary.plans]:
         yield f"Nothing was kept of this day for {', '.join(unread)}."
     if not summary.complete:

@@ -18,8 +18,6 @@ async function whileBusy(button, call) {
   return response;
 }
 
-const causeOf = (response) => CAUSES[response?.status] ?? "failed";
-
 /** The second tap of a double tap must not land on a button that has only just appeared. */
 function open(dialog) {
   say(null, dialog);
@@ -41,7 +39,7 @@ async function createKey(form) {
   // Even after a failure: the key may have been made after all, or the account may be full.
   await refresh();
   if (response?.ok) return;
-  say(causeOf(response));
+  say(CAUSES[response?.status] ?? "unsure_created");
   (find("#key-name") ?? find("#keys-title"))?.focus();
 }
 
@@ -85,7 +83,12 @@ async function revokeKey(button) {
   const isFresh = (await refresh()) && caller === shownCaller() && find("#key-list");
   // Another tab or another manager may have been first, but only the list can show that.
   const wasGone = response?.status === 404 && isFresh && !find(`li[data-key="${key}"]`);
-  if (!response?.ok && !wasGone) return say(causeOf(response), dialog.open ? dialog : undefined);
+  if (!response?.ok && !wasGone) {
+    const cause = CAUSES[response?.status];
+    // A key can leave the list and still work, until a second try completes the change.
+    if (!cause && caller === shownCaller() && !dialog.open) open(dialog);
+    return say(cause ?? "unsure_revoked", dialog.open ? dialog : undefined);
+  }
 
   dialog.close();
   find(`li[data-key="${key}"]`)?.remove();

@@ -54,6 +54,7 @@ function adopt(html) {
     replaceWhatChanged(fresh);
   } else {
     find("#revoke")?.close();
+    if (fresh.dataset.caller) find("#new-key")?.close(); // it is not this account's key
     say(fresh.dataset.caller && !find("main").hidden ? "switched" : null);
     find("main").replaceWith(fresh);
   }
