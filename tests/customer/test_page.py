@@ -55,6 +55,14 @@ def test_an_unlimited_plan_given_by_hand_has_no_price_and_no_packs(serve, clock)
     assert "Buy" not in text
 
 
+@pytest.mark.parametrize(("checkout_url", "is_offered"), [("/pay", True), ("", False)])
+def test_the_next_plans_terms_go_with_its_button(serve, checkout_url, is_offered):
+    site = serve(plans={"pro": {"price": "$29"}}, checkout_url=checkout_url)
+    text = shown(site, Authorization=ANA)
+
+    assert ("Upgrade to Pro" in text, "$29" in text) == (is_offered, is_offered)
+
+
 def test_a_full_account_is_told_how_to_make_room(serve):
     site = serve()
     for _ in range(25):
