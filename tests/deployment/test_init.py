@@ -15,7 +15,8 @@ from tierline.pages import limit_page
 from tierline.policy import parse_policy
 from tierline_cli import scaffold
 from tierline_cli.commands import init
-from tierline_cli.local.functions import Function
+from tierline_cli.local.functions import Function, functions_in
+from tierline_cli.local.instance import started
 from tierline_cli.sections import sections_in
 from tierline_cli.template import Template
 
@@ -184,6 +185,25 @@ def test_dev_runs_the_owners_backend_and_shows_its_faults(project):
     assert "printed by the backend" in printed
     assert printed.count("KeyError: '/other'") == 1
     assert "The process of Backend has ended" in printed
+
+
+@pytest.mark.parametrize(("mark", "warnings"), [("# ", 1), ("", 0)])
+def test_dev_warns_of_a_backend_that_could_not_settle_on_aws(project, capfd, mark, warnings):
+    file = project / "template.yaml"
+    file.write_text(file.read_text().replace("# Policies:", f"{mark}Policies:"))
+    (project / "functions/backend/app.py").write_text(
+        "from tierline.apigw import settle\nhandler = lambda event, _: event and settle(event, 1)\n"
+    )
+
+    with started("Backend", functions_in(Template(file))["Backend"], project, []) as backend:
+        backend.wait_until_loaded()
+        backend({})
+        backend({})
+        assert "SettlePolicy" not in capfd.readouterr().err
+        for _ in range(3):
+            backend({"requestContext": {}})
+
+    assert capfd.readouterr().err.count("Backend settles, but") == warnings
 
 
 @pytest.mark.parametrize(

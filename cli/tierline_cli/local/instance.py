@@ -20,6 +20,12 @@ from typing import IO, Any
 from tierline.errors import SettingsError, TierlineError
 from tierline_cli.local.functions import Event, Function
 
+_SETTLING = "tierline.lambdas.settling"  # `settle` and `protect` import it
+_NO_SETTLE_POLICY = (
+    "Warning: {} settles, but template.yaml does not give it `Policies: [!Ref SettlePolicy]`. "
+    "On AWS, its callers would pay the estimate."
+)
+
 
 class FunctionError(Exception):
     """The function failed with this message. Its process has printed the traceback."""
@@ -90,6 +96,7 @@ def _serve(name: str, properties: str, root: str) -> None:
         _send(answers, {"error": str(error), "is_a_setting": isinstance(error, SettingsError)})
         return
     _send(answers, {})
+    may_settle = _may_settle(json.loads(properties))
     for line in sys.stdin:
         try:
             _send(answers, {"value": function(json.loads(line))})
@@ -97,6 +104,15 @@ def _serve(name: str, properties: str, root: str) -> None:
             if str(error) != "Unauthorized":
                 traceback.print_exc()
             _send(answers, {"error": str(error)})
+        if not may_settle and _SETTLING in sys.modules:
+            may_settle = True  # to say it once
+            print(_NO_SETTLE_POLICY.format(name), flush=True)
+
+
+def _may_settle(properties: dict[str, Any]) -> bool:
+    """Nothing here enforces a role, so this goes by the template. An owner's own is trusted."""
+    policies = str(properties.get("Policies"))
+    return "Role" in properties or "SettlePolicy" in policies or "AccountsPolicy" in policies
 
 
 if __name__ == "__main__":
