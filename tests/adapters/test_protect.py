@@ -261,7 +261,8 @@ class TestBehindTheAuthorizer:
     @pytest.fixture
     def event(self, limiter):
         event = rest_event(SIGNED_IN) | {"methodArn": "arn:api/prod/GET/api/search"}
-        context = Authorizer(limiter, Telemetry()).handle(event)["context"]
+        answer = Authorizer(limiter, Telemetry()).handle(event)
+        context = answer["context"] | {"principalId": answer["principalId"]}
         return {"requestContext": {"authorizer": context}}
 
     def test_it_settles_gives_notices_and_updates_the_headers(self, limiter, event, monkeypatch):
@@ -279,7 +280,7 @@ class TestBehindTheAuthorizer:
     ):
         aws.outage = "error"
         settle(event, 3)
-        assert "the backlog keeps it: a settlement at 3 units" in logged()
+        assert "the backlog keeps it: a settlement at 3 units for 'user:7'" in logged()
         aws.outage = None
         frozen.advance(10)
         receipt = limiter.decide(request(user="7")).receipt

@@ -39,7 +39,8 @@ def settle_context(context: dict[str, Any], units: int) -> None:
         settled = exchange.decision
     elif receipt := context.get("receipt"):
         # The work is done, so the caller gets their answer even if the store fails.
-        settled = _configured_limiter().corrections.settle_receipt_or_keep(receipt, units)
+        caller = context.get("principalId", "")  # API Gateway adds it to the context
+        settled = _configured_limiter().corrections.settle_receipt_or_keep(receipt, units, caller)
     elif not any(map(context.get, ("degraded", "shadow"))):  # which took no units
         log.warning(
             "A cost was not settled, because the event has no receipt. Give its route "

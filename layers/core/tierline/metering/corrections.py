@@ -73,9 +73,12 @@ class Corrections:
         """Raises InputError for a bad receipt, or StoreError, so that the sender tries again."""
         self._guard.insist(self._by_receipt(receipt, units))
 
-    def settle_receipt_or_keep(self, receipt: object, units: int) -> Decision | None:
-        """For a sender that will not try again. Gives the new figures alone."""
-        what = f"a settlement at {units:,} units by a receipt"
+    def settle_receipt_or_keep(self, receipt: object, units: int, caller: str) -> Decision | None:
+        """For a sender that will not try again. Gives the new figures alone.
+
+        `caller` is for the log, since the receipt cannot be opened while the store is down.
+        """
+        what = f"a settlement at {units:,} units for {caller!r}"
         settled = self._backlog.attempt(self._by_receipt(receipt, units), what)
         self._backlog.catch_up(self._core.now())
         return settled and _after(Decision(caller=""), settled)
