@@ -69,6 +69,10 @@ class Entitlement(NamedTuple):
         best = best._replace(since=start, until=until, anchor=best.anchor and start)
         return best.paid_to(end, now)
 
+    def is_ending(self, source: str) -> bool:
+        """Nothing renews a plan that was given by hand."""
+        return self.ends or (source == HAND and self.until is not None)
+
     @property
     def _grace(self) -> int:
         return (self.until or 0) - self.spans[-1][1]
@@ -88,7 +92,7 @@ class Entitlement(NamedTuple):
             self.limit,
             seats=min(max(seats, 1), MAX_SEATS),
             anchor=anchor if is_billed else None,
-            ends=self.ends or (source == HAND and self.until is not None),
+            ends=self.is_ending(source),
             test_mode=self.test_mode,
         )
 

@@ -53,7 +53,7 @@ def explained(lookup: Lookup, policy: Policy, outside: str | None, now: int) -> 
             prices=each.prices,
             since=since,
             until=until,
-            ends=each.ends,
+            ends=each.is_ending(source),
             test_mode=each.test_mode,
             unlisted_prices=each.prices if each.may_count(now) and not best else (),
         )
