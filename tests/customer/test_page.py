@@ -7,7 +7,9 @@ import pytest
 
 from tests.support.builders import bearer, moment, request
 from tests.support.deliveries import signed, stripe_event
+from tierline.accounts.callback import CallbackSource
 from tierline.errors import CallerTooFast
+from tierline.pages import limit_page
 from tierline.payments.delivery import Delivery
 from tierline.payments.receiver import Receiver
 from tierline.request import Headers
@@ -158,6 +160,17 @@ def test_time_that_was_bought_ends_and_can_be_extended(serve):
     assert "Your plan Pro Ends 2030-01-22 Usage" in text
     assert ("Ends with your plan 2030-01-22" in text, "Renews" in text) == (True, False)
     assert "Buy 7 days of Pro" in text
+
+
+@pytest.mark.parametrize("source", [None, CallbackSource(lambda _: None)], ids=["own", "plan_for"])
+def test_time_is_sold_only_where_it_would_give_the_plan(serve, source):
+    site = serve(source=source, packs={"week": {"plan": "pro", "days": 7}})
+    pages = shown(site, Authorization=ANA), limit_page(site.limiter.policy, {"plan": "free"}).body
+    site.accounts.add_pack("user:ana", "week", "order-1")
+    gives_it = site.limiter.decide(request(user="ana")).plan == "pro"
+
+    assert ["Buy 7 days of Pro" in page for page in pages] == [gives_it] * 2
+    assert gives_it == (source is None)
 
 
 def test_a_history_is_shown_only_where_one_is_kept(serve):

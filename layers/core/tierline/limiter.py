@@ -44,8 +44,10 @@ class Limiter:
         counts_denials: bool = False,  # the Lambda functions count theirs in metrics
         has_timer: bool = False,  # a thread works the backlog off; Lambda would freeze it
     ) -> None:
-        self.policy = policy
         self.core = Core(policy, store, source, clock, retries or Retries())
+        # An app's `plan_for` replaces the policy's source, and then no price or pack gives a plan.
+        in_force = policy.plan_source._replace(kind=self.core.plans.source_kind)
+        self.policy = policy._replace(plan_source=in_force)
         self.decider = Decider(self.core, has_timer)
         self.corrections = self.decider.corrections
         self.denials = None

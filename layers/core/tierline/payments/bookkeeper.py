@@ -20,9 +20,7 @@ class Bookkeeper:
         self._retries = limiter.core.retries
         self._by = f"{'sync' if is_sync else 'webhook'}:{provider}"
         self._is_sync = is_sync
-        # An app's `plan_for` replaces the policy's source, and then prices decide nothing.
-        source = limiter.policy.plan_source._replace(kind=limiter.core.plans.source_kind)
-        self.policy_in_force = limiter.policy._replace(plan_source=source)
+        self.policy = limiter.policy
 
     def store(self, reading: Reading, now: int) -> Outcome:
         outcomes = list(self._outcomes(reading, now))

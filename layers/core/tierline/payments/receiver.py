@@ -58,7 +58,7 @@ class Receiver:
         try:
             _verify(self._providers[provider_name], secret, delivery, now)
             is_genuine = True
-            reading = self._read(provider_name, delivery, bookkeeper.policy_in_force)
+            reading = self._read(provider_name, delivery, bookkeeper.policy)
             outcome = bookkeeper.store(reading, now)
         except (Rejected, InputError) as rejection:
             log.warning("A webhook from %s was refused: %s", provider_name, rejection)

@@ -105,7 +105,7 @@ class Sync:
     def _readings(self) -> Iterator[Reading]:
         if hasattr(self._provider, "listing"):
             try:
-                yield from self._provider.listing(self._api, self._bookkeeper.policy_in_force)
+                yield from self._provider.listing(self._api, self._bookkeeper.policy)
             except Rejected as error:
                 raise RemoteError(f"The listing could not be read: {error}") from None
             return
