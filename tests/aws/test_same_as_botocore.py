@@ -11,6 +11,7 @@ from botocore.httpsession import get_cert_path
 
 from tests.support.aws_server import HANG, HANG_UP, Reply
 from tierline.errors import (
+    NoSuchTable,
     SettingsError,
     StoreBusy,
     StoreContended,
@@ -195,7 +196,7 @@ def test_an_error_has_botocores_code(server, either, reply):
             StoreContended,
         ),
         (refusal(400, "a#AccessDeniedException"), StoreError),
-        (refusal(400, "a#ResourceNotFoundException"), StoreError),
+        (refusal(400, "a#ResourceNotFoundException"), NoSuchTable),
         (refusal(500, "a#InternalServerError"), StoreUnavailable),
         (Reply(502, b"Bad Gateway"), StoreUnavailable),
         (Reply(200, b'{"Item": '), StoreUnavailable),
