@@ -1,3 +1,4 @@
+import gc
 import logging
 import os
 import time
@@ -25,6 +26,12 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 PATIENT = 30  # seconds for a call: moto on a busy machine is no DynamoDB
+
+
+def pytest_collection_finish():
+    """moto makes so many objects that the collector would take a seventh of the run."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 @pytest.fixture(scope="session", autouse=True)

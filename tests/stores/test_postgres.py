@@ -146,6 +146,7 @@ class TestFaults:
                 watcher.execute("SELECT pg_reload_conf()")
                 while watcher.execute("SHOW transaction_read_only").fetchone() != ("on",):
                     pass
+            server.sql("SELECT 1")  # it accepts this only once it has told every older connection
             assert [left(limiter), left(limiter)] == [48, 47]
             assert left(start(spare.url)) == 46
         finally:
