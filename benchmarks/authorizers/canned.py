@@ -42,7 +42,7 @@ def _reply_for(key: str) -> tuple[int, dict]:
     counter = Counter(
         used=10**9 if is_spent else 1,
         plan="free" if "user:" in key else "anon",
-        plan_until=_FAR_OFF,
+        terms_until=_FAR_OFF,
         extras="",
         write_ids=("012345",) * WRITE_IDS_KEPT,
         revision=1,

@@ -20,6 +20,10 @@ class Headers:
     def all(self, name: str) -> list[str]:
         return self._lines.get(name.lower(), [])
 
+    def has_any(self, names: Iterable[str]) -> bool:
+        """The names are in lower case."""
+        return not self._lines.keys().isdisjoint(names)
+
     def lines(self) -> list[tuple[str, str]]:
         return [(name, value) for name, values in self._lines.items() for value in values]
 

@@ -37,6 +37,8 @@ class UnreadWatch:
 
 
 def _has_credentials(request: Request) -> bool:
+    if not request.headers.has_any((*_HEADERS, "cookie")):  # as for most guests
+        return False
     if any(map(request.headers.last, _HEADERS)):
         return True
     # Guests have sessions too, so a cookie says nothing once the app has been asked.

@@ -31,7 +31,10 @@ def script_argument(writes: list[Fields]) -> str:
 
 
 def _replacement(value: Counter | Document) -> Fields:
-    return {"kind": "replace", "rev": value.revision, "value": compact(fields_of(value))}
+    fields: Fields = {"kind": "replace", "rev": value.revision}
+    if value != Counter(revision=value.revision):  # every request's slot is blank, so spare it this
+        fields["value"] = compact(fields_of(value))
+    return fields
 
 
 def _adjust_fields(adjust: Adjust) -> Fields:

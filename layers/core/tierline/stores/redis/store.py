@@ -66,7 +66,7 @@ class RedisStore:
     def write(self, writes: Sequence[Step]) -> Written:
         keys = list(map(name_of, writes))
         verdict, *stored = self._run_script(keys, list(map(arguments.write_argument, writes)))
-        applied, counters = verdict == b"1", {}
+        applied, counters = verdict == "1", {}
         for key, write, value in zip(keys, writes, stored, strict=True):
             if applied and isinstance(write, Replace):
                 counters[key] = write.counter
@@ -172,7 +172,7 @@ class RedisStore:
         """Another app's prefix may start with this one, or this one may be empty."""
         return bool(_NAME.match(key, len(self._prefix.encode())))
 
-    def _run_script(self, names: Sequence[str], writes: list[json_form.Fields]) -> list[bytes]:
+    def _run_script(self, names: Sequence[str], writes: list[json_form.Fields]) -> list[str]:
         keys = list(names)
         for place, name in enumerate(names):
             if name.startswith(HISTORY):
@@ -183,7 +183,7 @@ class RedisStore:
         except ScriptUnknown:
             self._call("SCRIPT", "LOAD", self._script)
             answer = self._call("EVALSHA", self._script_id, *rest)
-        return answer.split(b"\n")
+        return answer.decode().split("\n")
 
 
 def _place_of(name: str) -> tuple[str, str]:

@@ -3,6 +3,13 @@
 -- faster than a list: 1 or 0, then each key's value as it now is, unless the caller has no use for it.
 -- A write with a `field` is to a row of history, which is that field of its key's hash.
 
+local function blank(format, revision)
+  return {
+    fmt = format, rev = revision, used = 0, requests = 0, granted = 0, plan_until = 0,
+    stamps = {}, loads = {}, tokens = {}, carried = false, sealed = false,
+  }
+end
+
 local function shift(list, newest, length)
   local shifted = { newest }
   for place = 2, length do shifted[place] = list[place - 1] end
@@ -109,14 +116,11 @@ for i, write in ipairs(call.writes) do
 end
 
 for i, write in ipairs(call.writes) do
-  local stored = before[i + 1] ~= "" and cjson.decode(before[i + 1]) or {
-    fmt = call.fmt, rev = 0, used = 0, requests = 0, granted = 0, plan_until = 0,
-    stamps = {}, loads = {}, tokens = {}, carried = false, sealed = false,
-  }
+  local stored = before[i + 1] ~= "" and cjson.decode(before[i + 1]) or blank(call.fmt, 0)
   if stored.fmt > call.fmt then return table.concat(before, "\n") end
   if write.kind == "replace" then
     if stored.rev ~= write.rev - 1 then return table.concat(before, "\n") end
-    after[i], answer[i + 1] = write.value, ""
+    after[i], answer[i + 1] = write.value or cjson.encode(blank(call.fmt, write.rev)), ""
   else
     local counter = apply[write.kind](stored, write)
     if not counter then return table.concat(before, "\n") end
