@@ -125,7 +125,7 @@ class Audit:
         if charged not in right and charged < max(right) and self._is_excused(actions):
             self.counts["given away"] += 1
             return
-        if charged not in right:
+        if charged not in right and not self._was_given_back_already(visit):
             yield f"was {outcome} and charged {charged} units, not {' or '.join(map(str, right))}"
         on_credits = sum(move.units for move in visit.moves if move.counter.startswith("credits"))
         if outcome == "allowed" and on_credits > 0:
@@ -154,6 +154,14 @@ class Audit:
 
     def _is_excused(self, actions: list[Action]) -> bool:
         return not self._conditions.joins_writes and any(each.has_doubt for each in actions)
+
+    def _was_given_back_already(self, visit: Visit) -> bool:
+        """Others' doubts went to the customer, and its correction took their counter down to 0."""
+        for move in (m for each in visit.corrections for m in each.moves if m.period_end):
+            earlier = (m for m in self._books[_book_of(move)] if m.at <= move.at and m.units < 0)
+            if not move.used and self._is_excused([each.action for each in earlier]):
+                return True
+        return False
 
     def _credits_before_quota(self) -> Iterator[str]:
         for book, moves in list(self._books.items()):

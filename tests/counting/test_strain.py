@@ -170,3 +170,16 @@ def test_one_fast_clock_gets_hardly_anybody_refused_and_is_named(
     assert served >= 398  # each instance has to learn of it first
     assert sum(allowed(each, 30, user="42") for each in instances) < 50
     assert "Another instance's clock is at least" in caplog.text
+
+
+@pytest.mark.parametrize("store", ["memory"], indirect=True)
+def test_a_slow_clock_that_is_moved_past_midnight_does_not_overtake_the_fast_one(
+    deploy, store, clock
+):
+    plans = {"anon": {"burst": "5/3s"}}
+    fast, slow = deploy(plans=plans), deploy(plans=plans, own_clock=lambda: clock() - 6)
+    for moment in ("2030-01-15T23:59:40Z", "2030-01-16T00:00:01Z"):
+        clock.set(moment)
+        assert all(each.decide(request()).allowed for each in (fast, slow))
+    ((_, counter),) = next(store.scan(["quota#2030-01-16"]))
+    assert (counter.used, max(counter.recent.stamps)) == (2, clock.now)

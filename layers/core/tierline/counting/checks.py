@@ -57,11 +57,11 @@ class Checks(NamedTuple):
         spend = self.quota.spend._replace(cost=self.quota.spend.cost - units, drawn=units)
         return self._replace(quota=self.quota._replace(spend=spend))
 
-    def led_by(self, leads: Mapping[str, int]) -> "Checks":
+    def led_by(self, leads: Mapping[str, int], less: int = 0) -> "Checks":
         """The same, with at least these leads on the sliding limits, by the counter's name."""
 
         def led(check: LimitCheck) -> LimitCheck:
-            lead = max(check.spend.lead, leads.get(check.name, 0))
+            lead = max(check.spend.lead, leads.get(check.name, 0), less) - less
             return check._replace(spend=check.spend._replace(lead=lead))
 
         return Checks(self.terms, self.quota and led(self.quota), tuple(map(led, self.rates)))

@@ -28,7 +28,7 @@ class Repair:
         self._memory = memory
         self._payment = payment
         self._checks = checks
-        self._at = payment.request.now
+        self._at = self._own_time = payment.request.now  # the first may be moved past a midnight
         self._leads: dict[str, int] = {}
         self._finder: TermsFinder | None = None
         self._has_stored_with_denial = False
@@ -68,7 +68,8 @@ class Repair:
             if counter.recent.newest > check.spend.stamp:
                 self._leads[check.name] = self._memory.learn_lead(check, counter)
             if max(counter.recent.stamps, default=0) > check.spend.stamp:
-                moments.append(self._core.now())  # later requests came first, so it goes as of now
+                self._own_time = max(self._own_time, self._core.now())
+                moments.append(self._own_time)  # later requests came first, so it goes as of now
             if counter.sealed and check.period.end <= self._at + MAX_SKEW:
                 moments.append(check.period.end)
         self._at, names = max(moments), [check.name for check in self._checks.all]
@@ -91,7 +92,8 @@ class Repair:
 
     def _make_checks(self, terms: Terms) -> None:
         checks = self._core.limits.checks(self._payment.request, terms, self._at)
-        self._checks = self._memory.in_step(checks).led_by(self._leads)
+        moved = self._at - self._own_time  # a lead counts from this instance's own clock
+        self._checks = self._memory.in_step(checks).led_by(self._leads, less=moved)
 
     def _prepare(self, check: LimitCheck) -> Counter:
         """The counter as it should be before this request is judged. It is not yet stored."""
