@@ -30,7 +30,7 @@ def take_the_member_out(policy: Policy, store: Store, record: Record, user: str,
     for _ in range(MAX_CONFLICTS):
         if (row := store.read(key)).facts is None or Facts.read(row.facts).user != user:
             return
-        figures = Figures(row.requests, row.used, row.granted)
+        figures = Figures.of(row)
         nameless = row_of(Row(name).day, Facts.read(row.facts)._replace(user=None))
         # The row keeps its name until it is deleted, so that a run that fails here is finished.
         emptied = Counter(revision=row.revision + 1, write_ids=row.write_ids, facts=row.facts)

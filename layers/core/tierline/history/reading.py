@@ -135,7 +135,7 @@ def _with_facts(pages: Iterable[Counters]) -> Iterator[tuple[tuple[str, Facts], 
     strays: list[tuple[str, Facts | None, Figures]] = []
     for page in pages:
         for name, row in page:
-            figures = Figures(row.requests, row.used, row.granted)
+            figures = Figures.of(row)
             facts = Facts.read(row.facts) if row.facts else None
             if not facts or (facts.user and min(row.requests, row.used) < 0):
                 strays.append((without_its_member(name), facts, figures))

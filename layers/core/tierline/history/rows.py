@@ -11,7 +11,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from tierline.counting import stored_keys
-from tierline.counting.counter import CounterKey
+from tierline.counting.counter import Counter, CounterKey
 from tierline.counting.writes import Adjust, new_write_id
 from tierline.policy import Policy
 from tierline.runtime.clock import DAY, Expiry
@@ -47,6 +47,10 @@ class Figures(NamedTuple):
     requests: int
     units: int
     credits: int
+
+    @classmethod
+    def of(cls, row: Counter) -> "Figures":
+        return cls(row.requests, row.used, row.granted)
 
 
 @lru_cache(maxsize=4096)

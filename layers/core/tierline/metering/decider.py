@@ -60,13 +60,13 @@ class Decider:
         self._meter = Meter(core, guard, self._memory)
         self.identifier = Identifier(policy)
         self.backlog = Backlog(core, guard, has_timer)
-        self._recorder = None
+        recorder = None
         if policy.history_days:
             from tierline.metering.recorder import HistoryRecorder
 
-            self._recorder = HistoryRecorder(core, has_timer)
+            recorder = HistoryRecorder(core, has_timer)
         self.corrections = Corrections(
-            core, guard, self._memory, self._witness, self.backlog, self._recorder
+            core, guard, self._memory, self._witness, self.backlog, recorder
         )
         if policy.keys:
             from tierline.metering.key_checker import KeyChecker
@@ -237,7 +237,7 @@ class Decider:
             rule, caller, address, identity.member, now, new_write_id(), pending
         )
         payment = Payment(
-            request, self._witness, self.corrections.take_back, self._recorder, work_id
+            request, self._witness, self.corrections.take_back, self.corrections.recorder, work_id
         )
         fields: Fields = {}
         try:

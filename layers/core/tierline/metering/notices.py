@@ -16,6 +16,7 @@ from tierline.identity.callers import ADDRESS
 from tierline.metering.backlog import Backlog
 from tierline.metering.tab import Charge
 from tierline.policy.periods import Period
+from tierline.policy.routes import Rule
 from tierline.runtime.clock import SECOND
 from tierline.stores import Save
 
@@ -50,10 +51,9 @@ class Notifier:
         )
         # A transaction returns no figures, so by the time of the read others may have come.
         is_exact = counter.write_ids[:1] == (write.write_id,)
-        next_cost = 1 if charge.is_work else charge.cost
         for percent in self._percents:
             was_past = is_exact and before.firm_use * 100 >= percent * limit
-            if _reaches(percent, counter, limit, next_cost) and not was_past:
+            if _reaches(percent, counter, limit, charge) and not was_past:
                 self._give(percent, charge.caller, charge.quota, charge.period, counter, limit)
 
     def after_refusal(
@@ -61,8 +61,7 @@ class Notifier:
     ) -> None:
         """An estimate that does not fit gives 100%, unless other estimates are in its way."""
         limit, rule = allowance.limit(counter), request.rule
-        cost = 1 if rule.is_work else rule.cost
-        if limit and 100 in self._percents and _reaches(100, counter, limit, cost):
+        if limit and 100 in self._percents and _reaches(100, counter, limit, rule):
             self._give(100, request.caller.name, rule.quota, period, counter, limit)
 
     def _give(
@@ -115,7 +114,7 @@ class Notifier:
             )
 
 
-def _reaches(percent: int, counter: Counter, limit: int, cost: int) -> bool:
+def _reaches(percent: int, counter: Counter, limit: int, asked: Charge | Rule) -> bool:
     """100% is reached when what is left cannot pay for the same request again."""
-    used = counter.firm_use
-    return limit - used < max(cost, 1) if percent == 100 else used * 100 >= percent * limit
+    used, next_cost = counter.firm_use, 1 if asked.is_work else max(asked.cost, 1)
+    return limit - used < next_cost if percent == 100 else used * 100 >= percent * limit

@@ -51,9 +51,9 @@ class Unfinished:
             return
         charge = payment.charge(plan_quota=0)  # so a settlement asks the counter
         notifier = self._corrections.notifier
-        if notifier and tab.correction != REFUND and (check := payment.outcome().checks.quota):
-            allowance = self._core.limits.allowance(payment.outcome().checks.terms, charge.quota)
-            notifier.after(check.spend, charge, allowance, payment.read(check))
+        if notifier and tab.correction != REFUND and (checks := payment.outcome().checks).quota:
+            allowance = self._core.limits.allowance(checks.terms, charge.quota)
+            notifier.after(checks.quota.spend, charge, allowance, payment.read(checks.quota))
         payment.record()
         tab.charge = charge
         self._corrections.store(tab)
