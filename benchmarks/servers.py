@@ -22,12 +22,8 @@ def postgres_url() -> Iterator[str]:
 
 @contextmanager
 def redis_url() -> Iterator[str]:
-    with tempfile.TemporaryDirectory() as folder:
-        server = RedisServer(folder).start()
-        try:
-            yield server.url
-        finally:
-            server.stop()
+    with tempfile.TemporaryDirectory() as folder, RedisServer(folder) as server:
+        yield server.url
 
 
 STORES = {"SQLite": sqlite_url, "PostgreSQL": postgres_url, "Redis": redis_url}

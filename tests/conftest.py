@@ -94,9 +94,8 @@ def dynamodb_url(aws):
 
 @pytest.fixture(scope="session")
 def _redis(tmp_path_factory):
-    server = RedisServer(tmp_path_factory.mktemp("redis")).start()
-    yield server
-    server.stop()
+    with RedisServer(tmp_path_factory.mktemp("redis")) as server:
+        yield server
 
 
 @pytest.fixture

@@ -13,9 +13,8 @@ from tierline.stores import open_store
 
 @pytest.fixture
 def server(tmp_path):
-    server = RedisServer(tmp_path).start()
-    yield server
-    server.stop()
+    with RedisServer(tmp_path) as server:
+        yield server
 
 
 @pytest.fixture

@@ -12,17 +12,15 @@ from tierline.stores import open_store
 
 @pytest.fixture
 def server(tmp_path):
-    server = RedisServer(tmp_path, "--unixsocket", "redis.sock").start()
-    yield server
-    server.stop()
+    with RedisServer(tmp_path, "--unixsocket", "redis.sock") as server:
+        yield server
 
 
 @pytest.fixture
 def cluster(tmp_path):
     options = "--cluster-enabled", "yes", "--cluster-port", str(free_port())
-    server = RedisServer(tmp_path, *options).start()
-    yield server
-    server.stop()
+    with RedisServer(tmp_path, *options) as server:
+        yield server
 
 
 @pytest.fixture

@@ -24,9 +24,8 @@ each_forgetful = pytest.mark.parametrize("remedy", FORGETFUL)
 
 @pytest.fixture
 def server(tmp_path):
-    server = RedisServer(tmp_path, "--appendonly", "no").start()
-    yield server
-    server.stop()
+    with RedisServer(tmp_path, "--appendonly", "no") as server:
+        yield server
 
 
 @pytest.fixture

@@ -106,6 +106,11 @@ class RedisServer:
         self.process.kill()
         self.process.communicate()
 
+    __enter__ = start
+
+    def __exit__(self, *_):
+        self.stop()
+
 
 class DevServer:
     """`lines` is what it has printed so far."""
